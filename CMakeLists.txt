@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(shardcheck VERSION 0.1.0 LANGUAGES CXX)
+
+option(SHARDCHECK_TESTS "Build the C++ tests" OFF)
+option(SHARDCHECK_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+include(cmake/dependencies.cmake)
+include(cmake/layer.cmake)
+add_subdirectory(src)
+
+if(SHARDCHECK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,24 @@
+# Each library comes from the system if it is there, and else from a pinned release.
+include(FetchContent)
+
+macro(shardcheck_require package repository revision)
+  find_package(${package} CONFIG QUIET)
+  if(NOT ${package}_FOUND)
+    message(STATUS "${package} is not installed; fetching ${repository} at ${revision}")
+    FetchContent_Declare(${package} SYSTEM
+      URL https://github.com/${repository}/archive/${revision}.tar.gz)
+    FetchContent_MakeAvailable(${package})
+  endif()
+endmacro()
+
+set(SPDLOG_FMT_EXTERNAL ON)
+
+find_package(Threads REQUIRED)
+shardcheck_require(fmt fmtlib/fmt 11.2.0)
+shardcheck_require(spdlog gabime/spdlog v1.15.3)
+shardcheck_require(nlohmann_json nlohmann/json v3.12.0)
+shardcheck_require(CLI11 CLIUtils/CLI11 v2.5.0)
+shardcheck_require(rapidcheck emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)
+if(SHARDCHECK_TESTS)
+  shardcheck_require(Catch2 catchorg/Catch2 v3.8.1)
+endif()

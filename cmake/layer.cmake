@@ -1,0 +1,23 @@
+# Warnings and arithmetic for all of the project's own code.
+function(shardcheck_compile_options target)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+    $<$<BOOL:${SHARDCHECK_WERROR}>:-Werror>
+    # Integers wrap as tensors' do, and a seed gives the same floats with or without FMA.
+    -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
+endfunction()
+
+# One folder under src/ as the library shardcheck::<name>.
+function(shardcheck_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "ON;USES")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(shardcheck_${name} STATIC ${sources})
+  add_library(shardcheck::${name} ALIAS shardcheck_${name})
+  list(TRANSFORM layer_ON PREPEND shardcheck_)
+  target_link_libraries(shardcheck_${name} PUBLIC ${layer_ON} PRIVATE fmt::fmt ${layer_USES})
+  target_include_directories(shardcheck_${name} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+  target_compile_features(shardcheck_${name} PUBLIC cxx_std_20)
+  shardcheck_compile_options(shardcheck_${name})
+endfunction()

@@ -1,0 +1,37 @@
+#include "kernels/arguments.h"
+
+namespace shardcheck::kernels {
+namespace {
+
+Scalar scalar_of(const Value& number) {
+  const double real = number.number();
+  if (number.is<int64_t>()) return {DType::Int64, real, number.as<int64_t>()};
+  return {number.is<bool>() ? DType::Bool : DType::Float64, real, truncate_to_integer(real)};
+}
+
+}  // namespace
+
+Slot::Slot(const Value& argument, size_t first_input) : value(argument), first_input(first_input) {
+  for_each_leaf(argument, [&](const Value& leaf) {
+    if (leaf.is<TensorSpec>()) ++input_count;
+    if (!leaf.is_number()) return;
+    scalar = scalar_of(leaf);
+    integers.push_back(scalar.integer);
+    reals.push_back(scalar.real);
+  });
+  if (argument.is_number()) {
+    number = Tensor(scalar.dtype, {});
+    with_storage(scalar.dtype, [&]<class T>(T) { number.data<T>()[0] = scalar.as<T>(); });
+  }
+}
+
+OptionalTensors Unpack<OptionalTensors>::from(const Slot& slot, TensorList inputs) {
+  OptionalTensors tensors;
+  size_t next = slot.first_input;
+  for (const Value& item : slot.value.as<Value::List>()) {
+    tensors.push_back(item.is<TensorSpec>() ? &inputs[next++] : nullptr);
+  }
+  return tensors;
+}
+
+}  // namespace shardcheck::kernels

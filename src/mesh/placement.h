@@ -1,0 +1,79 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/inline_vector.h"
+#include "mesh/mesh.h"
+#include "tensor/dtype.h"
+
+namespace shardcheck {
+
+/// How Partial shares give the full value. On bools, Sum and Max are or; Product and Min are and.
+/// Norm is DTensor's `_NormPartial`: (sum of share^order)^(1/order).
+enum class Reduction : uint8_t { Sum, Avg, Min, Max, Product, Norm };
+
+/// How one mesh axis holds a tensor.
+struct Placement {
+  enum class Kind : uint8_t { Replicate, Shard, Partial };
+
+  Kind kind = Kind::Replicate;
+  Reduction reduction = Reduction::Sum;
+  /// Negative only in a rule that has not met its tensors yet.
+  int16_t dim = 0;
+  /// Above 1 for a strided shard.
+  int32_t split_factor = 1;
+  double order = 0;
+
+  static constexpr Placement replicate() { return {}; }
+  static constexpr Placement shard(int dim, int split_factor = 1) {
+    return {.kind = Kind::Shard, .dim = static_cast<int16_t>(dim), .split_factor = split_factor};
+  }
+  static constexpr Placement partial(Reduction reduction, double order = 0) {
+    return {.kind = Kind::Partial, .reduction = reduction, .order = order};
+  }
+
+  bool is_replicate() const { return kind == Kind::Replicate; }
+  bool is_shard() const { return kind == Kind::Shard; }
+  bool is_partial() const { return kind == Kind::Partial; }
+
+  auto operator<=>(const Placement&) const = default;
+};
+
+/// One placement for each mesh axis, outermost first.
+using Layout = InlineVector<Placement, kMaxMeshDims>;
+
+inline Layout replicated(const Mesh& mesh) {
+  return Layout::filled(mesh.axes(), Placement::replicate());
+}
+
+bool is_replicated(const Layout& layout);
+bool has_shard(const Layout& layout);
+bool has_partial(const Layout& layout);
+
+/// Whether equal shares reduce to themselves, so that a replicated tensor is such a Partial too.
+constexpr bool keeps_replicas(Reduction reduction, DType dtype) {
+  return dtype == DType::Bool || reduction == Reduction::Avg || reduction == Reduction::Min ||
+         reduction == Reduction::Max;
+}
+
+/// Whether shares of this dtype can be reduced this way: integers have no average, and complex
+/// numbers no order.
+constexpr bool can_reduce(Reduction reduction, DType dtype) {
+  if (is_complex(dtype)) return reduction == Reduction::Sum || reduction == Reduction::Avg;
+  return is_float(dtype) || (reduction != Reduction::Avg && reduction != Reduction::Norm);
+}
+
+std::string_view to_string(Reduction reduction);
+/// "sum", "avg", "min", "max" or "product", in any letter case.
+std::optional<Reduction> find_reduction(std::string_view name);
+
+/// "R", "S(0)", "_S(0, 2)", "P(sum)" or "_NormP(2)".
+std::string to_string(const Placement& placement);
+/// A lone placement as it is, more in brackets.
+std::string to_string(const Layout& layout);
+
+}  // namespace shardcheck

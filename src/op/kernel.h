@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/expected.h"
+#include "mesh/placement.h"
+#include "tensor/tensor.h"
+
+namespace shardcheck {
+
+/// An operator with every argument fixed but its tensors. One thread uses it at a time.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// Appends the tensor outputs to `outputs`, and leaves `inputs` as they are. The inputs' shapes
+  /// may differ from the call's: a rank passes its locals.
+  virtual Status run(TensorList inputs, Tensors& outputs) = 0;
+};
+
+/// What a system that places its own outputs, such as DTensor, says of one.
+struct Label {
+  Layout layout;
+  Shape shape;
+  DType dtype = DType::Float32;
+};
+
+/// One run of an operator on all ranks.
+struct MeshRun {
+  enum class End : uint8_t {
+    Finished,
+    /// A rank's kernel rejected its locals, which refutes the rule.
+    Raised,
+    /// The operator makes no claim for these inputs, so the run shows nothing.
+    Declined,
+  };
+
+  /// `inputs[rank]` and `outputs[rank]`.
+  std::vector<Tensors> inputs;
+  std::vector<Tensors> outputs;
+  /// If not empty, one for each output. They take the place of the rule's output layouts.
+  std::vector<Label> labels;
+  End end = End::Finished;
+  std::string message;
+
+  void raise(int rank, const Rejection& rejection) {
+    end = End::Raised;
+    message = "rank " + std::to_string(rank) + ": " + rejection.message;
+  }
+};
+
+/// An operator with its call, mesh and rule fixed, which takes all ranks' locals at once.
+class MeshKernel {
+ public:
+  virtual ~MeshKernel() = default;
+
+  /// Fills `run` from `run.inputs`; each rank's outputs start empty. `full` holds the whole inputs,
+  /// for rewrites that prepare a rank's arguments from them.
+  virtual void run(TensorList full, MeshRun& run) = 0;
+};
+
+}  // namespace shardcheck

@@ -1,0 +1,40 @@
+#include "op/operator.h"
+
+#include "op/localize.h"
+
+namespace shardcheck {
+namespace {
+
+class SeparateKernels final : public MeshKernel {
+ public:
+  explicit SeparateKernels(std::vector<std::shared_ptr<Kernel>> kernels)
+      : kernels_(std::move(kernels)) {}
+
+  void run(TensorList /*full*/, MeshRun& run) override {
+    for (int rank = 0; rank < std::ssize(kernels_); ++rank) {
+      const Status status = kernels_[rank]->run(run.inputs[rank], run.outputs[rank]);
+      if (!status) return run.raise(rank, status.rejection());
+    }
+  }
+
+ private:
+  std::vector<std::shared_ptr<Kernel>> kernels_;
+};
+
+}  // namespace
+
+std::unique_ptr<MeshKernel> run_separately(std::vector<std::shared_ptr<Kernel>> kernels) {
+  return std::make_unique<SeparateKernels>(std::move(kernels));
+}
+
+std::unique_ptr<MeshKernel> Operator::distribute(const Distribution& distribution) const {
+  std::vector<std::shared_ptr<Kernel>> kernels;
+  kernels.reserve(distribution.mesh.ranks());
+  for (int rank = 0; rank < distribution.mesh.ranks(); ++rank) {
+    const std::optional<Call> local = localize(distribution, rank);
+    kernels.push_back(local ? bind(*local) : distribution.kernel);
+  }
+  return run_separately(std::move(kernels));
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mesh/rule.h"
+#include "op/call.h"
+#include "op/draw.h"
+#include "op/kernel.h"
+#include "op/schema.h"
+
+namespace shardcheck {
+
+/// What it takes to run a call on a mesh. The references last only as long as `distribute`.
+struct Distribution {
+  const Call& call;
+  const Mesh& mesh;
+  /// In discovery one run serves many output layouts. The outputs are then left open, but for the
+  /// first one's shards where `has_output_sizes` says that they matter.
+  const Rule& rule;
+  /// The full results of one trial, for their shapes and dtypes.
+  TensorList results;
+  /// The kernel of the full call.
+  std::shared_ptr<Kernel> kernel;
+};
+
+/// Input placements on one mesh axis that a named rewrite is meant for.
+struct Scheme {
+  std::string rewrite;
+  std::vector<Placement> inputs;
+};
+
+/// All that the engine knows of an operator. Every call passed in or out is bound.
+class Operator {
+ public:
+  virtual ~Operator() = default;
+
+  virtual const Schema& schema() const = 0;
+  const std::string& name() const { return schema().name; }
+
+  virtual std::shared_ptr<Kernel> bind(const Call& call) const = 0;
+
+  /// A call that the kernel probably accepts, or nothing if this draw gave none.
+  virtual std::optional<Call> generate(Draw& /*draw*/) const { return std::nullopt; }
+
+  /// By default each rank runs the kernel alone, with the call's sizes made local. Rewrites and
+  /// mesh operators replace that.
+  virtual std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const;
+
+  /// The names that a rule may give after `with`.
+  virtual std::vector<std::string> rewrites() const { return {}; }
+  /// What `discover --rewrites` tries.
+  virtual std::vector<Scheme> schemes(const Call& /*call*/) const { return {}; }
+  /// How many dimensions an input has for a rewrite that sees it in another shape, such as a packed
+  /// table. Each rank is then handed the whole tensor, and the rewrite cuts it.
+  virtual std::optional<int> logical_ndim(const Call& /*call*/, const std::string& /*rewrite*/,
+                                          size_t /*input*/) const {
+    return std::nullopt;
+  }
+
+  /// False for a random or uninitialised output, which is judged on shape and dtype alone.
+  virtual bool specifies_values(const Call& /*call*/, size_t /*output*/) const { return true; }
+  /// The dimension of the first input that an output indexes, if the operator may break ties
+  /// either way. Indices that select equal values then count as equal.
+  virtual std::optional<int64_t> tie_dim(const Call& /*call*/, size_t /*output*/) const {
+    return std::nullopt;
+  }
+};
+
+/// The mesh kernel in which rank r runs `kernels[r]` on its own inputs.
+std::unique_ptr<MeshKernel> run_separately(std::vector<std::shared_ptr<Kernel>> kernels);
+
+}  // namespace shardcheck

@@ -1,0 +1,100 @@
+#include "op/registry.h"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "op/binding.h"
+
+namespace shardcheck {
+namespace {
+
+std::string normalized(std::string_view pattern) {
+  constexpr std::string_view kPrefix = "torch.ops.";
+  std::string name(trim(pattern));
+  if (lowercase(name).starts_with(kPrefix)) name.erase(0, kPrefix.size());
+  if (const size_t colons = name.find("::"); colons != std::string::npos) {
+    name.replace(colons, 2, ".");
+  }
+  return name;
+}
+
+/// "aten.sum.default", "aten.sum", "sum.default" and "sum".
+std::array<std::string, 4> spellings(const std::string& name) {
+  const size_t first = name.find('.') + 1;
+  const size_t last = name.rfind('.');
+  return {name, name.substr(0, last), name.substr(first), name.substr(first, last - first)};
+}
+
+bool is_glob(std::string_view pattern) {
+  return pattern.find_first_of("*?[") != std::string_view::npos;
+}
+
+/// Whether a number stands where the schema has a tensor, which a Scalar overload suits better.
+bool wraps_number(const Schema& schema, const Call& call) {
+  return std::ranges::any_of(call.args, [&](const Argument& arg) {
+    return arg.value.is_number() && schema.find(arg.name)->type.base == Type::Base::Tensor;
+  });
+}
+
+}  // namespace
+
+std::vector<std::string> Registry::match(std::string_view pattern) const {
+  const std::string wanted = normalized(pattern);
+  if (std::ranges::binary_search(names(), wanted)) return {wanted};
+
+  std::vector<std::string> found;
+  for (const std::string& name : names()) {
+    const auto matches = [&](const std::string& spelling) {
+      return fnmatch(wanted.c_str(), spelling.c_str(), FNM_CASEFOLD) == 0;
+    };
+    if (std::ranges::any_of(spellings(name), matches)) found.push_back(name);
+  }
+  // Other namespaces reuse ATen's names, and a bare `sum` means ATen's.
+  const auto is_foreign = [](const std::string& name) { return !name.starts_with("aten."); };
+  if (!is_glob(wanted) && !std::ranges::all_of(found, is_foreign)) std::erase_if(found, is_foreign);
+  if (!found.empty()) return found;
+
+  if (is_glob(wanted)) throw InputError(fmt::format("no operator matches '{}'", wanted));
+  std::vector<std::string> known;
+  for (const std::string& name : names()) {
+    for (std::string& spelling : spellings(name)) known.push_back(std::move(spelling));
+  }
+  throw InputError(fmt::format("unknown operator '{}'{}", wanted, suggestion(wanted, known)));
+}
+
+std::shared_ptr<const Operator> Registry::resolve(std::string_view pattern,
+                                                  const Call& given) const {
+  const std::vector<std::string> overloads = match(pattern);
+  if (overloads.size() == 1) return get(overloads[0]);
+
+  std::vector<std::shared_ptr<const Operator>> exact;
+  std::vector<std::shared_ptr<const Operator>> loose;
+  std::vector<std::string> problems;
+  for (const std::string& name : overloads) {
+    auto op = get(name);
+    try {
+      const Call call = bind_call(op->schema(), given);
+      (wraps_number(op->schema(), call) ? loose : exact).push_back(std::move(op));
+    } catch (const InputError& error) {
+      problems.emplace_back(error.what());
+    }
+  }
+  const auto& fitting = exact.empty() ? loose : exact;
+  if (fitting.size() == 1) return fitting[0];
+  if (fitting.empty()) {
+    throw InputError(fmt::format("no overload of '{}' takes these arguments: {}", pattern,
+                                 join(problems, "; ")));
+  }
+  for (const auto& op : fitting) {
+    if (op->name().ends_with(".default") && !is_glob(pattern)) return op;
+  }
+  throw InputError(fmt::format("'{}' could be {}; name one", pattern,
+                               join(fitting, " or ", [](const auto& op) { return op->name(); })));
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace shardcheck {
+
+enum class DType : uint8_t {
+  Bool,
+  UInt8,
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  Float16,
+  BFloat16,
+  Float32,
+  Float64,
+  Complex64,
+  Complex128,
+};
+
+inline constexpr std::array kIntegerTypes = {DType::UInt8, DType::Int8, DType::Int16, DType::Int32,
+                                             DType::Int64};
+inline constexpr std::array kFloatTypes = {DType::Float16, DType::BFloat16, DType::Float32,
+                                           DType::Float64};
+/// Integers and floats.
+inline constexpr std::array kNumberTypes = {DType::UInt8,    DType::Int8,    DType::Int16,
+                                            DType::Int32,    DType::Int64,   DType::Float16,
+                                            DType::BFloat16, DType::Float32, DType::Float64};
+/// Every dtype but the complex ones.
+inline constexpr std::array kRealTypes = {
+    DType::Bool,  DType::UInt8,   DType::Int8,     DType::Int16,   DType::Int32,
+    DType::Int64, DType::Float16, DType::BFloat16, DType::Float32, DType::Float64};
+
+/// Bool is not an integer here.
+constexpr bool is_integer(DType dtype) { return dtype >= DType::UInt8 && dtype <= DType::Int64; }
+constexpr bool is_float(DType dtype) { return dtype >= DType::Float16 && dtype <= DType::Float64; }
+constexpr bool is_complex(DType dtype) { return dtype >= DType::Complex64; }
+/// Float or complex: stored as doubles, and subject to rounding.
+constexpr bool is_inexact(DType dtype) { return dtype >= DType::Float16; }
+
+/// PyTorch's name: "float32".
+std::string_view to_string(DType dtype);
+/// Also takes "torch.float32", PyTorch's aliases such as "half" and "long", and any letter case.
+std::optional<DType> find_dtype(std::string_view name);
+/// As `find_dtype`, but throws an InputError.
+DType parse_dtype(std::string_view name);
+
+/// Bytes an element takes in PyTorch.
+int item_size(DType dtype);
+/// The gap between 1 and the next value; 0 for bool and integers.
+double epsilon(DType dtype);
+/// The finite extremes.
+double lowest(DType dtype);
+double highest(DType dtype);
+
+/// `value` rounded to the nearest float16 or bfloat16, ties to even.
+double round_to_half(double value, DType dtype);
+
+/// `value` as an inexact `dtype` holds it.
+inline double narrow(double value, DType dtype) {
+  switch (dtype) {
+    case DType::Float32:
+    case DType::Complex64:
+      return static_cast<float>(value);
+    case DType::Float16:
+    case DType::BFloat16:
+      return round_to_half(value, dtype);
+    default:
+      return value;
+  }
+}
+
+/// `value` as bool or an integer `dtype` holds it: integers wrap around.
+inline int64_t narrow(int64_t value, DType dtype) {
+  switch (dtype) {
+    case DType::Bool:
+      return value != 0 ? 1 : 0;
+    case DType::UInt8:
+      return static_cast<uint8_t>(value);
+    case DType::Int8:
+      return static_cast<int8_t>(value);
+    case DType::Int16:
+      return static_cast<int16_t>(value);
+    case DType::Int32:
+      return static_cast<int32_t>(value);
+    default:
+      return value;
+  }
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,25 @@
+add_library(test_support STATIC support/main.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC Catch2::Catch2 rapidcheck fmt::fmt shardcheck::tensor)
+target_compile_definitions(test_support PUBLIC SHARDCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# One executable for each layer's folder. Optimising tests takes longer than running them.
+function(shardcheck_tests layer)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(test_${layer} ${sources})
+  target_link_libraries(test_${layer} PRIVATE test_support shardcheck::${layer} ${ARGN})
+  shardcheck_compile_options(test_${layer})
+  target_compile_options(test_${layer} PRIVATE -O0)
+  add_test(NAME ${layer} COMMAND test_${layer})
+  set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+endfunction()
+
+target_compile_options(test_support PRIVATE -O0)
+
+shardcheck_tests(tensor)
+shardcheck_tests(mesh)
+shardcheck_tests(op)
+shardcheck_tests(kernels)
