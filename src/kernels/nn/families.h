@@ -4,6 +4,9 @@
 
 namespace shardcheck::kernels {
 
-inline std::vector<Table> nn_families() { return {}; }
+Table embedding_family();
+Table softmax_family();
+
+inline std::vector<Table> nn_families() { return {embedding_family(), softmax_family()}; }
 
 }  // namespace shardcheck::kernels
