@@ -1,0 +1,36 @@
+#include "kernels/support/promotion.h"
+
+#include <cmath>
+#include <string>
+
+namespace shardcheck::kernels {
+namespace {
+
+/// The opposite of c10's `overflows`.
+bool fits(const Scalar& scalar, DType dtype) {
+  if (dtype == DType::Bool || dtype == scalar.dtype) return true;
+  if (!std::isfinite(scalar.real)) return is_inexact(dtype);
+  if (dtype == DType::Int64) return std::abs(scalar.real) <= 0x1p63;
+  // A negative integer wraps around in an unsigned dtype.
+  const bool wraps = dtype == DType::UInt8 && scalar.dtype == DType::Int64;
+  return scalar.real >= (wraps ? -highest(dtype) : lowest(dtype)) && scalar.real <= highest(dtype);
+}
+
+std::string name_of(DType dtype) { return std::string(to_string(dtype)); }
+
+}  // namespace
+
+Expected<Cell> checked_cell(const Scalar& scalar, DType dtype) {
+  if (!fits(scalar, dtype)) return reject("a scalar does not fit " + name_of(dtype));
+  if (is_inexact(dtype)) return Cell{.real = narrow(scalar.real, dtype)};
+  if (dtype == DType::Bool) return Cell{.integer = scalar.real != 0 ? 1 : 0};
+  return Cell{.integer = narrow(scalar.integer, dtype)};
+}
+
+Rejection unsupported(DType dtype) { return reject("not implemented for " + name_of(dtype)); }
+
+Rejection wrong_dtype(DType expected, DType actual) {
+  return reject("expected " + name_of(expected) + ", not " + name_of(actual));
+}
+
+}  // namespace shardcheck::kernels

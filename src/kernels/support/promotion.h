@@ -1,0 +1,88 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "kernels/arguments.h"
+
+namespace shardcheck::kernels {
+
+/// `torch.promote_types`.
+constexpr DType promote_types(DType a, DType b) {
+  const DType low = a < b ? a : b;
+  const DType high = a < b ? b : a;
+  if (low == DType::UInt8 && high == DType::Int8) return DType::Int16;
+  if (low == DType::Float16 && high == DType::BFloat16) return DType::Float32;
+  return high;
+}
+
+/// Bool, integer, float or complex, as 0 to 3.
+constexpr int kind_of(DType dtype) {
+  return dtype == DType::Bool ? 0 : is_integer(dtype) ? 1 : is_float(dtype) ? 2 : 3;
+}
+
+/// `torch.can_cast`: whether a result may be stored in a tensor of dtype `to`.
+constexpr bool can_cast(DType from, DType to) { return kind_of(from) <= kind_of(to); }
+
+/// What `sin` or true division gives: bool and integers become the default float.
+constexpr DType at_least_float(DType dtype) { return is_inexact(dtype) ? dtype : DType::Float32; }
+
+/// What `sum` gives: bool and integers become int64.
+constexpr DType at_least_int64(DType dtype) { return is_inexact(dtype) ? dtype : DType::Int64; }
+
+/// The dtype that ATen computes in: float32 for the half types.
+constexpr DType math_type(DType dtype) {
+  return dtype == DType::Float16 || dtype == DType::BFloat16 ? DType::Float32 : dtype;
+}
+
+/// `torch.result_type`. A 0-d tensor yields to a larger one of its kind or a higher one, and a
+/// plain number yields likewise to both.
+inline DType result_type(std::initializer_list<Operand> operands) {
+  DType larger = DType::Bool;
+  DType zero_d = DType::Bool;
+  DType number = DType::Bool;
+  for (const auto& [tensor, is_number] : operands) {
+    if (is_number) {
+      number = promote_types(number, is_float(tensor.dtype()) ? DType::Float32 : tensor.dtype());
+    } else if (tensor.ndim() == 0) {
+      zero_d = promote_types(zero_d, tensor.dtype());
+    } else {
+      larger = promote_types(larger, tensor.dtype());
+    }
+  }
+  const DType lesser = kind_of(number) > kind_of(zero_d) ? number : zero_d;
+  return kind_of(lesser) > kind_of(larger) ? lesser : larger;
+}
+
+/// A tensor in another dtype. Unlike `Tensor::to`, it costs nothing if the dtype is the same.
+class Cast {
+ public:
+  Cast(const Tensor& tensor, DType dtype) : tensor_(&tensor) {
+    if (tensor.dtype() != dtype) tensor_ = &copy_.emplace(tensor.to(dtype));
+  }
+  Cast(const Cast&) = delete;
+  Cast& operator=(const Cast&) = delete;
+
+  const Tensor& operator*() const { return *tensor_; }
+  const Tensor* operator->() const { return tensor_; }
+
+ private:
+  std::optional<Tensor> copy_;
+  const Tensor* tensor_;
+};
+
+/// `scalar` as an element of `dtype`. As in ATen, a value that does not fit is rejected.
+Expected<Cell> checked_cell(const Scalar& scalar, DType dtype);
+
+/// The member of `cell` that has type T.
+template <class T>
+T value_of(Cell cell) {
+  if constexpr (std::is_floating_point_v<T>) return cell.real;
+  return cell.integer;
+}
+
+/// "not implemented for bool".
+Rejection unsupported(DType dtype);
+/// "expected float32, not int64".
+Rejection wrong_dtype(DType expected, DType actual);
+
+}  // namespace shardcheck::kernels
