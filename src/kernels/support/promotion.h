@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 
+#include "base/expected.h"
 #include "kernels/arguments.h"
 
 namespace shardcheck::kernels {
