@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/settings.h"
+#include "engine/verdict.h"
+#include "op/operator.h"
+
+namespace shardcheck {
+
+/// A call with its mesh: one of those that stand for an open operator.
+struct Instance {
+  Call call;
+  Mesh mesh;
+};
+
+/// Up to `settings.calls` distinct calls that the kernel accepts, from small to large, each with
+/// one of the meshes. Empty if the operator has no generator or its kernel rejects every draw.
+std::vector<Instance> draw_instances(const Operator& op, const Settings& settings);
+
+/// Judges one concrete rule on the drawn calls that it fits, and shrinks the first counterexample.
+/// Throws an InputError if it fits none of them.
+Judgement check_open(const Operator& op, const Rule& rule, const Settings& settings);
+
+/// One drawn call and the rules that hold for it.
+struct Observation {
+  Instance instance;
+  Findings findings;
+};
+
+/// `discover` on each drawn call. Calls on which nothing could be judged are left out.
+std::vector<Observation> discover_open(const Operator& op, const Settings& settings);
+
+}  // namespace shardcheck
