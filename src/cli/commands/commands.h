@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/command.h"
+
+namespace shardcheck {
+
+Command discover_command();
+Command check_command();
+Command replay_command();
+Command list_command();
+Command diff_command();
+Command merge_command();
+
+/// In the order of `--help`.
+inline std::vector<Command> all_commands() {
+  return {
+      discover_command(),  //
+      check_command(),     //
+      replay_command(),    //
+      list_command(),      //
+      diff_command(),      //
+      merge_command(),     //
+  };
+}
+
+}  // namespace shardcheck

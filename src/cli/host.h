@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "op/registry.h"
+#include "report/report.h"
+
+namespace shardcheck {
+
+/// Jobs for worker processes, each of which calls `run_job_text`.
+struct Batch {
+  std::vector<std::string> jobs;
+  /// The modules and files of `--import`, which each worker loads first.
+  std::vector<std::string> imports;
+  int workers = 1;
+  /// Seconds that one job may take.
+  double time_limit = 0;
+};
+
+/// Takes a batch's results in any order, on the thread that called `run_jobs`.
+class JobSink {
+ public:
+  virtual ~JobSink() = default;
+
+  /// The first worker is ready. The report's `seconds` count from here.
+  virtual void started() = 0;
+  virtual void finished(size_t job, std::string_view results) = 0;
+  /// The job's worker crashed or ran out of time, and `why` becomes its result's error.
+  virtual void failed(size_t job, std::string_view why) = 0;
+  /// The job threw an InputError, which ends the run with exit status 2.
+  virtual void refused(size_t job, std::string_view why) = 0;
+  /// Whether to end the workers and return, as after Ctrl-C. Ask several times a second: the CLI
+  /// handles SIGINT and SIGTERM itself while jobs run.
+  virtual bool stopped() = 0;
+};
+
+/// What the Python package adds to the CLI. This class itself is the native binary's host, and
+/// answers with an InputError that says what to install.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  /// PyTorch's operators, after loading `imports`. Called once, before any other method.
+  virtual const Registry& torch_registry(const std::vector<std::string>& imports);
+  /// The libraries behind that registry: "torch" and its version.
+  virtual Notes versions();
+  /// The operators for which DTensor has a rule: what `audit --all` judges.
+  virtual std::vector<std::string> audited_operators();
+  virtual void run_jobs(const Batch& batch, JobSink& sink);
+};
+
+/// Runs the command line `args`, without the program's name, and returns the exit status. Writes
+/// to the process's stdout and stderr. An interrupted run saves its results and ends the process.
+int run_cli(const std::vector<std::string>& args, Host& host);
+
+}  // namespace shardcheck

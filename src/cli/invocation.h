@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/host.h"
+#include "engine/settings.h"
+
+namespace shardcheck {
+
+/// One parsed command line. A method throws an InputError that names the flag at fault.
+class Invocation {
+ public:
+  using FlagValues = std::map<std::string, std::vector<std::string>>;
+
+  Invocation(std::string command, std::vector<std::string> operands, FlagValues flags, Host& host)
+      : command_(std::move(command)),
+        operands_(std::move(operands)),
+        flags_(std::move(flags)),
+        host_(host) {}
+
+  const std::string& command() const { return command_; }
+  const std::vector<std::string>& operands() const { return operands_; }
+  Host& host() const { return host_; }
+
+  bool has(const std::string& flag) const { return flags_.contains(flag); }
+  std::vector<std::string> values(const std::string& flag) const;
+  std::optional<std::string> value(const std::string& flag) const;
+  std::optional<int64_t> integer(const std::string& flag, int64_t low, int64_t high) const;
+  /// Acts as if `flag` had been given, unless it was: `assume("--kernels", "torch")`.
+  void assume(const std::string& flag, const std::string& value);
+
+  Settings settings() const;
+  /// Whether the kernels are PyTorch's. `--import` implies it.
+  bool uses_torch() const;
+  /// Loaded on first use.
+  const Registry& registry();
+
+ private:
+  std::string command_;
+  std::vector<std::string> operands_;
+  FlagValues flags_;
+  Host& host_;
+  const Registry* registry_ = nullptr;
+};
+
+}  // namespace shardcheck

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/settings.h"
+#include "report/report.h"
+
+namespace shardcheck {
+
+struct Claim {
+  Rule rule;
+  std::optional<Verdict> expect;
+};
+
+/// The unit of scheduling: one command's work on one operator or pinned call. Its results depend
+/// on nothing but these fields and the kernels.
+struct Job {
+  /// What to do: "discover", "check", "replay" or another of the job kinds.
+  std::string kind;
+  std::string id;
+  std::string op;
+  /// The arguments as they were given. Without them the operator is open.
+  std::optional<Call> call;
+  std::optional<Mesh> mesh;
+  std::vector<Claim> claims;
+  /// `locals[input][rank]` of the one trial to replay.
+  std::vector<Tensors> locals;
+  /// Whatever else its kind needs, such as a general rule's text.
+  std::map<std::string, std::string> options;
+  /// When a job is run, the seed here is replaced by one derived from its operator, call and mesh.
+  Settings settings;
+
+  /// Where it was asked for, for messages: "calls.json, entry 3". Not part of its text.
+  std::string origin;
+};
+
+/// A result with the job's id, operator, call and mesh, and nothing found yet.
+inline Result result_for(const Job& job) {
+  return {.id = job.id, .op = job.op, .call = job.call, .mesh = job.mesh, .open = !job.call};
+}
+
+inline Result failure_of(const Job& job, std::string error) {
+  Result result = result_for(job);
+  result.error = std::move(error);
+  return result;
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/groups.h"
+#include "engine/verdict.h"
+#include "op/schema.h"
+
+namespace shardcheck {
+
+/// Facts for the reader, by name. Every view shows them, and none acts on them.
+using Notes = std::map<std::string, std::string>;
+
+/// One rule of a result. A report needs no schema, so its counterexample's call is abridged.
+struct JudgedRule {
+  Judgement judgement;
+  /// A general rule's text, which stands in for `judgement.rule`.
+  std::string general;
+  std::optional<Verdict> expect;
+
+  /// The sort of fault, in words that depend on neither seed nor counterexample. For an open
+  /// operator it identifies the finding in the rule's place.
+  std::string kind;
+  /// Whether real ranks went wrong on the counterexample too, if they were asked.
+  std::optional<bool> confirmed;
+  /// A program that shows the fault without shardcheck.
+  std::string script;
+  Notes notes;
+
+  std::string text() const { return general.empty() ? to_string(judgement.rule) : general; }
+};
+
+/// What was found for one pinned call, or for some calls of an open operator.
+struct Result {
+  std::string id;
+  std::string op;
+  /// A pinned call's arguments as they were given. An open operator may have an example here.
+  std::optional<Call> call;
+  std::optional<Mesh> mesh;
+  bool open = false;
+  /// How many of an open operator's calls the result stands for, and what sets them apart.
+  int64_t calls = 0;
+  std::vector<Trait> traits;
+
+  std::vector<JudgedRule> rules;
+  /// Rules that hold but that the audited system lacks. They never change the exit status.
+  std::vector<JudgedRule> missing;
+  /// Why nothing could be judged; there are then no rules.
+  std::string error;
+
+  /// As in `Findings`.
+  std::vector<size_t> shape_only;
+  int64_t tried = 0;
+  int64_t skipped = 0;
+  int64_t bool_partials = 0;
+  Notes notes;
+
+  /// The position of its job in the whole run. The scheduler sets it, and `merge` sorts by it.
+  int64_t job = 0;
+};
+
+/// Part `index`, from 1, of a run that was cut into `count`.
+struct Part {
+  int index = 1;
+  int count = 1;
+
+  bool has(int64_t job) const { return job % count == index - 1; }
+  bool operator==(const Part&) const = default;
+};
+
+struct Report {
+  std::string command;
+  /// "builtin" or "torch".
+  std::string kernels;
+  /// Of shardcheck, and of the libraries whose kernels ran.
+  Notes versions;
+  uint64_t seed = 0;
+  double seconds = 0;
+
+  /// A digest of all the run's jobs and their number, the same in each of its parts.
+  std::string run;
+  int64_t jobs = 0;
+  Part part;
+  /// The jobs that had not finished then have an error as their result.
+  bool interrupted = false;
+
+  std::vector<Result> results;
+};
+
+/// Puts what the engine found into `result`, with the counterexamples' calls abridged.
+void add_findings(Result& result, Findings findings, const Schema& schema);
+/// `judgement` as a report holds it.
+JudgedRule reported(Judgement judgement, const Schema& schema);
+
+std::string_view name_of(Verdict verdict);
+std::string_view name_of(Reason reason);
+
+}  // namespace shardcheck
