@@ -33,6 +33,14 @@ struct Scheme {
   std::vector<Placement> inputs;
 };
 
+/// A request for the calls that stand for an open operator.
+struct Sampling {
+  uint64_t seed = 0;
+  int count = 0;
+  /// Empty means every dtype.
+  std::vector<DType> dtypes;
+};
+
 /// All that the engine knows of an operator. Every call passed in or out is bound.
 class Operator {
  public:
@@ -45,6 +53,9 @@ class Operator {
 
   /// A call that the kernel probably accepts, or nothing if this draw gave none.
   virtual std::optional<Call> generate(Draw& /*draw*/) const { return std::nullopt; }
+  /// For an operator without a generator: distinct calls that the kernel has accepted, chosen
+  /// together so that few of them cover much. The plainest come first.
+  virtual std::vector<Call> sample(const Sampling& /*sampling*/) const { return {}; }
 
   /// By default each rank runs the kernel alone, with the call's sizes made local. Rewrites and
   /// mesh operators replace that.
