@@ -69,6 +69,23 @@ Type read_type(Scanner& scanner) {
   }
 }
 
+/// Reads up to and including the closing quote. Of the escapes, only `\\` and the quote are
+/// decoded.
+std::string read_string(Scanner& scanner, std::string_view quote) {
+  const std::string stops = std::string(quote) + '\\';
+  std::string text(scanner.until(stops));
+  while (scanner.accept("\\")) {
+    if (scanner.accept("\\")) {
+      text += '\\';
+    } else if (scanner.accept(quote)) {
+      text += quote;
+    }
+    text += scanner.until(stops);
+  }
+  scanner.expect(quote);
+  return text;
+}
+
 Value read_default(Scanner& scanner) {
   if (scanner.accept("[")) {
     Value::List items;
@@ -79,10 +96,7 @@ Value read_default(Scanner& scanner) {
     return items;
   }
   for (const std::string_view quote : {"\"", "'"}) {
-    if (!scanner.accept(quote)) continue;
-    std::string text(scanner.until(quote));
-    scanner.expect(quote);
-    return text;
+    if (scanner.accept(quote)) return read_string(scanner, quote);
   }
   const std::string_view token = trim(scanner.until(",)]"));
   if (token == "None") return {};

@@ -1,0 +1,35 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# bridge/ runs on every kernel call, so it is optimised for speed; bindings/ is glue.
+file(GLOB bridge CONFIGURE_DEPENDS bridge/*.cpp)
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
+set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O1)
+
+nanobind_add_module(shardcheck_python NOMINSIZE NB_SUPPRESS_WARNINGS ${bridge} ${bindings})
+target_link_libraries(shardcheck_python PRIVATE shardcheck::kernels fmt::fmt)
+shardcheck_compile_options(shardcheck_python)
+if(LINUX)
+  # Debian's librapidcheck.a is not position-independent.
+  target_link_options(shardcheck_python PRIVATE LINKER:-Bsymbolic)
+endif()
+
+# A developer's build puts the module in the package, which then runs from the checkout.
+if(SKBUILD)
+  set(package ${CMAKE_CURRENT_BINARY_DIR})
+else()
+  set(package ${CMAKE_CURRENT_SOURCE_DIR}/shardcheck)
+endif()
+set_target_properties(shardcheck_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+add_custom_command(TARGET shardcheck_python POST_BUILD
+  COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen -q -i ${package} -m _core
+          -o ${package}/_core.pyi)
+
+if(SKBUILD)
+  install(TARGETS shardcheck_python LIBRARY DESTINATION shardcheck COMPONENT python)
+  install(FILES ${package}/_core.pyi DESTINATION shardcheck COMPONENT python)
+endif()

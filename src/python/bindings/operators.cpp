@@ -1,0 +1,218 @@
+#include <nanobind/stl/function.h>
+#include <nanobind/trampoline.h>
+
+#include "base/error.h"
+#include "kernels/builtin.h"
+#include "op/localize.h"
+#include "op/registry.h"
+#include "python/bindings/casters.h"
+#include "python/bridge/kernels.h"
+#include "python/bridge/witness.h"
+
+namespace shardcheck {
+namespace {
+
+/// A `Distribution` that Python may keep.
+struct OwnedDistribution {
+  Call call;
+  Mesh mesh;
+  Rule rule;
+  Tensors results;
+  std::shared_ptr<Kernel> kernel;
+};
+
+struct Rejected : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+using MeshFunction = std::function<void(Tensors, MeshRun*)>;
+
+class FunctionMeshKernel final : public MeshKernel {
+ public:
+  explicit FunctionMeshKernel(MeshFunction function) : function_(std::move(function)) {}
+
+  void run(TensorList full, MeshRun& run) override {
+    function_(Tensors(full.begin(), full.end()), &run);
+  }
+
+ private:
+  MeshFunction function_;
+};
+
+/// An operator whose methods a Python subclass defines.
+class PythonOperator final : public Operator {
+ public:
+  NB_TRAMPOLINE(Operator);
+
+  explicit PythonOperator(Schema schema) : schema_(std::move(schema)) {}
+
+  const Schema& schema() const override { return schema_; }
+
+  std::shared_ptr<Kernel> bind(const Call& call) const override {
+    const auto from_python = [&] { NB_OVERRIDE_PURE(bind, call); };
+    return witnessed(from_python(), *this, call);
+  }
+
+  std::optional<Call> generate(Draw& draw) const override {
+    const nb::gil_scoped_acquire gil;
+    // By pointer, or Python would advance a copy.
+    return nb::cast<std::optional<Call>>(nb_trampoline.base().attr("generate")(&draw));
+  }
+
+  std::unique_ptr<MeshKernel> distribute(const Distribution& given) const override {
+    const nb::gil_scoped_acquire gil;
+    const nb::object method = nb::getattr(nb_trampoline.base(), "distribute", nb::none());
+    if (method.is_none()) return Operator::distribute(given);
+    const nb::object function = method(
+        OwnedDistribution{given.call, given.mesh, given.rule,
+                          Tensors(given.results.begin(), given.results.end()), given.kernel});
+    if (function.is_none()) return Operator::distribute(given);
+    return std::make_unique<FunctionMeshKernel>(nb::cast<MeshFunction>(function));
+  }
+
+  bool specifies_values(const Call& call, size_t output) const override {
+    NB_OVERRIDE(specifies_values, call, output);
+  }
+
+  std::optional<int64_t> tie_dim(const Call& call, size_t output) const override {
+    NB_OVERRIDE(tie_dim, call, output);
+  }
+
+ private:
+  Schema schema_;
+};
+
+class PythonRegistry final : public Registry {
+ public:
+  using Make = std::function<std::shared_ptr<Operator>(const std::string&)>;
+
+  PythonRegistry(std::vector<std::string> names, Make make)
+      : names_(std::move(names)), make_(std::move(make)) {
+    std::ranges::sort(names_);
+  }
+
+  const std::vector<std::string>& names() const override { return names_; }
+  std::shared_ptr<const Operator> get(const std::string& name) const override {
+    return make_(name);
+  }
+
+ private:
+  std::vector<std::string> names_;
+  Make make_;
+};
+
+/// `Operator.generate` in Python, where a subclass that inherits it has no generator.
+std::optional<Call> generate_natively(const Operator& op, Draw& draw) {
+  return dynamic_cast<const PythonOperator*>(&op) != nullptr ? std::nullopt : op.generate(draw);
+}
+
+Tensors run_or_raise(Kernel& kernel, const Tensors& inputs) {
+  Tensors outputs;
+  const Status status = kernel.run(inputs, outputs);
+  if (!status) throw Rejected(status.rejection().message);
+  return outputs;
+}
+
+void bind_kernels(nb::module_& module) {
+  nb::class_<TensorPool>(module, "TensorPool").def(nb::init<>());
+
+  nb::class_<Kernel> kernel(module, "Kernel");
+  const nb::exception<Rejected> rejected(module, "Rejected");
+  kernel.def_static("of_function", function_kernel, "function"_a)
+      .def_static("of_torch", torch_kernel, "function"_a, "args"_a, "kwargs"_a, "mutated"_a,
+                  "pool"_a)
+      .def("run", run_or_raise, "inputs"_a, "The outputs. Raises `Rejected`.");
+}
+
+void bind_mesh_runs(nb::module_& module) {
+  nb::class_<Label>(module, "Label")
+      .def(nb::init<Layout, Shape, DType>(), "layout"_a, "shape"_a, "dtype"_a)
+      .def_ro("layout", &Label::layout)
+      .def_ro("shape", &Label::shape)
+      .def_ro("dtype", &Label::dtype);
+
+  const auto end_as = [](MeshRun::End end) {
+    return [end](MeshRun& self, std::string message) {
+      self.end = end;
+      self.message = std::move(message);
+    };
+  };
+  nb::class_<MeshRun>(module, "MeshRun", "Valid during one run. Assign whole lists to its fields.")
+      .def_ro("inputs", &MeshRun::inputs, nb::rv_policy::copy)
+      .def_rw("outputs", &MeshRun::outputs, nb::rv_policy::copy)
+      .def_rw("labels", &MeshRun::labels, nb::rv_policy::copy)
+      .def("fail", end_as(MeshRun::End::Raised), "message"_a, "A rank raised, which refutes.")
+      .def("decline", end_as(MeshRun::End::Declined), "message"_a, "The run shows nothing.");
+
+  nb::class_<OwnedDistribution>(module, "Distribution")
+      .def_ro("call", &OwnedDistribution::call, nb::rv_policy::copy)
+      .def_ro("mesh", &OwnedDistribution::mesh)
+      .def_ro("rule", &OwnedDistribution::rule)
+      .def_ro("results", &OwnedDistribution::results, nb::rv_policy::copy)
+      .def_ro("kernel", &OwnedDistribution::kernel)
+      .def(
+          "localize",
+          [](const OwnedDistribution& self, int rank) {
+            return localize({self.call, self.mesh, self.rule, self.results, self.kernel}, rank);
+          },
+          "rank"_a, "The call with local sizes, or None if it is the full call.");
+}
+
+void bind_draw(nb::module_& module) {
+  nb::class_<Draw>(module, "Draw")
+      .def(nb::init<uint64_t, int>(), "seed"_a, "scale"_a = Draw::kFullScale)
+      .def_prop_ro("scale", &Draw::scale)
+      .def("bits", &Draw::bits)
+      .def("below", &Draw::below, "count"_a)
+      .def("one_in", &Draw::one_in, "count"_a)
+      .def("size", &Draw::size, "least"_a = 0)
+      .def("shape", &Draw::shape, "min_ndim"_a = 0, "max_ndim"_a = 4, "least"_a = 0)
+      .def("dtype", [](Draw& self) { return self.dtype(); })
+      .def("scalar", &Draw::scalar, "dtype"_a);
+}
+
+}  // namespace
+
+void bind_operators(nb::module_& module) {
+  bind_kernels(module);
+  bind_mesh_runs(module);
+  bind_draw(module);
+
+  nb::class_<Operator, PythonOperator>(
+      module, "Operator",
+      "A subclass defines `bind`. If it has `distribute(distribution)`, that returns None or a\n"
+      "function of the full inputs and a `MeshRun`, which runs all ranks at once.")
+      .def(nb::init<Schema>(), "schema"_a)
+      .def_prop_ro("schema", &Operator::schema)
+      .def_prop_ro("name", &Operator::name)
+      .def("bind", &Operator::bind, "call"_a)
+      .def("generate", generate_natively, "draw"_a)
+      .def("specifies_values", &Operator::specifies_values, "call"_a, "output"_a)
+      .def("tie_dim", &Operator::tie_dim, "call"_a, "output"_a);
+
+  nb::class_<Registry>(module, "Registry")
+      .def_static(
+          "of",
+          [](std::vector<std::string> names,
+             PythonRegistry::Make make) -> std::shared_ptr<Registry> {
+            return std::make_shared<PythonRegistry>(std::move(names), std::move(make));
+          },
+          "names"_a, "make"_a)
+      .def_static(
+          "builtin", []() -> const Registry& { return kernels::builtin_registry(); },
+          nb::rv_policy::reference)
+      .def("names", &Registry::names)
+      .def("match", &Registry::match, "pattern"_a)
+      .def(
+          "get",
+          [](const Registry& self, const std::string& name) {
+            if (!std::ranges::binary_search(self.names(), name)) {
+              throw InputError("unknown operator '" + name + "'");
+            }
+            return self.get(name);
+          },
+          "name"_a)
+      .def("resolve", &Registry::resolve, "pattern"_a, "given"_a);
+}
+
+}  // namespace shardcheck

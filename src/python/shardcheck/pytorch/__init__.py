@@ -1,0 +1,1 @@
+"""PyTorch's operators. Only this package imports `torch` when it is imported."""

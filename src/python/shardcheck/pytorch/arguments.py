@@ -1,0 +1,85 @@
+"""A call's values as PyTorch takes them."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+
+from shardcheck._core import DType, InputError, Parameter, Schema, TensorSpec, tensors_of
+from shardcheck.values import Call, Value, leaves
+
+Arguments = tuple[list[Any], dict[str, Any]]
+
+_NAMED_CONSTANTS = {"Layout": torch.layout, "MemoryFormat": torch.memory_format}
+
+
+def torch_dtype(dtype: DType) -> torch.dtype:
+    result: torch.dtype = getattr(torch, dtype.name)
+    return result
+
+
+def torch_arguments(schema: Schema, call: Call, tensors: Iterable[Any] | None = None) -> Arguments:
+    """The `args` and `kwargs` for a bound call, with `tensors` in place of its tensor specs.
+
+    Defaults are left out where they can be: PyTorch fills them in faster than it parses them.
+    """
+    remaining = iter(tensors_of(call) if tensors is None else tensors)
+    given = schema.abridge(call)
+    parameters = schema.parameters
+    positional = [parameter for parameter in parameters if not parameter.keyword_only]
+    while positional and positional[-1].name not in given:
+        positional.pop()
+    keywords = [p for p in parameters if p.keyword_only and p.name in given]
+    converter = _Converter(schema, call, remaining)
+    args = [converter.convert(call[p.name], p) for p in positional]
+    return args, {p.name: converter.convert(call[p.name], p) for p in keywords}
+
+
+def mutated_inputs(schema: Schema, call: Call) -> list[int]:
+    """The positions, among the tensor inputs, of those that the schema marks as written to."""
+    written = [
+        parameter.is_mutated
+        for parameter in schema.parameters
+        for leaf in leaves(call[parameter.name])
+        if isinstance(leaf, TensorSpec)
+    ]
+    return [position for position, is_written in enumerate(written) if is_written]
+
+
+class _Converter:
+    def __init__(self, schema: Schema, call: Call, tensors: Iterator[Any]) -> None:
+        self._schema = schema
+        self._call = call
+        self._tensors = tensors
+
+    def convert(self, value: Value, parameter: Parameter) -> Any:
+        match value:
+            case TensorSpec():
+                return next(self._tensors)
+            case list():
+                return [self.convert(item, parameter) for item in value]
+            case DType():
+                return torch_dtype(value)
+            case int() | float() if parameter.type == "Tensor":
+                return self._number_as_tensor(value)
+            case str() if parameter.type in _NAMED_CONSTANTS:
+                return _named_constant(value, parameter)
+        return value
+
+    def _number_as_tensor(self, number: float) -> Any:
+        """Few operators wrap a number themselves. The others get what promotes as it would."""
+        namespace, name, _ = self._schema.name.split(".")
+        if namespace in ("aten", "prims") and torch._C._should_allow_numbers_as_tensors(name):
+            return number
+        exact = torch.tensor(number, dtype=torch.float64 if isinstance(number, float) else None)
+        dtypes = [torch_dtype(tensor.dtype) for tensor in tensors_of(self._call)]
+        common = functools.reduce(torch.promote_types, dtypes, torch.bool)
+        return exact.to(torch.result_type(torch.empty(1, dtype=common), number))
+
+
+def _named_constant(name: str, parameter: Parameter) -> Any:
+    constant = getattr(torch, name.removeprefix("torch."), None)
+    if not isinstance(constant, _NAMED_CONSTANTS[parameter.type]):
+        raise InputError(f"argument '{parameter.name}' must name a {parameter.type}, not '{name}'")
+    return constant

@@ -1,0 +1,56 @@
+"""Everything in `torch.ops` as operators of the engine."""
+
+import re
+from typing import Any
+
+import torch
+
+from shardcheck._core import Kernel, Operator, Registry, Schema, TensorPool
+from shardcheck.pytorch.arguments import mutated_inputs, torch_arguments
+from shardcheck.values import Call
+
+# These have no tag, unlike the random operators.
+_UNINITIALISED = re.compile(r"(aten|prims)\.(_?(new_)?empty|_?resize)")
+# A random operator draws nothing while one of these arguments is zero or false.
+_RANDOMNESS_SWITCHES = ("dropout_p", "dropout", "train", "training")
+
+
+def find_overload(name: str) -> Any:
+    """The `OpOverload` with a full name such as "aten.sum.dim_IntList"."""
+    namespace, packet, overload = name.split(".")
+    return getattr(getattr(getattr(torch.ops, namespace), packet), overload)
+
+
+class TorchOperator(Operator):
+    def __init__(self, name: str) -> None:
+        self.overload = find_overload(name)
+        super().__init__(Schema.parse(str(self.overload._schema)))
+        self._pool = TensorPool()
+
+    def bind(self, call: Call) -> Kernel:
+        args, kwargs = torch_arguments(self.schema, call)
+        mutated = [] if self.schema.returns else mutated_inputs(self.schema, call)
+        # `op` is the compiled callable that the overload's `__call__` forwards to.
+        return Kernel.of_torch(self.overload.op, args, kwargs, mutated, self._pool)
+
+    def specifies_values(self, call: Call, output: int) -> bool:
+        if torch.Tag.nondeterministic_seeded in self.overload.tags:
+            return any(call.get(switch) == 0 for switch in _RANDOMNESS_SWITCHES)
+        return not _UNINITIALISED.match(self.name)
+
+    def tie_dim(self, call: Call, output: int) -> int | None:
+        return self.schema.aten_tie_dim(call, output)
+
+
+def operator_names() -> list[str]:
+    """The operators that the dispatcher knows now. TorchScript's own built-ins are left out."""
+    dispatched = set(torch._C._dispatch_get_all_op_names())
+    return [
+        f"{schema.name.replace('::', '.')}.{schema.overload_name or 'default'}"
+        for schema in torch._C._jit_get_all_schemas()
+        if f"{schema.name}.{schema.overload_name}".removesuffix(".") in dispatched
+    ]
+
+
+def torch_registry() -> Registry:
+    return Registry.of(operator_names(), TorchOperator)
