@@ -1,0 +1,158 @@
+#include "calls/explore.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_set>
+
+#include "calls/coverage.h"
+#include "calls/mutation.h"
+#include "calls/probe.h"
+#include "calls/roles.h"
+
+namespace shardcheck {
+namespace {
+
+/// A mutation is listed as often as it should be tried.
+constexpr std::array<Mutation, 20> kMutations = {
+    change_argument,  change_argument,     change_argument,        change_argument,
+    change_argument,  change_argument,     change_all_dtypes,      change_all_dtypes,
+    change_one_dtype, change_linked_sizes, change_linked_sizes,    change_linked_sizes,
+    change_one_size,  change_one_size,     change_all_ndims,       change_one_ndim,
+    redraw_shape,     change_list_lengths, swap_number_and_tensor, allow_negative_positions};
+constexpr std::array<Mutation, 2> kUncheckedMutations = {change_scalar, change_all_dtypes};
+
+constexpr std::array kDTypes = {DType::Bool,    DType::UInt8,    DType::Int32,    DType::Int64,
+                                DType::Float16, DType::BFloat16, DType::Float32,  DType::Float32,
+                                DType::Float32, DType::Float64,  DType::Complex64};
+
+/// The effort for one call: earlier calls to compare, mutants to weigh, and mutants to run.
+constexpr int kCandidates = 12;
+constexpr int kProposals = 48;
+constexpr int kRuns = 10;
+
+constexpr int64_t kLargestMutant = 400;
+/// A call of this many elements must add twice as much as a tiny one.
+constexpr double kCostlyNumel = 300;
+/// One call in this many may have nothing to shard.
+constexpr int kDegeneratePeriod = 10;
+
+bool is_degenerate(const Call& call) {
+  return largest_numel(call) <= 1 || numel(lead_tensor(call)->shape) == 0;
+}
+
+struct Candidate {
+  Accepted call;
+  std::vector<Feature> features;
+};
+
+class Explorer {
+ public:
+  Explorer(const Operator& op, const Examples& examples, const Sampling& sampling)
+      : op_(op),
+        draw_(sampling.seed),
+        mutagen_{op.schema(), draw_, {}, kDTypes},
+        mutations_(kMutations) {
+    if (!sampling.dtypes.empty()) mutagen_.dtypes = sampling.dtypes;
+    if (examples.unchecked) mutations_ = kUncheckedMutations;
+    std::vector<Accepted> starts = find_starts(op, examples, sampling.dtypes, draw_);
+    mutagen_.known = known_values(op, starts);
+    for (Accepted& start : starts) admit(std::move(start));
+    start_count_ = pool_.size();
+  }
+
+  std::vector<Call> choose(int count) {
+    std::vector<Call> calls;
+    // An operator may have fewer distinct calls than were asked for.
+    for (int round = 0; round < 2 * count && std::ssize(calls) < count && !pool_.empty(); ++round) {
+      degenerate_round_ = round % kDegeneratePeriod == kDegeneratePeriod - 1;
+      const size_t start = best_start();
+      const Candidate& best = pool_[round == 0 ? start : climb(start)];
+      coverage_.cover(best.features);
+      if (chosen_.insert(to_string(best.call.settled)).second) calls.push_back(best.call.settled);
+    }
+    return calls;
+  }
+
+ private:
+  size_t admit(Accepted call) {
+    std::vector<Feature> features = features_of(op_.schema(), call.open);
+    coverage_.note_accepted(features);
+    pool_.push_back({std::move(call), std::move(features)});
+    return pool_.size() - 1;
+  }
+
+  /// A degenerate call covers its features in name only, so it has its own rounds.
+  double merit(const Call& call, Coverage::Features features) const {
+    const double cost = 1 + (static_cast<double>(largest_numel(call)) / kCostlyNumel);
+    const double appeal = is_degenerate(call) == degenerate_round_ ? 1 : 0.01;
+    return appeal * coverage_.gain(features) / cost;
+  }
+
+  double merit(size_t candidate) const {
+    return merit(pool_[candidate].call.open, pool_[candidate].features);
+  }
+
+  /// Half of the candidates are examples, which hold combinations that no one mutation reaches.
+  size_t best_start() {
+    size_t best = 0;
+    double most = -1;
+    for (int i = 0; i < kCandidates; ++i) {
+      const size_t candidate = draw_.below(i % 2 == 0 ? start_count_ : pool_.size());
+      const double worth = merit(candidate);
+      if (worth <= most) continue;
+      best = candidate;
+      most = worth;
+    }
+    return best;
+  }
+
+  std::optional<Call> propose(const Call& parent) {
+    Call mutant = parent;
+    draw_.pick(mutations_)(mutant, mutagen_);
+    if (draw_.one_in(4)) draw_.pick(mutations_)(mutant, mutagen_);
+    if (mutant == parent || mutant.tensors().empty()) return std::nullopt;
+    if (largest_numel(mutant) > std::max(kLargestMutant, largest_numel(parent)))
+      return std::nullopt;
+    if (!refit_values(mutant)) return std::nullopt;
+    return mutant;
+  }
+
+  size_t climb(size_t current) {
+    // A call that has been chosen is worth nothing a second time.
+    double most = chosen_.contains(to_string(pool_[current].call.settled)) ? 0 : merit(current);
+    for (int proposals = 0, runs = 0; proposals < kProposals && runs < kRuns; ++proposals) {
+      std::optional<Call> mutant = propose(pool_[current].call.open);
+      if (!mutant) continue;
+      const std::vector<Feature> features = features_of(op_.schema(), *mutant);
+      if (merit(*mutant, features) <= most) continue;
+      ++runs;
+      Expected<Call> settled = settle(op_, *mutant);
+      if (!settled) {
+        coverage_.note_rejected(features);
+        continue;
+      }
+      current = admit({std::move(*mutant), std::move(*settled)});
+      most = merit(current);
+    }
+    return current;
+  }
+
+  const Operator& op_;
+  Draw draw_;
+  Mutagen mutagen_;
+  std::span<const Mutation> mutations_;
+  Coverage coverage_;
+  /// The starts, then every accepted mutant.
+  std::vector<Candidate> pool_;
+  size_t start_count_ = 0;
+  std::unordered_set<std::string> chosen_;
+  bool degenerate_round_ = false;
+};
+
+}  // namespace
+
+std::vector<Call> explore(const Operator& op, const Examples& examples, const Sampling& sampling) {
+  return Explorer(op, examples, sampling).choose(sampling.count);
+}
+
+}  // namespace shardcheck

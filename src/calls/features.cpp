@@ -1,0 +1,196 @@
+#include "calls/features.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/random.h"
+#include "calls/roles.h"
+
+namespace shardcheck {
+namespace {
+
+enum class Trait : uint8_t {
+  Absent,
+  Value,
+  Sign,
+  Length,
+  Order,
+  DType,
+  Ndim,
+  Size,
+  Square,
+  Relation,
+  DimSize,
+};
+
+constexpr float kPlain = 3;
+constexpr float kMinor = 0.3F;
+/// Longer lists repeat what their first items show.
+constexpr size_t kListItems = 3;
+
+struct DTypeClass {
+  int64_t id;
+  float weight;
+};
+
+DTypeClass class_of(DType dtype) {
+  if (dtype == DType::Bool) return {0, 1};
+  if (dtype == DType::UInt8) return {1, 1};
+  if (is_integer(dtype)) return {2, 2};
+  if (is_complex(dtype)) return {3, 0.4F};
+  if (dtype == DType::Float64) return {4, 0.4F};
+  return dtype == DType::Float32 ? DTypeClass{5, 8} : DTypeClass{6, 0.4F};
+}
+
+int64_t compare(double a, double b) { return a < b ? -1 : a > b ? 1 : 0; }
+
+/// Each of -inf, -1, 0, 1, 2 and inf is a class, and so is each interval between them.
+int64_t class_of(double number) {
+  int64_t id = 0;
+  for (const double edge : {-HUGE_VAL, -1.0, 0.0, 1.0, 2.0, HUGE_VAL}) id += compare(number, edge);
+  return id;
+}
+
+class Describer {
+ public:
+  Describer(const Schema& schema, const Call& call) : call_(call), lead_(lead_tensor(call)) {
+    if (lead_ != nullptr) shape_ = lead_->shape;
+    describe_lead();
+    for (position_ = 0; position_ < call.args.size(); ++position_) {
+      describe(role_of(schema.parameters[position_]), call.args[position_].value);
+    }
+  }
+
+  std::vector<Feature> features() && { return std::move(features_); }
+
+ private:
+  void add(Trait trait, int64_t value, float weight = 1, int64_t detail = 0) {
+    const uint64_t place = (position_ * 64 + item_) * 64 + static_cast<uint64_t>(trait);
+    const uint64_t id = derive_seed((place << 16) + detail, static_cast<uint64_t>(value));
+    features_.push_back({static_cast<uint32_t>(id), weight});
+  }
+
+  void describe_lead() {
+    if (lead_ == nullptr) return;
+    const int ndim = shape_.size();
+    add(Trait::DType, class_of(lead_->dtype).id, class_of(lead_->dtype).weight, 1);
+    add(Trait::Ndim, ndim, ndim == 2 || ndim == 3 ? 2 : ndim > 4 ? kMinor : 1);
+    // Dimensions share one weight, or calls would win by having many.
+    const float share = 1 / static_cast<float>(std::max(ndim, 1));
+    bool square = false;
+    for (int dim = 0; dim < ndim; ++dim) {
+      const int64_t size = shape_[dim];
+      add(Trait::Size, std::min<int64_t>(size, 7), size >= 4 && size <= 6 ? share : share / 2, dim);
+      square = square || (size > 1 && std::ranges::count(shape_, size) > 1);
+    }
+    add(Trait::Square, square ? 1 : 0);
+  }
+
+  void describe(Role role, const Value& value) {
+    item_ = 0;
+    if (role == Role::Output || role == Role::Setting) return;
+    if (!value.is<Value::List>()) return describe_item(role, value, 1);
+    const auto& items = value.as<Value::List>();
+    add(Trait::Length, std::ssize(items), items.empty() ? 2 : 1);
+    if (role == Role::Dim) describe_dim_list(items);
+    const size_t count = role == Role::Operand ? std::min(items.size(), kListItems) : items.size();
+    for (; item_ < count; ++item_) describe_item(role, items[item_], 1 / static_cast<float>(count));
+  }
+
+  void describe_item(Role role, const Value& value, float share) {
+    if (value.is<None>()) return add(Trait::Absent, 0, 2 * share);
+    if (value.is<TensorSpec>()) return describe_tensor(value.as<TensorSpec>(), share);
+    if (value.is<std::string>()) {
+      return add(Trait::Value, static_cast<int64_t>(derive_seed(0, value.as<std::string>())), 2);
+    }
+    if (value.is<DType>()) {
+      const DType dtype = value.as<DType>();
+      return add(Trait::Value, class_of(dtype).id, std::min(class_of(dtype).weight, 1.0F));
+    }
+    if (!value.is_number()) return;
+    if (role == Role::Dim) return describe_dim(value.as<int64_t>(), share);
+    add(Trait::Value, class_of(value.number()), role == Role::Operand ? kMinor : 2 * share);
+    if (role == Role::Integer) {
+      if (std::ranges::count(shape_, value.as<int64_t>()) > 0) add(Trait::Size, 0, share / 2, 64);
+    } else if (role == Role::Number) {
+      add(Trait::DType, value.is<double>() ? 1 : 0, kMinor * share);
+      describe_order(value.number());
+    }
+  }
+
+  /// How a scalar compares with the one before it.
+  void describe_order(double number) {
+    if (position_ == 0) return;
+    const Value& before = call_.args[position_ - 1].value;
+    if (before.is_number()) add(Trait::Order, compare(before.number(), number), 2);
+  }
+
+  void describe_dim(int64_t dim, float share) {
+    const auto wrapped = wrap_dim(dim, shape_.size());
+    add(Trait::Value, wrapped.value_or(-1), 2 * share);
+    add(Trait::Sign, dim < 0 ? 1 : 0, share);
+    if (!wrapped || shape_.empty()) return;
+    add(Trait::DimSize, std::min<int64_t>(shape_[*wrapped], 6), share / 2);
+  }
+
+  void describe_dim_list(const Value::List& dims) {
+    const auto position = [&](const Value& dim) {
+      return wrap_dim(dim.as<int64_t>(), shape_.size());
+    };
+    int64_t order = 0;
+    for (size_t i = 1; i < dims.size(); ++i) {
+      if (position(dims[i]) < position(dims[i - 1])) order = std::max<int64_t>(order, 1);
+      if (position(dims[i]) == position(dims[0])) order = 2;
+    }
+    // An empty list has no items to add to its weight.
+    add(Trait::Order, dims.empty() ? -1 : order, dims.empty() ? kPlain : 1);
+  }
+
+  void describe_tensor(const TensorSpec& tensor, float share) {
+    if (tensor.range == kSignedPositions) add(Trait::Sign, 1, kMinor);
+    if (&tensor == lead_) {
+      add(Trait::DType, -1, kPlain * share);
+      return add(Trait::Relation, 0, kPlain * share);
+    }
+    if (tensor.dtype == lead_->dtype) {
+      add(Trait::DType, -1, kPlain * share);
+    } else {
+      const DTypeClass mixed = class_of(tensor.dtype);
+      add(Trait::DType, mixed.id, std::min(mixed.weight, 1.0F) * share / 2);
+    }
+    describe_relation(tensor.shape, share);
+  }
+
+  /// Dimensions are paired from the end, as in broadcasting.
+  void describe_relation(const Shape& shape, float share) {
+    if (shape == shape_) return add(Trait::Relation, 0, kPlain * share);
+    add(Trait::Ndim, shape.empty() ? kMaxDims : shape_.size() - shape.size(), share, 1);
+    const int paired = std::min(shape.size(), shape_.size());
+    for (int back = 1; back <= paired; ++back) {
+      const int64_t own = shape[shape.size() - back];
+      const int64_t lead = shape_[shape_.size() - back];
+      if (own == lead) continue;
+      const auto [low, high] = std::minmax(own, lead);
+      // Apart from 0 and 1: whether one size divides the other, and whether two ranks halve both.
+      const int64_t kind = low < 2 ? low : 2 + (high % low == 0 ? 2 : 0) + (low % 2);
+      add(Trait::Relation, (own < lead ? 1 : -1) * (kind + 1),
+          (low == 0 ? kMinor : 2) * share / static_cast<float>(paired), back);
+    }
+  }
+
+  const Call& call_;
+  const TensorSpec* lead_;
+  Shape shape_;
+  /// The argument and list item being described. The lead tensor has a place of its own.
+  size_t position_ = 1023;
+  size_t item_ = 0;
+  std::vector<Feature> features_;
+};
+
+}  // namespace
+
+std::vector<Feature> features_of(const Schema& schema, const Call& call) {
+  return Describer(schema, call).features();
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "op/operator.h"
+
+namespace shardcheck {
+
+/// One tensor for each input, within its range. The values are always the same, and are those most
+/// likely to leave a domain: negative ones, an integer 0, and both ends of a range.
+Tensors probe_values(const Call& call);
+
+/// Runs the full call once, on `probe_values`.
+Expected<Tensors> probe(const Operator& op, const Call& call);
+
+/// `call` made fit for trials, or why it cannot be. Positions get the widest range that the kernel
+/// takes, other tensors get a range only if the result is not finite without one, and `out=`
+/// tensors get the result's shape.
+Expected<Call> settle(const Operator& op, Call call);
+
+}  // namespace shardcheck
