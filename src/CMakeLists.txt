@@ -4,6 +4,7 @@ shardcheck_layer(mesh ON tensor)
 shardcheck_layer(op ON mesh)
 shardcheck_layer(calls ON op)
 shardcheck_layer(kernels ON op)
+shardcheck_layer(engine ON op USES rapidcheck)
 
 if(SHARDCHECK_PYTHON_MODULE)
   add_subdirectory(python)

@@ -43,6 +43,9 @@ struct Counterexample {
   std::vector<int64_t> wrong;
   /// One sentence on what went wrong.
   std::string message;
+
+  /// The call before it had values, whose ranges and fixed values bind shrinking. Reports omit it.
+  std::optional<Call> origin;
 };
 
 struct Judgement {

@@ -1,0 +1,178 @@
+#include "engine/contest.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/inspection.h"
+
+namespace shardcheck {
+namespace {
+
+constexpr int kOpeningTrials = 3;
+/// How long a candidate is run without one informative trial, if results are empty or are not.
+constexpr int kRunsOnEmptyResults = 8;
+constexpr int kRunsWithoutEvidence = 96;
+
+/// Threads and memory alignment may move a result by a rounding error, which is no randomness.
+bool is_repeat(const Tensor& again, const Tensor& first) {
+  if (again == first) return true;
+  if (!is_inexact(first.dtype()) || again.shape() != first.shape()) return false;
+  const double allowed = 8 * std::max(epsilon(first.dtype()), 1e-6) * largest_magnitude(first);
+  for (int64_t i = 0; i < first.cell_count(); ++i) {
+    if (!(std::abs(again.at(i) - first.at(i)) <= allowed)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Contest::Contest(const Operator& op, const Call& call, const Mesh& mesh, const Settings& settings)
+    : subject_(op, call, mesh),
+      source_(subject_, settings.seed, settings.trials),
+      wanted_(settings.trials) {
+  // A result whose shape depends on the values may be empty at first, and not later.
+  const auto opening_trials = [&] { return has_values_ ? kOpeningTrials : kRunsOnEmptyResults; };
+  for (Trial trial; std::ssize(opening_) < opening_trials() && source_.next(trial); trial = {}) {
+    require_determinism(trial);
+    has_values_ = has_values_ || trial.has_values;
+    opening_.push_back(std::move(trial));
+  }
+  if (source_.sample() == nullptr) {
+    error_ = source_.obstacle();
+  } else if (source_.sample()->empty()) {
+    error_ = "the call returns no tensor, so there is nothing to place";
+  }
+  run_.inputs.assign(mesh.ranks(), Tensors(call.tensors().size()));
+}
+
+void Contest::require_determinism(const Trial& trial) {
+  Tensors again;
+  bool same = subject_.run(trial.inputs, again) && again.size() == trial.expected.size();
+  for (size_t output = 0; same && output < again.size(); ++output) {
+    same = !subject_.specifies(output) || is_repeat(again[output], trial.expected[output]);
+  }
+  if (!same) error_ = "the call is not deterministic: the same inputs gave two different results";
+}
+
+std::string Contest::barren() const {
+  if (subject_.mesh().ranks() == 1) return "on one rank every placement is the same";
+  if (has_values_) return "";
+  return source_.given() == 0 ? source_.obstacle() : "the full result is empty";
+}
+
+TensorList Contest::results() const {
+  return source_.sample() != nullptr ? TensorList(*source_.sample()) : TensorList();
+}
+
+std::vector<size_t> Contest::shape_only_outputs() const {
+  std::vector<size_t> outputs;
+  for (size_t output = 0; output < results().size(); ++output) {
+    if (!subject_.specifies(output)) outputs.push_back(output);
+  }
+  return outputs;
+}
+
+Candidate Contest::enter(Rule rule, std::optional<OutputOptions> options) {
+  std::vector<int> splits(rule.inputs.size());
+  for (size_t input = 0; input < splits.size(); ++input) {
+    splits[input] = source_.split_id(input, subject_.handed_layout(rule, input));
+  }
+  return {Experiment(subject_, std::move(rule)), std::move(options), std::move(splits)};
+}
+
+bool Contest::needs_trials(const Candidate& candidate) const {
+  if (!candidate.stands() || candidate.informative >= wanted_) return false;
+  return candidate.informative > 0 ||
+         candidate.runs < (has_values_ ? kRunsWithoutEvidence : kRunsOnEmptyResults);
+}
+
+void Contest::screen(Candidate& candidate) {
+  for (Trial& trial : opening_) {
+    if (needs_trials(candidate)) try_on(trial, candidate);
+  }
+}
+
+void Contest::finish(std::span<Candidate> candidates) {
+  opening_.clear();
+  std::vector<Candidate*> running;
+  for (Candidate& candidate : candidates) running.push_back(&candidate);
+  for (Trial trial;;) {
+    std::erase_if(running, [&](const Candidate* candidate) { return !needs_trials(*candidate); });
+    if (running.empty() || !source_.next(trial)) return;
+    for (Candidate* candidate : running) try_on(trial, *candidate);
+  }
+}
+
+void Contest::try_on(Trial& trial, Candidate& candidate) {
+  ++candidate.runs;
+  bool informative = trial.has_values && subject_.mesh().ranks() > 1;
+  for (size_t input = 0; input < candidate.splits.size(); ++input) {
+    const Split& split = source_.split(trial, candidate.splits[input]);
+    if (split.locals.empty()) return;
+    informative = informative && split.is_telling;
+    for (size_t rank = 0; rank < split.locals.size(); ++rank) {
+      run_.inputs[rank][input] = split.locals[rank];
+    }
+  }
+  candidate.experiment.run(trial.inputs, trial.expected, run_);
+  if (run_.end == MeshRun::End::Declined) {
+    if (candidate.informative == 0) candidate.state = Candidate::State::Declined;
+    candidate.message = run_.message;
+    return;
+  }
+  judge({trial.inputs, trial.expected, run_}, candidate);
+  if (informative || !candidate.stands()) ++candidate.informative;
+}
+
+void Contest::judge(const Outcome& outcome, Candidate& candidate) {
+  Inspection inspection(candidate.experiment, outcome, buffer_);
+  if (!candidate.options) {
+    if (auto found = inspection.refute(candidate.rule())) {
+      candidate.state = Candidate::State::Refuted;
+      candidate.counterexample = std::make_unique<Counterexample>(std::move(*found));
+    }
+    return;
+  }
+  if (inspection.breakdown()) {
+    candidate.state = Candidate::State::Refuted;
+    candidate.is_misshapen = true;
+    return;
+  }
+  for (size_t output = 0; output < candidate.options->size(); ++output) {
+    std::vector<Layout>& layouts = (*candidate.options)[output];
+    bool some_shape_fits = candidate.runs > 1;
+    std::erase_if(layouts, [&](const Layout& layout) {
+      const auto wrong = inspection.mismatch(output, layout);
+      some_shape_fits = some_shape_fits || !wrong || wrong->reason == Reason::Values;
+      return wrong.has_value();
+    });
+    if (layouts.empty()) {
+      candidate.state = Candidate::State::Refuted;
+      candidate.is_misshapen = !some_shape_fits;
+      return;
+    }
+  }
+}
+
+Judgement Contest::verdict_on(const Candidate& candidate) const {
+  Judgement judgement{candidate.rule(), Verdict::Inconclusive, candidate.informative};
+  if (candidate.informative >= wanted_) {
+    judgement.verdict = Verdict::Holds;
+    return judgement;
+  }
+  std::string why = "the Partial shares are mere replicas";
+  if (candidate.state == Candidate::State::Declined || !candidate.message.empty()) {
+    why = candidate.message.empty() ? "the operator declines these inputs" : candidate.message;
+  } else if (!barren().empty()) {
+    why = barren();
+  } else if (!source_.obstacle().empty() && candidate.runs < wanted_) {
+    why = source_.obstacle();
+  }
+  judgement.message =
+      fmt::format("{} of {} trials were informative: {}", candidate.informative, wanted_, why);
+  return judgement;
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,83 @@
+#include "engine/discover.h"
+
+#include <algorithm>
+
+#include "engine/search.h"
+
+namespace shardcheck {
+namespace {
+
+/// Several empty or constant outputs multiply the rules of one candidate without telling more.
+constexpr int kRulesPerCandidate = 1024;
+
+/// Whether `layout` follows from another of `layouts` that has R in the place of a Partial.
+bool is_implied(const Layout& layout, const std::vector<Layout>& layouts, DType dtype) {
+  for (int axis = 0; axis < layout.size(); ++axis) {
+    if (!layout[axis].is_partial() || !keeps_replicas(layout[axis].reduction, dtype)) continue;
+    Layout stronger = layout;
+    stronger[axis] = Placement::replicate();
+    if (std::ranges::count(layouts, stronger) > 0) return true;
+  }
+  return false;
+}
+
+OutputOptions without_implied(const OutputOptions& options, TensorList results) {
+  OutputOptions kept = options;
+  for (size_t output = 0; output < kept.size(); ++output) {
+    std::erase_if(kept[output], [&](const Layout& layout) {
+      return is_implied(layout, options[output], results[output].dtype());
+    });
+  }
+  return kept;
+}
+
+void list_rules(const Contest& contest, const Candidate& candidate, Findings& findings) {
+  Judgement judgement = contest.verdict_on(candidate);
+  const bool trivial_inputs = std::ranges::all_of(judgement.rule.inputs, is_replicated);
+  int listed = 0;
+  findings.skipped +=
+      for_each_choice(without_implied(*candidate.options, contest.results()),
+                      [&](const std::vector<Layout>& outputs) {
+                        if (trivial_inputs && std::ranges::all_of(outputs, is_replicated))
+                          return true;
+                        if (++listed > kRulesPerCandidate) return false;
+                        judgement.rule.outputs.assign(outputs.begin(), outputs.end());
+                        findings.rules.push_back(judgement);
+                        return true;
+                      });
+}
+
+int64_t count_bool_partials(const Call& call, TensorList results, const Settings& settings) {
+  if (settings.bool_partials) return 0;
+  const int64_t tensors = std::ranges::count(call.tensors(), DType::Bool, &TensorSpec::dtype) +
+                          std::ranges::count(results, DType::Bool, &Tensor::dtype);
+  return tensors * std::ranges::count_if(settings.partials, [](Reduction reduction) {
+           return can_reduce(reduction, DType::Bool);
+         });
+}
+
+}  // namespace
+
+Findings discover(const Operator& op, const Call& call, const Mesh& mesh,
+                  const Settings& settings) {
+  Contest contest(op, call, mesh, settings);
+  if (!contest.error().empty()) return {.error = contest.error()};
+  if (const std::string why = contest.barren(); !why.empty()) {
+    return {.error = "no trial is informative: " + why};
+  }
+  Search search =
+      mesh.axes() == 1 ? search_axis(contest, settings) : search_mesh(contest, settings);
+  contest.finish(search.survivors);
+
+  Findings findings{.shape_only = contest.shape_only_outputs(),
+                    .tried = search.tried,
+                    .skipped = search.skipped,
+                    .bool_partials = count_bool_partials(call, contest.results(), settings)};
+  for (const Candidate& candidate : search.survivors) {
+    if (candidate.stands()) list_rules(contest, candidate, findings);
+  }
+  std::ranges::sort(findings.rules, listed_before, &Judgement::rule);
+  return findings;
+}
+
+}  // namespace shardcheck

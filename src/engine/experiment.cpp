@@ -1,0 +1,30 @@
+#include "engine/experiment.h"
+
+#include <algorithm>
+
+namespace shardcheck {
+
+bool Outcome::is_complete() const {
+  return (run.labels.empty() || run.labels.size() == expected.size()) &&
+         std::ranges::all_of(run.outputs, [&](const Tensors& outputs) {
+           return outputs.size() == expected.size();
+         });
+}
+
+void Experiment::run(TensorList inputs, TensorList expected, MeshRun& run) {
+  if (!kernel_) kernel_ = subject_->distribute(rule_, expected);
+  run.outputs.resize(run.inputs.size());
+  for (Tensors& outputs : run.outputs) outputs.clear();
+  run.labels.clear();
+  run.end = MeshRun::End::Finished;
+  kernel_->run(inputs, run);
+}
+
+Experiment& Experiment::widened() {
+  Subject& wide = subject_->widened();
+  if (&wide == subject_) return *this;
+  if (!wide_) wide_ = std::make_unique<Experiment>(wide, rule_);
+  return *wide_;
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/compare.h"
+#include "engine/subject.h"
+
+namespace shardcheck {
+
+/// One run on the mesh, beside the full call on the same values.
+struct Outcome {
+  TensorList inputs;
+  TensorList expected;
+  const MeshRun& run;
+
+  /// Each rank's `output`, in `buffer`.
+  Locals locals(size_t output, std::vector<const Tensor*>& buffer) const {
+    buffer.clear();
+    for (const Tensors& outputs : run.outputs) buffer.push_back(&outputs[output]);
+    return buffer;
+  }
+
+  /// Whether every rank gave as many outputs as the full call.
+  bool is_complete() const;
+};
+
+/// A subject under one rule's input placements: the kernel that runs it on the mesh.
+class Experiment {
+ public:
+  /// `rule` is as `Distribution` describes it.
+  Experiment(Subject& subject, Rule rule) : subject_(&subject), rule_(std::move(rule)) {}
+
+  Subject& subject() const { return *subject_; }
+  const Rule& rule() const { return rule_; }
+
+  /// Fills `run` from `run.inputs`.
+  void run(TensorList inputs, TensorList expected, MeshRun& run);
+
+  /// The same experiment on the widened subject.
+  Experiment& widened();
+
+ private:
+  Subject* subject_;
+  Rule rule_;
+  std::unique_ptr<MeshKernel> kernel_;
+  std::unique_ptr<Experiment> wide_;
+};
+
+}  // namespace shardcheck

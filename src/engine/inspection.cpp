@@ -1,0 +1,169 @@
+#include "engine/inspection.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "mesh/shards.h"
+#include "op/ties.h"
+
+namespace shardcheck {
+namespace {
+
+std::string type_of(DType dtype, const Shape& shape) {
+  return fmt::format("{}{}", to_string(dtype), to_string(shape));
+}
+
+std::string describe_shapes(Locals locals, const Layout& layout, const Mesh& mesh,
+                            const Tensor& expected) {
+  if (!fits(layout, expected.ndim())) {
+    return fmt::format("has {}, so it cannot be {}", count_of(expected.ndim(), "dimension"),
+                       to_string(layout));
+  }
+  int rank = 0;
+  const auto wanted = [&] { return local_shape(expected.shape(), layout, mesh, rank); };
+  while (locals[rank]->dtype() == expected.dtype() && locals[rank]->shape() == wanted()) ++rank;
+  return fmt::format("is {} on rank {}, where {} needs {}",
+                     type_of(locals[rank]->dtype(), locals[rank]->shape()), rank, to_string(layout),
+                     type_of(expected.dtype(), wanted()));
+}
+
+std::vector<int64_t> positions_of(std::vector<int64_t> cells, int lanes) {
+  for (int64_t& cell : cells) cell /= lanes;
+  cells.erase(std::ranges::unique(cells).begin(), cells.end());
+  return cells;
+}
+
+std::string name_of(size_t output, size_t outputs) {
+  return outputs == 1 ? "the output" : fmt::format("output {}", output);
+}
+
+bool is_mislabelled(const Outcome& outcome, size_t output) {
+  if (outcome.run.labels.empty()) return false;
+  const Label& label = outcome.run.labels[output];
+  const Tensor& expected = outcome.expected[output];
+  return label.shape != expected.shape() || label.dtype != expected.dtype();
+}
+
+}  // namespace
+
+std::optional<Reason> Inspection::breakdown() const {
+  if (outcome_.run.end == MeshRun::End::Raised) return Reason::Error;
+  return outcome_.is_complete() ? std::nullopt : std::optional(Reason::Shape);
+}
+
+std::optional<Mismatch> Inspection::mismatch(size_t output, const Layout& layout) {
+  const Subject& subject = experiment_.subject();
+  const Tensor& expected = outcome_.expected[output];
+  const Locals locals = outcome_.locals(output, buffer_);
+  if (auto wrong = compare_shapes(locals, layout, subject.mesh(), expected)) return wrong;
+  if (!subject.specifies(output)) return std::nullopt;
+
+  auto wrong = compare_values(locals, layout, subject.mesh(), expected, expected.dtype());
+  if (!wrong) return wrong;
+  if (is_inexact(expected.dtype())) {
+    rounding_.discount(output, layout, *wrong);
+  } else if (differs_only_in_ties(output, layout)) {
+    wrong->cells.clear();
+  }
+  if (wrong->cells.empty()) return std::nullopt;
+  return wrong;
+}
+
+/// Replicas must still agree with each other, so all views have to be the same.
+bool Inspection::differs_only_in_ties(size_t output, const Layout& layout) {
+  const Subject& subject = experiment_.subject();
+  const auto dim = subject.op().tie_dim(subject.call(), output);
+  if (!dim) return false;
+  const Tensor& expected = outcome_.expected[output];
+  const Locals locals = outcome_.locals(output, buffer_);
+  const Tensor actual = recombine(locals, layout, subject.mesh(), expected.shape());
+  return selects_same_values(outcome_.inputs[0], *dim, expected, actual) &&
+         !compare_values(locals, layout, subject.mesh(), actual, actual.dtype());
+}
+
+std::optional<Counterexample> Inspection::refute(const Rule& rule) {
+  const MeshRun& run = outcome_.run;
+  const size_t count = outcome_.expected.size();
+  if (const auto reason = breakdown()) {
+    if (reason == Reason::Error) return record(rule, *reason, run.message);
+    return record(rule, *reason,
+                  "a rank does not give the full call's " + count_of(count, "output"));
+  }
+  for (size_t output = 0; output < count; ++output) {
+    const auto layout = claimed(rule, output);
+    if (!layout) continue;
+    const auto wrong =
+        is_mislabelled(outcome_, output) ? Mismatch{Reason::Shape} : mismatch(output, *layout);
+    if (!wrong) continue;
+    Counterexample found = record(rule, wrong->reason,
+                                  name_of(output, count) + " " + describe(output, *layout, *wrong));
+    found.output = output;
+    found.wrong = positions_of(wrong->cells, outcome_.expected[output].lanes());
+    if (wrong->actual) found.actual[output] = wrong->actual;
+    for (auto& actual : found.actual) {
+      if (actual) (actual = actual->clone())->narrow();
+    }
+    return found;
+  }
+  return std::nullopt;
+}
+
+std::optional<Layout> Inspection::claimed(const Rule& rule, size_t output) const {
+  const auto& labels = outcome_.run.labels;
+  if (!labels.empty()) return labels[output].layout;
+  return output < rule.outputs.size() ? rule.outputs[output] : std::nullopt;
+}
+
+std::string Inspection::describe(size_t output, const Layout& layout, const Mismatch& wrong) {
+  const Tensor& expected = outcome_.expected[output];
+  if (is_mislabelled(outcome_, output)) {
+    const Label& label = outcome_.run.labels[output];
+    return fmt::format("is labelled {}, but the full result is {}",
+                       type_of(label.dtype, label.shape),
+                       type_of(expected.dtype(), expected.shape()));
+  }
+  if (wrong.reason != Reason::Values) {
+    return describe_shapes(outcome_.locals(output, buffer_), layout, experiment_.subject().mesh(),
+                           expected);
+  }
+  return fmt::format("recombined as {} is wrong in {} of {}", to_string(layout),
+                     positions_of(wrong.cells, expected.lanes()).size(),
+                     count_of(expected.numel(), "element"));
+}
+
+Counterexample Inspection::record(const Rule& rule, Reason reason, std::string message) {
+  const Subject& subject = experiment_.subject();
+  const MeshRun& run = outcome_.run;
+  Counterexample found{.call = subject.call(),
+                       .mesh = subject.mesh(),
+                       .rule = rule,
+                       .reason = reason,
+                       .outputs = run.outputs,
+                       .expected = {outcome_.expected.begin(), outcome_.expected.end()},
+                       .message = std::move(message),
+                       .origin = subject.call()};
+  for (TensorSpec* spec : found.call.tensors()) {
+    const size_t input = found.locals.size();
+    *spec = TensorSpec::fixed(outcome_.inputs[input]);
+    Tensors& locals = found.locals.emplace_back();
+    for (const Tensors& inputs : run.inputs) locals.push_back(inputs[input]);
+  }
+  if (!run.labels.empty()) found.rule.outputs.clear();
+  for (const Label& label : run.labels) found.rule.outputs.emplace_back(label.layout);
+  if (found.rule.outputs.empty()) found.rule.outputs.resize(found.expected.size());
+
+  found.actual.resize(found.expected.size());
+  for (size_t output = 0; output < found.actual.size() && !breakdown(); ++output) {
+    const auto layout = claimed(rule, output);
+    const Locals locals = outcome_.locals(output, buffer_);
+    const Tensor& expected = found.expected[output];
+    if (layout && !compare_shapes(locals, *layout, subject.mesh(), expected)) {
+      found.actual[output] = recombine(locals, *layout, subject.mesh(), expected.shape());
+    }
+  }
+  return found;
+}
+
+}  // namespace shardcheck

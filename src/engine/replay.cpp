@@ -1,0 +1,64 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "engine/check.h"
+#include "engine/single_trial.h"
+#include "mesh/decompose.h"
+
+namespace shardcheck {
+namespace {
+
+/// Non-finite elements must come back as they are; the finite ones are compared as outputs are.
+bool is_split_of(const Tensor& whole, const Tensors& locals, const Layout& layout,
+                 const Mesh& mesh) {
+  if (std::ssize(locals) != mesh.ranks()) return false;
+  const auto addresses = addresses_of(locals);
+  if (compare_shapes(addresses, layout, mesh, whole)) return false;
+  const auto wrong = compare_values(addresses, layout, mesh, whole, whole.dtype());
+  return !wrong || std::ranges::all_of(wrong->cells, [&](int64_t cell) {
+    const double found = wrong->actual->at(cell);
+    return is_inexact(whole.dtype()) &&
+           (found == whole.at(cell) || (std::isnan(found) && std::isnan(whole.at(cell))));
+  });
+}
+
+/// The full inputs. A counterexample whose locals are no split of them would refute any rule.
+Tensors verified_inputs(const Subject& subject, const Rule& rule,
+                        const std::vector<Tensors>& locals) {
+  const auto tensors = subject.call().tensors();
+  Tensors inputs;
+  for (size_t input = 0; input < tensors.size(); ++input) {
+    const auto fail = [&](std::string_view problem) {
+      return InputError(fmt::format("the counterexample's '{}' {}",
+                                    subject.call().tensor_names()[input], problem));
+    };
+    const std::optional<Tensor>& values = tensors[input]->values;
+    if (!values) throw fail("has no values");
+    if (locals.size() != tensors.size() ||
+        !is_split_of(*values, locals[input], subject.handed_layout(rule, input), subject.mesh())) {
+      throw fail("is not what its locals give under " + to_string(rule.inputs[input]));
+    }
+    inputs.push_back(*values);
+  }
+  return inputs;
+}
+
+}  // namespace
+
+Judgement replay(const Operator& op, const Counterexample& counterexample) {
+  Subject subject(op, counterexample.call, counterexample.mesh);
+  Experiment experiment(subject,
+                        fit_inputs(op, subject.call(), subject.mesh(), counterexample.rule));
+  const Tensors inputs = verified_inputs(subject, experiment.rule(), counterexample.locals);
+  auto found = run_trial(experiment, inputs, counterexample.locals);
+  if (!found) return {experiment.rule(), Verdict::Error, 0, found.rejection().message};
+  if (!*found) return {experiment.rule(), Verdict::Holds, 1};
+  (*found)->origin = counterexample.origin;
+  const Rule rule = (*found)->rule;
+  return {rule, Verdict::Refuted, 1, "", std::move(*found)};
+}
+
+}  // namespace shardcheck

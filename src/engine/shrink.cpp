@@ -1,0 +1,163 @@
+#include "engine/shrink.h"
+
+#include <rapidcheck/Seq.h>
+#include <rapidcheck/seq/Create.h>
+#include <rapidcheck/seq/Transform.h>
+#include <rapidcheck/shrinkable/Create.h>
+#include <rapidcheck/shrinkable/Operations.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/single_trial.h"
+#include "engine/witness.h"
+#include "mesh/decompose.h"
+#include "mesh/shards.h"
+
+namespace shardcheck {
+namespace {
+
+/// Shrinking a large counterexample stops after about this many elements have been run.
+constexpr int64_t kElementBudget = 20'000'000;
+
+Witness witness_of(const Operator& op, const Counterexample& found) {
+  const Subject subject(op, found.call, found.mesh);
+  Witness witness{found.origin.value_or(found.call), found.mesh};
+  for (TensorSpec* spec : witness.call.tensors()) {
+    const size_t input = witness.shares.size();
+    if (!found.origin) spec->values.reset();
+    witness.layouts.push_back(subject.handed_layout(found.rule, input));
+    witness.shares.push_back(shares_of(addresses_of(found.locals[input]), witness.layouts[input],
+                                       found.mesh, spec->shape));
+  }
+  return witness;
+}
+
+/// The full value of `shares`, if its dtype holds it exactly and its spec allows it.
+std::optional<Tensor> whole_of(const Tensors& shares, const Layout& layout, const Mesh& mesh,
+                               const TensorSpec& spec) {
+  std::vector<const Tensor*> locals(mesh.ranks());
+  for (int rank = 0; rank < mesh.ranks(); ++rank)
+    locals[rank] = &shares[share_of(rank, layout, mesh)];
+  const Tensor exact = recombine(locals, without(Placement::Kind::Shard, layout), mesh, spec.shape);
+  Tensor whole = exact.clone();
+  if (is_inexact(whole.dtype())) whole.narrow();
+  const bool rounds = std::ranges::count(layout, Reduction::Norm, &Placement::reduction) > 0;
+  if ((whole != exact && !rounds) || (spec.values && whole != *spec.values)) return std::nullopt;
+  for (int64_t i = 0; i < whole.cell_count(); ++i) {
+    if (spec.range && !spec.range->contains(whole.at(i))) return std::nullopt;
+    const auto is_negative = [&](const Tensor& share) { return share.at(i) < 0; };
+    if (rounds && std::ranges::any_of(shares, is_negative)) return std::nullopt;
+  }
+  return whole;
+}
+
+/// A witness, and the move from which to go on. Starting over after each success would be
+/// quadratic.
+struct Step {
+  Witness witness;
+  size_t cursor = 0;
+};
+using SharedStep = std::shared_ptr<const Step>;
+
+class Shrinker {
+ public:
+  Shrinker(const Operator& op, const Counterexample& found, const Shrinking& shrinking)
+      : op_(op), shrinking_(shrinking), best_(found), witness_(witness_of(op, found)) {
+    int64_t elements = 1;
+    for (const Tensors& locals : found.locals) {
+      for (const Tensor& local : locals) elements += local.numel();
+    }
+    budget_ = std::min<int64_t>(shrinking.budget, kElementBudget / elements + 16);
+  }
+
+  Counterexample run() && {
+    if (shrinking_.open) descend(call_moves, false);
+    descend(value_moves, true);
+    // Once most values are 0, smaller shapes may keep the rest.
+    while (shrinking_.open && descend(call_moves, false)) descend(value_moves, true);
+    return std::move(best_);
+  }
+
+ private:
+  /// Returns whether the witness shrank. `same_moves` says that a step leaves the moves as they
+  /// are.
+  bool descend(std::vector<Move> (*moves_of)(const Witness&), bool same_moves) {
+    auto moves = std::make_shared<const std::vector<Move>>(moves_of(witness_));
+    const auto smaller = [&](const SharedStep& step) {
+      if (!same_moves) moves = std::make_shared<const std::vector<Move>>(moves_of(step->witness));
+      return rc::seq::mapMaybe(
+          rc::seq::range<size_t>(0, budget_ > 0 ? moves->size() : 0),
+          [this, step, moves](size_t offset) -> rc::Maybe<SharedStep> {
+            const size_t cursor = (step->cursor + offset) % moves->size();
+            auto changed = budget_ > 0 ? (*moves)[cursor](step->witness) : std::nullopt;
+            if (!changed) return rc::Nothing;
+            return std::make_shared<const Step>(Step{std::move(*changed), cursor});
+          });
+    };
+    const auto [smallest, steps] = rc::shrinkable::findLocalMin(
+        rc::shrinkable::shrinkRecur(std::make_shared<const Step>(Step{witness_}), smaller),
+        [&](const SharedStep& step) { return still_fails(step->witness); });
+    witness_ = smallest->witness;
+    return steps > 0;
+  }
+
+  /// Makes `witness` the best so far if it fails for the same reason.
+  bool still_fails(const Witness& witness) {
+    const auto specs = witness.call.tensors();
+    Tensors inputs;
+    std::vector<Tensors> locals(specs.size());
+    for (size_t input = 0; input < specs.size(); ++input) {
+      const Layout& layout = witness.layouts[input];
+      const auto whole = whole_of(witness.shares[input], layout, witness.mesh, *specs[input]);
+      if (!whole) return false;
+      inputs.push_back(*whole);
+      for (int rank = 0; rank < witness.mesh.ranks(); ++rank) {
+        locals[input].push_back(local_of(witness.shares[input], layout, witness.mesh, rank));
+      }
+    }
+    --budget_;
+    Experiment* experiment = experiment_for(witness);
+    if (experiment == nullptr) return false;
+    auto found = run_trial(*experiment, inputs, locals);
+    if (!found || !*found || (*found)->reason != best_.reason) return false;
+    // A smaller output that lacks the claimed dimension would be another fault.
+    if (lacks_dimension(**found) && !lacks_dimension(best_)) return false;
+    best_ = std::move(**found);
+    return true;
+  }
+
+  static bool lacks_dimension(const Counterexample& found) {
+    if (found.reason != Reason::Layout) return false;
+    const auto& layout = found.rule.outputs[found.output];
+    return layout && !fits(*layout, found.expected[found.output].ndim());
+  }
+
+  /// Null if the rule is not claimed of the witness's call. Kept while only values change.
+  Experiment* experiment_for(const Witness& witness) {
+    if (!subject_ || subject_->call() != witness.call || subject_->mesh() != witness.mesh) {
+      const auto& still_claimed = shrinking_.still_claimed;
+      if (still_claimed && !still_claimed(witness.call, witness.mesh, best_.rule)) return nullptr;
+      experiment_.reset();
+      experiment_.emplace(subject_.emplace(op_, witness.call, witness.mesh), best_.rule);
+    }
+    return experiment_ ? &*experiment_ : nullptr;
+  }
+
+  const Operator& op_;
+  const Shrinking& shrinking_;
+  Counterexample best_;
+  Witness witness_;
+  int64_t budget_;
+  std::optional<Subject> subject_;
+  std::optional<Experiment> experiment_;
+};
+
+}  // namespace
+
+Counterexample shrink(const Operator& op, const Counterexample& counterexample,
+                      const Shrinking& shrinking) {
+  return Shrinker(op, counterexample, shrinking).run();
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,47 @@
+#include "engine/single_trial.h"
+
+#include "engine/domain.h"
+#include "engine/inspection.h"
+
+namespace shardcheck {
+
+Expected<std::optional<Counterexample>> run_trial(Experiment& experiment, TensorList inputs,
+                                                  const std::vector<Tensors>& locals) {
+  Subject& subject = experiment.subject();
+  Tensors expected;
+  if (const Status status = subject.run(inputs, expected); !status) {
+    return reject("the full call fails: " + status.rejection().message);
+  }
+  if (!subject.are_finite(expected)) return reject("the full result is not finite");
+  const auto& outputs = experiment.rule().outputs;
+  if (!outputs.empty() && outputs.size() != expected.size()) {
+    return reject("the rule does not have one item for each output");
+  }
+
+  Domain domain(subject.call());
+  domain.avoid_undefined_casts(subject.call(), expected);
+  MeshRun run;
+  run.inputs.resize(subject.mesh().ranks());
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    bool defined = domain.is_defined(input, inputs[input]);
+    for (size_t rank = 0; rank < run.inputs.size(); ++rank) {
+      defined = defined && domain.is_defined(input, locals[input][rank]);
+      run.inputs[rank].push_back(locals[input][rank]);
+    }
+    if (!defined) return reject("an input does not fit the integer dtype that it is cast to");
+  }
+  experiment.run(inputs, expected, run);
+  if (run.end == MeshRun::End::Declined) return reject("the operator declines: " + run.message);
+  std::vector<const Tensor*> buffer;
+  const Outcome outcome{inputs, expected, run};
+  return Inspection(experiment, outcome, buffer).refute(experiment.rule());
+}
+
+std::vector<const Tensor*> addresses_of(TensorList tensors) {
+  std::vector<const Tensor*> addresses;
+  addresses.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) addresses.push_back(&tensor);
+  return addresses;
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/experiment.h"
+
+namespace shardcheck {
+
+/// One trial on given values, `locals[input][rank]`: its counterexample, nothing if the rule
+/// passes, or a rejection if the trial shows nothing.
+Expected<std::optional<Counterexample>> run_trial(Experiment& experiment, TensorList inputs,
+                                                  const std::vector<Tensors>& locals);
+
+/// The address of each tensor, as `Locals` wants them.
+std::vector<const Tensor*> addresses_of(TensorList tensors);
+
+}  // namespace shardcheck

@@ -1,0 +1,110 @@
+#include "engine/trials.h"
+
+#include <algorithm>
+
+#include "engine/regimes.h"
+#include "mesh/decompose.h"
+
+namespace shardcheck {
+namespace {
+
+/// An operator such as `acosh` is finite in one regime of sixteen, or fewer with several inputs.
+constexpr int64_t kAttemptsPerTrial = 64;
+constexpr int64_t kAttemptsForFirstTrial = 192;
+
+bool has_norm(const Layout& layout) {
+  return std::ranges::any_of(layout, [](const Placement& placement) {
+    return placement.is_partial() && placement.reduction == Reduction::Norm;
+  });
+}
+
+bool could_be_norms(const Tensor& tensor) {
+  return is_finite(tensor) &&
+         std::ranges::all_of(tensor.data<double>(), [](double value) { return value >= 0; });
+}
+
+}  // namespace
+
+TrialSource::TrialSource(Subject& subject, uint64_t seed, int wanted)
+    : subject_(subject),
+      domain_(subject.call()),
+      seed_(seed),
+      attempt_limit_(kAttemptsForFirstTrial + kAttemptsPerTrial * wanted) {}
+
+bool TrialSource::next(Trial& trial) {
+  while (attempts_ < (given_ == 0 ? kAttemptsForFirstTrial : attempt_limit_)) {
+    const bool usable = attempt(trial);
+    ++attempts_;
+    if (!usable) continue;
+    ++given_;
+    trial.has_values = std::ranges::any_of(trial.expected,
+                                           [](const Tensor& result) { return result.numel() > 0; });
+    for (Split& split : trial.splits) split.is_drawn = false;
+    return true;
+  }
+  return false;
+}
+
+bool TrialSource::attempt(Trial& trial) {
+  trial.seed = derive_seed(seed_, attempts_);
+  Random random(trial.seed);
+  draw_inputs(domain_, attempts_, random, trial.inputs);
+  if (const Status status = subject_.run(trial.inputs, trial.expected); !status) {
+    if (obstacle_.empty()) obstacle_ = "the full call fails: " + status.rejection().message;
+    return false;
+  }
+  if (!has_sample_) {
+    has_sample_ = true;
+    sample_ = trial.expected;
+    obstacle_.clear();
+    if (domain_.avoid_undefined_casts(subject_.call(), sample_)) return attempt(trial);
+  }
+  const auto discard = [&](const char* why) {
+    if (obstacle_.empty()) obstacle_ = why;
+    return false;
+  };
+  if (trial.expected.size() != sample_.size()) return discard("the number of results varies");
+  if (!subject_.are_finite(trial.expected)) return discard("the full result is not finite");
+  for (size_t input = 0; input < trial.inputs.size(); ++input) {
+    if (!domain_.is_defined(input, trial.inputs[input])) {
+      return discard("an input does not fit the integer dtype that it is cast to");
+    }
+  }
+  return true;
+}
+
+int TrialSource::split_id(size_t input, const Layout& layout) {
+  const auto found = std::ranges::find_if(
+      keys_, [&](const SplitKey& key) { return key.input == input && key.layout == layout; });
+  if (found != keys_.end()) return static_cast<int>(found - keys_.begin());
+  uint64_t seed = input;
+  for (const Placement& placement : layout) {
+    seed =
+        derive_seed(seed, placement.is_partial() ? static_cast<int>(placement.reduction) + 1 : 0);
+  }
+  keys_.push_back({input, layout, seed});
+  return static_cast<int>(keys_.size()) - 1;
+}
+
+const Split& TrialSource::split(Trial& trial, int id) {
+  if (trial.splits.size() < keys_.size()) trial.splits.resize(keys_.size());
+  Split& split = trial.splits[id];
+  if (split.is_drawn) return split;
+  split.is_drawn = true;
+  split.locals.clear();
+
+  const auto& [input, layout, seed] = keys_[id];
+  const Tensor& whole = trial.inputs[input];
+  if (has_norm(layout) && !could_be_norms(whole)) return split;
+  const Mesh& mesh = subject_.mesh();
+  Random random(trial.seed ^ seed);
+  decompose(whole, layout, mesh, domain_.share_limits(input), random, shares_);
+  split.is_telling = shares_.size() == 1 || whole.numel() == 0 ||
+                     std::ranges::adjacent_find(shares_, std::not_equal_to()) != shares_.end();
+  for (int rank = 0; rank < mesh.ranks(); ++rank) {
+    split.locals.push_back(local_of(shares_, layout, mesh, rank));
+  }
+  return split;
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,203 @@
+#include "mesh/shares.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+namespace shardcheck {
+namespace {
+
+/// Random distances between shares: whole multiples of one power of two, so that sums stay exact.
+class Steps {
+ public:
+  /// The scale is drawn apart from the values, so that zeros get large shares and tiny values too.
+  Steps(const Tensor& whole, const ShareLimits& limits, Random& random) {
+    const bool exact = !is_inexact(whole.dtype());
+    double reach = exact ? limits.everyday : 8;
+    switch (random.below(8)) {
+      case 0:
+      case 1:
+      case 2:
+        if (const double largest = largest_magnitude(whole); largest > 0) reach = 2 * largest;
+        break;
+      case 3:
+      case 4:
+        if (!limits.landmarks.empty()) reach = 4 * std::abs(random.pick(limits.landmarks));
+        break;
+      case 5:
+        reach = exact ? 2 : 1024;
+        break;
+      case 6:
+        if (!exact) bits_ = 14;
+        break;
+      default:
+        break;
+    }
+    const int exponent = std::ilogb(std::clamp(reach, 0x1p-900, exact ? 0x1p60 : 0x1p900));
+    if (exact) bits_ = std::clamp(exponent + 1, 2, bits_);
+    unit_ = std::ldexp(1, exact ? std::max(exponent + 1 - bits_, 0) : exponent + 1 - bits_);
+  }
+
+  /// Of either sign. Reads the high bits of `bits`.
+  template <class T>
+  T from(uint64_t bits) const {
+    return static_cast<T>(static_cast<int64_t>(bits) >> (64 - bits_)) * static_cast<T>(unit_);
+  }
+
+ private:
+  int bits_ = 6;
+  double unit_ = 1;
+};
+
+/// The numbers that a share may be. `Round` narrows to the dtype.
+template <class T, class Round>
+struct Numbers {
+  Round round;
+  double low;
+  double high;
+
+  bool allow(T value) const {
+    return static_cast<double>(value) >= low && static_cast<double>(value) <= high;
+  }
+
+  /// Moves about `amount` from `giver` to `taker`, if their sum can stay exactly the same.
+  bool transfer(T amount, T& giver, T& taker) const {
+    const T total = giver + taker;
+    const T left = round(total - round(taker + amount));
+    const T taken = round(total - left);
+    if (left + taken != total || total - taken != left || !allow(left) || !allow(taken)) {
+      return false;
+    }
+    giver = left;
+    taker = taken;
+    return true;
+  }
+};
+
+/// Calls `body` with the `Numbers` of `dtype`, so that the rounding is chosen outside its loops.
+template <class Body>
+void with_numbers(DType dtype, const ShareLimits& limits, Body body) {
+  const auto call = [&]<class T>(T, auto round) {
+    body(T{}, Numbers<T, decltype(round)>{round, limits.low, limits.high});
+  };
+  if (!is_inexact(dtype)) {
+    call(int64_t{}, [](int64_t value) { return value; });
+  } else if (dtype == DType::Float32) {
+    call(double{}, [](double value) { return narrow(value, DType::Float32); });
+  } else {
+    call(double{}, [dtype](double value) { return narrow(value, dtype); });
+  }
+}
+
+/// Spreads a sum over two shares, of which `giver` has the whole or both have the average.
+template <class T, class Round>
+void spread_sum(const Numbers<T, Round>& numbers, const Steps& steps, uint64_t bits, T& giver,
+                T& taker) {
+  if (!std::isfinite(giver)) {
+    taker = std::clamp<double>(numbers.round(steps.from<T>(bits)), numbers.low, numbers.high);
+  } else if (bits % 16 == 0) {
+    numbers.transfer(giver, giver, taker);
+  } else if (!numbers.transfer(steps.from<T>(bits), giver, taker)) {
+    // A value that uses its whole mantissa splits exactly only into shares of about its size.
+    const double fraction = static_cast<double>(static_cast<int16_t>(bits >> 8)) * 0x1p-15;
+    numbers.transfer(static_cast<T>(giver * (numbers.low < 0 ? fraction : std::abs(fraction))),
+                     giver, taker);
+  }
+}
+
+/// A share that loses to `winner` or ties with it. `sign` is 1 under min, and -1 under max.
+template <class T, class Round>
+T losing_share(const Numbers<T, Round>& numbers, T winner, T distance, int sign) {
+  const bool unbeatable = !std::isfinite(winner) && !(winner * sign > 0);
+  const T share = numbers.round(unbeatable ? distance : winner + sign * std::abs(distance));
+  if (numbers.allow(share)) return share;
+  return unbeatable ? 0 : winner;
+}
+
+/// Takes an exact factor out of `giver`, and returns it.
+template <class T, class Round>
+T take_factor(const Numbers<T, Round>& numbers, uint64_t bits, T& giver) {
+  constexpr std::array kFactors = {-1.0, 2.0, -2.0, 3.0, -3.0, 4.0, 0.5, -0.25};
+  const T factor = static_cast<T>(kFactors[bits % kFactors.size()]);
+  if (factor == 0 || !numbers.allow(factor)) return 1;
+  if (!std::isnan(giver)) {
+    const T rest = numbers.round(factor == -1 ? -giver : giver / factor);
+    if (rest * factor != giver || (std::isfinite(giver) && !numbers.allow(rest))) return 1;
+    giver = rest;
+  }
+  return factor;
+}
+
+/// Runs `split(bits, position, holder, other)` on each element of each share after the first, which
+/// starts as the whole. The two then swap at random, so that any rank may end up the holder.
+template <class T, class Split>
+void split_elements(std::span<Tensor> shares, Random& shared, Split split) {
+  Random random = shared;
+  const int64_t cells = shares[0].cell_count();
+  for (size_t next = 1; next < shares.size(); ++next) {
+    T* others = shares[next].data<T>().data();
+    T* holders = shares[next - 1].data<T>().data();
+    for (int64_t i = 0; i < cells; ++i) {
+      const uint64_t bits = random.bits();
+      std::array<T, 2> pair = {holders[i], 0};
+      split(bits, i, pair[0], pair[1]);
+      // The holder stays with a chance of one in the shares that are left.
+      const bool stays = ((bits >> 24 & 0xffff) * (shares.size() - next + 1)) >> 16 == 0;
+      holders[i] = pair[stays ? 0 : 1];
+      others[i] = pair[stays ? 1 : 0];
+    }
+  }
+  shared = random;
+}
+
+void draw_norm_shares(const Tensor& whole, double order, Random& random, std::span<Tensor> shares) {
+  std::vector<double> weights(shares.size());
+  for (int64_t i = 0; i < whole.numel(); ++i) {
+    double total = 0;
+    for (double& weight : weights) total += weight = 0.125 + random.unit();
+    for (size_t rank = 0; rank < shares.size(); ++rank) {
+      shares[rank].set(i, whole.at(i) * std::pow(weights[rank] / total, 1 / order));
+    }
+  }
+}
+
+}  // namespace
+
+void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimits& limits,
+                 Random& random, std::span<Tensor> shares) {
+  for (Tensor& share : shares) share = Tensor(whole.dtype(), whole.shape());
+  const Reduction reduction = effective(partial.reduction, whole.dtype());
+  if (reduction == Reduction::Norm) return draw_norm_shares(whole, partial.order, random, shares);
+  std::ranges::copy(whole.data<Cell>(), shares[0].data<Cell>().begin());
+  if (whole.dtype() == DType::Bool) shares[0].narrow();
+
+  const Steps steps(whole, limits, random);
+  const bool on_landmarks = !limits.landmarks.empty() && random.one_in(4);
+  with_numbers(whole.dtype(), limits, [&]<class T>(T, const auto& numbers) {
+    const T* wholes = whole.data<T>().data();
+    if (reduction == Reduction::Sum || reduction == Reduction::Avg) {
+      const bool average = reduction == Reduction::Avg;
+      split_elements<T>(shares, random, [&](uint64_t bits, int64_t i, T& holder, T& other) {
+        other = average && std::isfinite(wholes[i]) ? wholes[i] : 0;
+        spread_sum(numbers, steps, bits, holder, other);
+      });
+    } else if (reduction == Reduction::Product) {
+      split_elements<T>(shares, random, [&](uint64_t bits, int64_t, T& holder, T& other) {
+        other = take_factor(numbers, bits, holder);
+      });
+    } else {
+      const int sign = reduction == Reduction::Min ? 1 : -1;
+      split_elements<T>(shares, random, [&](uint64_t bits, int64_t, T& holder, T& other) {
+        other = losing_share(numbers, holder, steps.from<T>(bits), sign);
+        if (!on_landmarks) return;
+        const double landmark = limits.landmarks[(bits & 0xffff) * limits.landmarks.size() >> 16];
+        if (!(landmark >= limits.low && landmark <= limits.high)) return;
+        const T share = numbers.round(static_cast<T>(landmark));
+        if (share * sign > holder * sign) other = share;
+      });
+    }
+  });
+}
+
+}  // namespace shardcheck
