@@ -11,10 +11,13 @@
 
 namespace shardcheck::kernels {
 
+/// Two results, such as values and their indices, without the allocation that `Tensors` costs.
+using Pair = std::array<Tensor, 2>;
+
 /// A plain function, called with its parameters unpacked from a call.
 ///
 /// It takes the schema's leading parameters in order, as the types that `Unpack` lists, and
-/// returns `Expected<Tensor>` or `Expected<Tensors>`.
+/// returns a `Tensor`, a `Pair` or `Tensors`, as `Expected`.
 class Function {
  public:
   template <class Result, class... Params>
@@ -38,8 +41,8 @@ class Function {
  private:
   using Erased = void (*)();
 
-  static void append(Tensor&& result, Tensors& outputs) { outputs.push_back(std::move(result)); }
-  static void append(Tensors&& results, Tensors& outputs) {
+  static void append(Tensor& result, Tensors& outputs) { outputs.push_back(std::move(result)); }
+  static void append(std::span<Tensor> results, Tensors& outputs) {
     for (Tensor& result : results) outputs.push_back(std::move(result));
   }
 
@@ -51,7 +54,7 @@ class Function {
       return function(Unpack<Params>::from(slots[I], inputs)...);
     }(std::index_sequence_for<Params...>());
     if (!result) return result.rejection();
-    append(std::move(*result), outputs);
+    append(*result, outputs);
     return kOk;
   }
 

@@ -12,6 +12,14 @@ Rejection bad_index(int64_t index, int64_t size) {
   return reject(fmt::format("index {} is out of range for size {}", index, size));
 }
 
+Status check_positions(const Tensor& index, int64_t size) {
+  if (!is_index_type(index.dtype())) return reject("an index must be int32 or int64");
+  for (const int64_t position : index.data<int64_t>()) {
+    if (position < 0 || position >= size) return bad_index(position, size);
+  }
+  return kOk;
+}
+
 Expected<DimSet> dim_set(Ints dims, int ndim) {
   DimSet set;
   for (const int64_t dim : dims) {

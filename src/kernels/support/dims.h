@@ -3,7 +3,7 @@
 #include <bitset>
 
 #include "base/expected.h"
-#include "tensor/shape.h"
+#include "tensor/tensor.h"
 
 namespace shardcheck::kernels {
 
@@ -11,6 +11,16 @@ namespace shardcheck::kernels {
 Rejection bad_dim(int64_t dim, int ndim);
 /// "index 7 is out of range for size 4".
 Rejection bad_index(int64_t index, int64_t size);
+
+/// As `wrap_dim`, for an operator that takes no 0-d tensor.
+inline std::optional<int> existing_dim(int64_t dim, int ndim) {
+  return ndim == 0 ? std::nullopt : wrap_dim(dim, ndim);
+}
+
+constexpr bool is_index_type(DType dtype) { return dtype == DType::Int32 || dtype == DType::Int64; }
+
+/// Rejects an index tensor of another dtype, or with an element outside [0, size).
+Status check_positions(const Tensor& index, int64_t size);
 
 using DimSet = std::bitset<kMaxDims>;
 

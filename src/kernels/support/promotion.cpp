@@ -27,6 +27,12 @@ Expected<Cell> checked_cell(const Scalar& scalar, DType dtype) {
   return Cell{.integer = narrow(scalar.integer, dtype)};
 }
 
+Scalar first_element(const Tensor& tensor) {
+  const double real = tensor.at(0);
+  if (is_integer(tensor.dtype())) return {DType::Int64, real, tensor.data<int64_t>()[0]};
+  return {is_float(tensor.dtype()) ? DType::Float64 : DType::Bool, real, truncate_to_integer(real)};
+}
+
 Rejection unsupported(DType dtype) { return reject("not implemented for " + name_of(dtype)); }
 
 Rejection wrong_dtype(DType expected, DType actual) {

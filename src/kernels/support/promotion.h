@@ -74,6 +74,9 @@ class Cast {
 /// `scalar` as an element of `dtype`. As in ATen, a value that does not fit is rejected.
 Expected<Cell> checked_cell(const Scalar& scalar, DType dtype);
 
+/// `tensor.item()`.
+Scalar first_element(const Tensor& tensor);
+
 /// The member of `cell` that has type T.
 template <class T>
 T value_of(Cell cell) {
