@@ -8,6 +8,12 @@
 
 namespace shardcheck {
 
+Value::Value(const Value& other) = default;
+Value::Value(Value&& other) noexcept = default;
+Value& Value::operator=(const Value& other) = default;
+Value& Value::operator=(Value&& other) noexcept = default;
+Value::~Value() = default;
+
 double Value::number() const {
   if (is<bool>()) return as<bool>() ? 1 : 0;
   return is<int64_t>() ? static_cast<double>(as<int64_t>()) : as<double>();

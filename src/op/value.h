@@ -59,6 +59,13 @@ class Value {
   Value(const std::vector<int64_t>& integers) : state_(List(integers.begin(), integers.end())) {}
   // NOLINTEND(google-explicit-constructor)
 
+  // Out of line: inlined into every call generator, they add half to the kernels' build time.
+  Value(const Value& other);
+  Value(Value&& other) noexcept;
+  Value& operator=(const Value& other);
+  Value& operator=(Value&& other) noexcept;
+  ~Value();
+
   template <class T>
   bool is() const {
     return std::holds_alternative<T>(state_);
