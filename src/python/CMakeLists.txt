@@ -9,7 +9,7 @@ file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
 set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O1)
 
 nanobind_add_module(shardcheck_python NOMINSIZE NB_SUPPRESS_WARNINGS ${bridge} ${bindings})
-target_link_libraries(shardcheck_python PRIVATE shardcheck::kernels fmt::fmt)
+target_link_libraries(shardcheck_python PRIVATE shardcheck::calls shardcheck::kernels fmt::fmt)
 shardcheck_compile_options(shardcheck_python)
 if(LINUX)
   # Debian's librapidcheck.a is not position-independent.

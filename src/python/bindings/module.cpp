@@ -9,6 +9,7 @@ void bind_values(nanobind::module_& module);
 void bind_placements(nanobind::module_& module);
 void bind_schemas(nanobind::module_& module);
 void bind_operators(nanobind::module_& module);
+void bind_calls(nanobind::module_& module);
 
 }  // namespace shardcheck
 
@@ -23,4 +24,5 @@ NB_MODULE(_core, module) {
   bind_placements(module);
   bind_schemas(module);
   bind_operators(module);
+  bind_calls(module);
 }

@@ -59,6 +59,10 @@ class PythonOperator final : public Operator {
     return nb::cast<std::optional<Call>>(nb_trampoline.base().attr("generate")(&draw));
   }
 
+  std::vector<Call> sample(const Sampling& sampling) const override {
+    NB_OVERRIDE(sample, sampling);
+  }
+
   std::unique_ptr<MeshKernel> distribute(const Distribution& given) const override {
     const nb::gil_scoped_acquire gil;
     const nb::object method = nb::getattr(nb_trampoline.base(), "distribute", nb::none());
@@ -187,6 +191,7 @@ void bind_operators(nb::module_& module) {
       .def_prop_ro("name", &Operator::name)
       .def("bind", &Operator::bind, "call"_a)
       .def("generate", generate_natively, "draw"_a)
+      .def("sample", &Operator::sample, "sampling"_a)
       .def("specifies_values", &Operator::specifies_values, "call"_a, "output"_a)
       .def("tie_dim", &Operator::tie_dim, "call"_a, "output"_a);
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from shardcheck._core import Kernel, Operator, Registry, Schema, TensorPool
+from shardcheck._core import Kernel, Operator, Registry, Sampling, Schema, TensorPool
 from shardcheck.pytorch.arguments import mutated_inputs, torch_arguments
 from shardcheck.values import Call
 
@@ -32,6 +32,12 @@ class TorchOperator(Operator):
         mutated = [] if self.schema.returns else mutated_inputs(self.schema, call)
         # `op` is the compiled callable that the overload's `__call__` forwards to.
         return Kernel.of_torch(self.overload.op, args, kwargs, mutated, self._pool)
+
+    def sample(self, sampling: Sampling) -> list[Call]:
+        # The sampler makes operators of its own.
+        from shardcheck.pytorch.samples.sampler import sample_calls
+
+        return sample_calls(self, sampling)
 
     def specifies_values(self, call: Call, output: int) -> bool:
         if torch.Tag.nondeterministic_seeded in self.overload.tags:

@@ -1,0 +1,29 @@
+#include "calls/explore.h"
+#include "calls/outputs.h"
+#include "calls/probe.h"
+#include "python/bindings/casters.h"
+
+namespace shardcheck {
+
+void bind_calls(nb::module_& module) {
+  nb::class_<Sampling>(module, "Sampling")
+      .def(nb::init<uint64_t, int, std::vector<DType>>(), "seed"_a, "count"_a,
+           "dtypes"_a = nb::tuple())
+      .def_ro("seed", &Sampling::seed)
+      .def_ro("count", &Sampling::count)
+      .def_ro("dtypes", &Sampling::dtypes, nb::rv_policy::copy);
+
+  module.def(
+      "explore",
+      [](const Operator& op, const Sampling& sampling, std::vector<Call> declared,
+         std::vector<Call> observed, bool unchecked) {
+        return explore(op, {std::move(declared), std::move(observed), unchecked}, sampling);
+      },
+      "op"_a, "sampling"_a, nb::kw_only(), "declared"_a = nb::tuple(), "observed"_a = nb::tuple(),
+      "unchecked"_a = false, "Calls that the kernel accepts, mutated from the examples.");
+  module.def("is_out_variant", is_out_variant, "op"_a, "functional"_a);
+  module.def("with_outputs", with_outputs, "op"_a, "functional"_a, "calls"_a);
+  module.def("probe_values", probe_values, "call"_a);
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,1 @@
+"""Open calls for PyTorch's operators, which have no generators. `sampler` is the way in."""

@@ -1,0 +1,143 @@
+"""The operator calls that running PyTorch code makes."""
+
+import contextlib
+import random
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from shardcheck._core import InputError, Tensor, TensorSpec, parse_dtype
+from shardcheck.pytorch.arguments import torch_arguments
+from shardcheck.pytorch.operators import TorchOperator
+from shardcheck.values import Call
+
+Listener = Callable[[Any, Sequence[Any], Mapping[str, Any]], None]
+
+# Larger samples are there to test speed and overflow.
+_LARGEST_SAMPLE = 8192
+_SETTINGS = (torch.device, torch.layout, torch.memory_format, torch.Generator)
+
+
+class Tracer(TorchDispatchMode):
+    """Tells `listener` of each call before it runs: the overload, `args` and `kwargs`."""
+
+    def __init__(self, listener: Listener) -> None:
+        super().__init__()
+        self._listener = listener
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Otherwise the first call imports the compiler, which takes a second.
+        return False
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        self._listener(func, args, kwargs or {})
+        return func(*args, **(kwargs or {}))
+
+
+def with_values(tensor: torch.Tensor) -> TensorSpec:
+    if tensor.layout != torch.strided or tensor.numel() > _LARGEST_SAMPLE:
+        raise InputError("the tensor is too large, or not dense")
+    return TensorSpec.fixed(Tensor.from_torch(tensor.detach()))
+
+
+def named_arguments(
+    overload: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    describe: Callable[[torch.Tensor], Any] = with_values,
+) -> dict[str, Any]:
+    """A call's arguments by name, each tensor as `describe` gives it.
+
+    Devices, layouts and generators are left to their defaults. Raises `InputError` for a value that
+    a call cannot hold.
+    """
+
+    def convert(value: Any) -> Any:
+        match value:
+            case torch.Tensor():
+                return describe(value)
+            case list() | tuple():
+                return [convert(item) for item in value]
+            case torch.dtype():
+                return parse_dtype(str(value))
+            case None | int() | float() | str() | TensorSpec():
+                return value
+        raise InputError(f"{overload} has an argument of type {type(value).__name__}")
+
+    names = [argument.name for argument in overload._schema.arguments]
+    if len(args) > len(names):
+        raise InputError(f"{overload} takes {len(names)} arguments, not {len(args)}")
+    given = {**dict(zip(names, args, strict=False)), **kwargs}
+    return {name: convert(v) for name, v in given.items() if not isinstance(v, _SETTINGS)}
+
+
+def collector(calls: dict[str, list[Call]], only: str | None = None) -> Tracer:
+    """A tracer that files calls under their operators' names, if a call can hold them."""
+
+    def collect(overload: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        name = str(overload)
+        if only in (None, name):
+            with contextlib.suppress(InputError):
+                call = named_arguments(overload, args, kwargs)
+                calls.setdefault(name, []).append(call)
+
+    return Tracer(collect)
+
+
+def run_with_backward(
+    op: TorchOperator, call: Call, inputs: Sequence[Tensor], tracer: Tracer, frozen: int = -1
+) -> None:
+    """Traces a bound call as training runs it. The input at position `frozen` needs no gradient."""
+    tensors = [tensor.to_torch() for tensor in inputs]
+    leaves = [
+        tensor.requires_grad_()
+        for position, tensor in enumerate(tensors)
+        if position != frozen and (tensor.is_floating_point() or tensor.is_complex())
+    ]
+    args, kwargs = torch_arguments(op.schema, call, tensors)
+    # Some inputs, such as running statistics, must not ask for a gradient.
+    for name, tensor in zip((p.name for p in op.schema.parameters), args, strict=False):
+        if isinstance(tensor, torch.Tensor) and _is_constant(op.name, name):
+            tensor.requires_grad_(False)
+    with tracer:
+        results = tree_leaves(op.overload(*args, **kwargs))
+    results = [r for r in results if isinstance(r, torch.Tensor) and r.requires_grad]
+    if results:
+        leaves = [leaf for leaf in leaves if leaf.requires_grad]
+        gradients = [torch.ones_like(result) for result in results]
+        with tracer:
+            torch.autograd.grad(results, leaves, gradients, allow_unused=True)
+
+
+def _is_constant(operator: str, parameter: str) -> bool:
+    is_loss = "loss" in operator or "entropy" in operator
+    return (
+        parameter.startswith("running_")
+        or parameter.endswith("mask")
+        or (is_loss and parameter.endswith("weight"))
+    )
+
+
+@contextlib.contextmanager
+def isolated() -> Iterator[None]:
+    """Runs alike whatever came before, and leaves the caller's random generators as they were."""
+    with (
+        torch.random.fork_rng(devices=[]),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        state = random.getstate()
+        torch.default_generator.manual_seed(0)
+        random.seed(0)
+        try:
+            yield
+        finally:
+            random.setstate(state)
