@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "engine/contest.h"
-#include "engine/single_trial.h"
+#include "engine/judge/single_trial.h"
+#include "engine/search/contest.h"
 #include "mesh/shards.h"
 
 namespace shardcheck {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/search.h"
+#include "engine/search/search.h"
 
 namespace shardcheck {
 namespace {

@@ -11,9 +11,9 @@
 #include "base/error.h"
 #include "engine/check.h"
 #include "engine/discover.h"
-#include "engine/regimes.h"
 #include "engine/shrink.h"
-#include "engine/subject.h"
+#include "engine/trial/regimes.h"
+#include "engine/trial/subject.h"
 
 namespace shardcheck {
 namespace {

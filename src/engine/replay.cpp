@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "engine/check.h"
-#include "engine/single_trial.h"
+#include "engine/judge/single_trial.h"
 #include "mesh/decompose.h"
 
 namespace shardcheck {

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/single_trial.h"
-#include "engine/witness.h"
+#include "engine/judge/single_trial.h"
+#include "engine/shrink/witness.h"
 #include "mesh/decompose.h"
 #include "mesh/shards.h"
 

@@ -109,6 +109,13 @@ class Recombination {
 
 }  // namespace
 
+std::vector<const Tensor*> addresses_of(TensorList tensors) {
+  std::vector<const Tensor*> addresses;
+  addresses.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) addresses.push_back(&tensor);
+  return addresses;
+}
+
 bool has_local_shapes(Locals locals, const Layout& layout, const Mesh& mesh, const Tensor& like) {
   const bool sharded = has_shard(layout);
   for (int rank = 0; rank < mesh.ranks(); ++rank) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "mesh/mesh.h"
 #include "mesh/placement.h"
@@ -10,6 +11,9 @@ namespace shardcheck {
 
 /// One tensor as each rank holds it.
 using Locals = std::span<const Tensor* const>;
+
+/// The address of each tensor, as `Locals` wants them.
+std::vector<const Tensor*> addresses_of(TensorList tensors);
 
 /// Whether each rank holds exactly the shape and dtype that `layout` gives it of such a tensor.
 bool has_local_shapes(Locals locals, const Layout& layout, const Mesh& mesh, const Tensor& like);

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "base/random.h"
-#include "engine/domain.h"
+#include "engine/trial/domain.h"
 
 namespace shardcheck {
 

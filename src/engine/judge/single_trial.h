@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/experiment.h"
+#include "engine/judge/experiment.h"
 
 namespace shardcheck {
 
@@ -11,8 +11,5 @@ namespace shardcheck {
 /// passes, or a rejection if the trial shows nothing.
 Expected<std::optional<Counterexample>> run_trial(Experiment& experiment, TensorList inputs,
                                                   const std::vector<Tensors>& locals);
-
-/// The address of each tensor, as `Locals` wants them.
-std::vector<const Tensor*> addresses_of(TensorList tensors);
 
 }  // namespace shardcheck

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/experiment.h"
+#include "engine/judge/experiment.h"
 #include "engine/settings.h"
-#include "engine/trials.h"
+#include "engine/trial/trials.h"
 
 namespace shardcheck {
 

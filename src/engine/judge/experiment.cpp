@@ -1,4 +1,4 @@
-#include "engine/experiment.h"
+#include "engine/judge/experiment.h"
 
 #include <algorithm>
 

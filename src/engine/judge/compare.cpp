@@ -1,4 +1,4 @@
-#include "engine/compare.h"
+#include "engine/judge/compare.h"
 
 #include <algorithm>
 #include <cmath>
@@ -43,16 +43,13 @@ bool adds_shares(const Layout& layout) {
 /// rounding error follows their size and not the result's.
 Tensor share_sizes(Locals locals, const Layout& layout, const Mesh& mesh, const Shape& shape) {
   Tensors sizes;
-  std::vector<const Tensor*> pointers;
   sizes.reserve(locals.size());
-  pointers.reserve(locals.size());
   for (const Tensor* local : locals) {
     Tensor& size = sizes.emplace_back(local->dtype(), local->shape());
     std::ranges::transform(local->data<double>(), size.data<double>().begin(),
                            [](double value) { return std::isfinite(value) ? std::abs(value) : 0; });
-    pointers.push_back(&size);
   }
-  return recombine(pointers, layout, mesh, shape);
+  return recombine(addresses_of(sizes), layout, mesh, shape);
 }
 
 bool is_close(double actual, double expected, double tolerance, double shares = 0) {

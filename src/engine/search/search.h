@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "engine/contest.h"
+#include "engine/search/contest.h"
 
 namespace shardcheck {
 

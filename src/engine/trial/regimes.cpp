@@ -1,4 +1,4 @@
-#include "engine/regimes.h"
+#include "engine/trial/regimes.h"
 
 #include <algorithm>
 #include <array>

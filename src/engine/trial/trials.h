@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/domain.h"
-#include "engine/subject.h"
+#include "engine/trial/domain.h"
+#include "engine/trial/subject.h"
 
 namespace shardcheck {
 

@@ -1,4 +1,4 @@
-#include "engine/subject.h"
+#include "engine/trial/subject.h"
 
 #include "mesh/decompose.h"
 

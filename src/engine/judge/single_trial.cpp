@@ -1,7 +1,7 @@
-#include "engine/single_trial.h"
+#include "engine/judge/single_trial.h"
 
-#include "engine/domain.h"
-#include "engine/inspection.h"
+#include "engine/judge/inspection.h"
+#include "engine/trial/domain.h"
 
 namespace shardcheck {
 
@@ -35,13 +35,6 @@ Expected<std::optional<Counterexample>> run_trial(Experiment& experiment, Tensor
   std::vector<const Tensor*> buffer;
   const Outcome outcome{inputs, expected, run};
   return Inspection(experiment, outcome, buffer).refute(experiment.rule());
-}
-
-std::vector<const Tensor*> addresses_of(TensorList tensors) {
-  std::vector<const Tensor*> addresses;
-  addresses.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) addresses.push_back(&tensor);
-  return addresses;
 }
 
 }  // namespace shardcheck

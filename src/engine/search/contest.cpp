@@ -1,11 +1,11 @@
-#include "engine/contest.h"
+#include "engine/search/contest.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "engine/inspection.h"
+#include "engine/judge/inspection.h"
 
 namespace shardcheck {
 namespace {

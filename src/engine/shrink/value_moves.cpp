@@ -2,7 +2,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "engine/witness.h"
+#include "engine/shrink/witness.h"
 
 namespace shardcheck {
 namespace {

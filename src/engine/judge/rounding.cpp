@@ -1,4 +1,4 @@
-#include "engine/rounding.h"
+#include "engine/judge/rounding.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <set>
 
-#include "engine/witness.h"
+#include "engine/shrink/witness.h"
 #include "mesh/decompose.h"
 #include "mesh/shards.h"
 

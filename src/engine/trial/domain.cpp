@@ -1,4 +1,4 @@
-#include "engine/domain.h"
+#include "engine/trial/domain.h"
 
 #include <fmt/format.h>
 

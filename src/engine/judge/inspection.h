@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/rounding.h"
+#include "engine/judge/rounding.h"
 
 namespace shardcheck {
 

@@ -1,8 +1,8 @@
-#include "engine/trials.h"
+#include "engine/trial/trials.h"
 
 #include <algorithm>
 
-#include "engine/regimes.h"
+#include "engine/trial/regimes.h"
 #include "mesh/decompose.h"
 
 namespace shardcheck {

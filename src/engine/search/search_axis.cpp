@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/search.h"
+#include "engine/search/search.h"
 #include "op/localize.h"
 
 namespace shardcheck {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/search.h"
+#include "engine/search/search.h"
 
 namespace shardcheck {
 namespace {

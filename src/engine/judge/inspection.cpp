@@ -1,4 +1,4 @@
-#include "engine/inspection.h"
+#include "engine/judge/inspection.h"
 
 #include <fmt/format.h>
 

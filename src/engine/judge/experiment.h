@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "engine/compare.h"
-#include "engine/subject.h"
+#include "engine/judge/compare.h"
+#include "engine/trial/subject.h"
 
 namespace shardcheck {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "engine/experiment.h"
+#include "engine/judge/experiment.h"
 
 namespace shardcheck {
 
