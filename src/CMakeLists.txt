@@ -5,6 +5,9 @@ shardcheck_layer(op ON mesh)
 shardcheck_layer(calls ON op)
 shardcheck_layer(kernels ON op)
 shardcheck_layer(engine ON op USES rapidcheck)
+# GCC warns, wrongly, about the optional inside RapidCheck's findLocalMin.
+set_source_files_properties(engine/shrink.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 if(SHARDCHECK_PYTHON_MODULE)
   add_subdirectory(python)

@@ -12,7 +12,8 @@ namespace shardcheck::testing {
 template <class Law>
 void for_all_draws(Law law) {
   REQUIRE(rc::check([&] {
-    Draw draw(*rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>())));
+    Draw draw(
+        *rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>())));
     law(draw);
   }));
 }
@@ -31,7 +32,8 @@ inline Layout draw_layout(Draw& draw, int axes, int ndim, DType dtype) {
     const int64_t kind = draw.below(5);
     if (kind == 0) layout.push_back(Placement::replicate());
     if (kind <= 2 && kind > 0 && ndim > 0) {
-      layout.push_back(Placement::shard(static_cast<int>(draw.below(ndim)), draw.pick({1, 1, 2, 3})));
+      layout.push_back(
+          Placement::shard(static_cast<int>(draw.below(ndim)), draw.pick({1, 1, 2, 3})));
     }
     if (kind > 2 && can_reduce(reduction, dtype)) layout.push_back(Placement::partial(reduction));
   }

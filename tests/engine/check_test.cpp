@@ -1,0 +1,147 @@
+#include <cmath>
+
+#include "base/error.h"
+#include "engine/fixtures.h"
+
+namespace shardcheck::testing {
+namespace {
+
+double identity_but_at_zero(double x) { return x == 0 ? 1 : x; }
+double identity_until_large(double x) { return std::abs(x) > 5000 ? 0 : x; }
+double identity_until_tiny(double x) { return std::abs(x) < 1e-6 ? 0 : x; }
+double identity_but_nan(double x) { return std::isnan(x) ? 0 : x; }
+double nearly_identity(double x) { return x + 1e-12; }
+double zero_with_noise(double x) { return x / 3 * 0.7 * 3 / 0.7 - x; }
+double counter(double /*x*/) {
+  static double count = 0;
+  return ++count;
+}
+
+TEST_CASE("a kernel that is linear except on rare values does not keep P(sum)") {
+  for (const auto& op : {pointwise<identity_but_at_zero>(), pointwise<identity_until_large>(),
+                         pointwise<identity_until_tiny>(), pointwise<identity_but_nan>(),
+                         pointwise<nearly_identity>()}) {
+    for (uint64_t seed = 0; seed < 10; ++seed) {
+      const Case broken(op, {f32({4})});
+      CHECK(broken.judge("P(sum) -> P(sum)", {.seed = seed}).verdict == Verdict::Refuted);
+      CHECK(broken.judge("S(0) -> S(0)", {.seed = seed}).verdict == Verdict::Holds);
+    }
+  }
+}
+
+TEST_CASE("rounding never refutes") {
+  for (const DType dtype : kFloatTypes) {
+    for (uint64_t seed = 0; seed < 5; ++seed) {
+      CAPTURE(to_string(dtype), seed);
+      const Case mm("aten.mm.default", {tensor({3, 40}, dtype), tensor({40, 2}, dtype)}, {3});
+      for (const char* rule :
+           {"S(1), S(0) -> P(sum)", "P(sum), R -> P(sum)", "R, P(avg) -> P(avg)"}) {
+        CHECK(mm.judge(rule, {.seed = seed}).verdict == Verdict::Holds);
+      }
+      CHECK(mm.refutes("P(sum), P(sum) -> P(sum)"));
+      const Case noise(pointwise<zero_with_noise>(), {tensor({6}, dtype)});
+      CHECK(noise.judge("P(sum) -> P(sum)", {.seed = seed}).verdict == Verdict::Holds);
+    }
+  }
+}
+
+TEST_CASE("a cast to an integer is not promoted away, and is not tried where it is undefined") {
+  for (const DType dtype : kIntegerTypes) {
+    const Case cast("aten._to_copy.default", {f32({6}), dtype});
+    CHECK(cast.refutes("P(sum) -> P(sum)"));
+    CHECK(cast.holds("P(max) -> P(max)"));
+    CHECK(cast.holds("P(min) -> P(min)"));
+  }
+  CHECK(Case("aten._to_copy.default", {f32({6}), DType::BFloat16}).holds("P(sum) -> P(sum)"));
+}
+
+TEST_CASE("wrap-around that everyday values reach refutes") {
+  CHECK(Case("aten.neg.default", {tensor({4}, DType::UInt8)}).refutes("P(max) -> P(min)"));
+  CHECK(Case("aten.neg.default", {tensor({4}, DType::Int8)}).holds("P(max) -> P(min)"));
+}
+
+TEST_CASE("a range narrows the full value and not its shares") {
+  const Case clamp("aten.clamp.default", {tensor({4}, DType::Float32, 0, 1), -20, 20});
+  CHECK(clamp.refutes("P(sum) -> P(sum)"));
+  CHECK(Case("aten.relu.default", {tensor({4}, DType::Float32, 1, 2)}).refutes("P(sum) -> P(sum)"));
+  CHECK_THROWS_AS(Case("aten.neg.default", {tensor({4}, DType::Int32, 0.2, 0.8)}).judge("R -> R"),
+                  InputError);
+}
+
+TEST_CASE("products and norms are Partials too") {
+  const Case mul("aten.mul.Tensor", {f32({4}), f32({4})}, {3});
+  CHECK(mul.holds("P(product), P(product) -> P(product)"));
+  CHECK(mul.refutes("P(product), R -> P(product)"));
+  CHECK(Case("aten.clone.default", {f32({4})}).holds("_NormP(2) -> _NormP(2)"));
+  CHECK(Case("aten.clone.default", {f32({4})}).refutes("_NormP(2) -> P(sum)"));
+}
+
+TEST_CASE("a mesh is simulated, not assembled from its axes") {
+  const Case clone("aten.clone.default", {f32({6})}, {2, 2});
+  CHECK(clone.holds("[P(sum), P(max)] -> [P(sum), P(max)]"));
+  CHECK(clone.refutes("[P(sum), P(max)] -> [P(max), P(sum)]"));
+  const Case mean("aten.mean.dim", {f32({6}), Shape{0}}, {2, 2});
+  CHECK(mean.holds("[S(0), R] -> [P(avg), R]"));
+  CHECK(mean.refutes("[S(0), S(0)] -> [P(avg), P(avg)]"));
+  CHECK(Case("aten.view.default", {f32({3, 4}), Shape{12}}).holds("S(1) -> _S(0, 3)"));
+}
+
+TEST_CASE("each kind of failure has its reason") {
+  const auto reason = [](const Case& subject, const char* rule) {
+    return subject.judge(rule).counterexample.value_or(Counterexample{.reason = {}}).reason;
+  };
+  const Case clone("aten.clone.default", {f32({4, 3})});
+  CHECK(reason(clone, "S(0) -> R") == Reason::Shape);
+  CHECK(reason(clone, "S(0) -> S(2)") == Reason::Layout);
+  CHECK(reason(Case("aten.amax.default", {f32({1, 2}), Shape{0}}), "S(0) -> P(max)") ==
+        Reason::Error);
+  CHECK(clone.refutes("P(max) -> R"));
+}
+
+TEST_CASE("trials that could not fail never give holds") {
+  const auto is_inconclusive = [](const Case& subject, const char* rule, const char* why) {
+    const Judgement judgement = subject.judge(rule);
+    CHECK(judgement.verdict == Verdict::Inconclusive);
+    CHECK_THAT(judgement.message, ContainsSubstring(why));
+  };
+  is_inconclusive({"aten.relu.default", {f32({0, 3})}}, "P(sum) -> P(sum)", "empty");
+  is_inconclusive({"aten.relu.default", {f32({3})}, {1}}, "P(sum) -> P(sum)", "one rank");
+  is_inconclusive({"aten.exp.default", {tensor({3}, DType::Float32, 500, 600)}}, "P(sum) -> P(sum)",
+                  "not finite");
+  const auto no_flags = TensorSpec::fixed(Tensor::zeros(DType::Bool, {3}));
+  is_inconclusive({"aten.clone.default", {no_flags}}, "P(max) -> R", "replicas");
+  is_inconclusive({"aten.neg.default", {tensor({3}, DType::Int64)}}, "P(avg) -> P(avg)", "int64");
+  is_inconclusive({"aten.neg.default", {f32({3})}}, "P(sum) -> _", "claims nothing");
+}
+
+TEST_CASE("a call that always fails, or is not deterministic, is an error") {
+  const auto error_of = [](const Case& subject) {
+    return discover(*subject.op, subject.call, subject.mesh, {}).error;
+  };
+  CHECK_THAT(error_of({"aten.mm.default", {f32({2, 3}), f32({4, 2})}}), ContainsSubstring("fails"));
+  CHECK_THAT(error_of({pointwise<counter>(), {f32({3})}}), ContainsSubstring("not deterministic"));
+}
+
+TEST_CASE("a rule that does not suit its call is bad input") {
+  const Case neg("aten.neg.default", {f32({3})});
+  for (const char* rule :
+       {"R, R -> R", "R -> R, R", "S(1) -> R", "[R, R] -> [R, R]", "R -> R with x"}) {
+    CHECK_THROWS_AS(neg.judge(rule), InputError);
+  }
+  CHECK(to_string(neg.judge("S(-1) -> S(-1)").rule) == "S(0) -> S(0)");
+}
+
+TEST_CASE("replay refuses locals that are no split of the full value") {
+  const Case relu("aten.relu.default", {f32({3})});
+  Counterexample found = relu.judge("P(sum) -> P(sum)").counterexample.value_or(Counterexample{});
+  CHECK(replay(*relu.op, found).verdict == Verdict::Refuted);
+  CHECK(replay(*Case("aten.clone.default", {f32({3})}).op,
+               {Case("aten.clone.default", {found.call.args[0].value}).call, found.mesh, found.rule,
+                found.locals})
+            .verdict == Verdict::Holds);
+  found.locals[0][0] = Tensor::of(DType::Float32, {3}, {1e9, 1e9, 1e9});
+  CHECK_THROWS_AS(replay(*relu.op, found), InputError);
+}
+
+}  // namespace
+}  // namespace shardcheck::testing
