@@ -9,8 +9,8 @@
 namespace shardcheck {
 namespace {
 
-/// Drops the last rank along `axis`, and the shares that it held.
-Move dropping_rank(int axis) {
+/// Drops the rank at `coordinate` along `axis`, and the shares that it held.
+Move dropping_rank(int axis, int coordinate) {
   return [=](Witness witness) -> std::optional<Witness> {
     const Mesh old = witness.mesh;
     std::vector<int64_t> sizes(old.sizes().begin(), old.sizes().end());
@@ -22,7 +22,7 @@ Move dropping_rank(int axis) {
       Tensors kept;
       for (int rank = 0, next = 0; rank < old.ranks(); ++rank) {
         if (share_of(rank, layout, old) != next) continue;
-        if (old.coordinate(rank, axis) < sizes[axis]) kept.push_back(witness.shares[input][next]);
+        if (old.coordinate(rank, axis) != coordinate) kept.push_back(witness.shares[input][next]);
         ++next;
       }
       witness.shares[input] = std::move(kept);
@@ -148,7 +148,10 @@ void add_resizes(const Witness& witness, std::vector<Move>& moves) {
 std::vector<Move> call_moves(const Witness& witness) {
   std::vector<Move> moves;
   for (int axis = 0; axis < witness.mesh.axes(); ++axis) {
-    if (witness.mesh.size(axis) > 2) moves.push_back(dropping_rank(axis));
+    // Of any three ranks, one is likely to have no part in the fault.
+    const int ranks = witness.mesh.size(axis);
+    for (int last = 1; ranks > 2 && last <= 3; ++last)
+      moves.push_back(dropping_rank(axis, ranks - last));
   }
   add_resizes(witness, moves);
   for (size_t position = 0; position < witness.call.args.size(); ++position) {

@@ -160,6 +160,17 @@ class Filler {
     fill([&](uint64_t bits) { return palette[below(count, bits)]; });
   }
 
+  /// All of one small scale, beside which an epsilon matters, or each of its own.
+  void fill_tiny(bool one_signed) {
+    const int64_t depths = tensor_.dtype() == DType::Float16 ? 8 : 30;
+    const int64_t shared_depth = random_.one_in(2) ? random_.below(depths) : -1;
+    fill([&](uint64_t bits) {
+      const int64_t depth = shared_depth >= 0 ? shared_depth : below(depths, bits);
+      const double scale = exact_ ? 0.25 : power_of_two(-4 - depth);
+      return (one_signed ? positive(bits) : non_zero(bits)) * scale;
+    });
+  }
+
   void fill_numbers(Regime regime) {
     const auto with = [&](auto member) {
       return [this, member](uint64_t bits) { return (this->*member)(bits); };
@@ -200,11 +211,7 @@ class Filler {
           return (both ? bits % 2 == 0 : flag) ? INFINITY : -INFINITY;
         });
       case Regime::Tiny:
-        return fill(
-            [&, scale = exact_ ? 0.25
-                               : power_of_two(-random_.between(
-                                     4, tensor_.dtype() == DType::Float16 ? 11 : 30))](
-                uint64_t bits) { return (flag ? positive(bits) : non_zero(bits)) * scale; });
+        return fill_tiny(flag);
       case Regime::Negative:
         return fill([&](uint64_t bits) { return -positive(bits); });
       case Regime::AboveOne:
