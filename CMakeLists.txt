@@ -17,6 +17,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 include(cmake/layer.cmake)
 add_subdirectory(src)
 

@@ -1,0 +1,132 @@
+#include "rules/attack/attack.h"
+
+#include <algorithm>
+
+#include "engine/check.h"
+#include "rules/language/instantiate.h"
+
+namespace shardcheck::rules {
+namespace {
+
+/// A rule with wildcards stands for hundreds on one call, and other calls teach more than they do.
+constexpr size_t kRulesPerCall = 6;
+/// Variations to draw for each one that is wanted, since most miss the guard or the kernel's
+/// domain.
+constexpr int kAttemptsPerCall = 12;
+
+class Attack {
+ public:
+  Attack(const Operator& op, const Thesis& thesis, Campaign campaign, const Settings& settings)
+      : op_(op),
+        thesis_(thesis),
+        campaign_(std::move(campaign)),
+        settings_(settings),
+        random_(derive_seed(settings.seed, "attack")) {}
+
+  Outcome run() {
+    for (const Instance& instance : campaign_.drawn) {
+      if (is_over(campaign_.drawn_calls)) break;
+      attempt(instance);
+    }
+    const int goal = outcome_.survived + campaign_.varied_calls;
+    for (int i = 0; i < kAttemptsPerCall * campaign_.varied_calls && !is_over(goal); ++i) {
+      const bool from_seeds =
+          !campaign_.seeds.empty() && (campaign_.drawn.empty() || !random_.one_in(4));
+      if (!from_seeds && campaign_.drawn.empty()) break;
+      const std::span<const Instance> starts = from_seeds ? campaign_.seeds : campaign_.drawn;
+      const Instance& start = starts[random_.below(starts.size())];
+      attempt(vary(op_.schema(), start, settings_, campaign_.reach, random_));
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  bool is_over(int goal) const {
+    return outcome_.survived >= goal || outcome_.refutations.size() >= campaign_.refutations;
+  }
+
+  bool is_new(const Instance& instance) {
+    std::string identity = identity_of(instance);
+    if (campaign_.fitted != nullptr && campaign_.fitted->contains(identity)) return false;
+    return tried_.insert(std::move(identity)).second;
+  }
+
+  void attempt(const Instance& instance) {
+    if (!thesis_.concerns(instance) || !is_new(instance)) return;
+    const auto results = results_of(op_, instance.call);
+    std::vector<Rule> rules = results ? thesis_.rules(instance, *results) : std::vector<Rule>();
+    if (rules.empty()) return;
+    while (rules.size() > kRulesPerCall) {
+      std::swap(rules[random_.below(rules.size())], rules.back());
+      rules.pop_back();
+    }
+    Settings settings = settings_;
+    settings.seed = random_.bits();
+    record(instance, check(op_, instance.call, instance.mesh, rules, settings));
+  }
+
+  void record(const Instance& instance, Findings findings) {
+    ++outcome_.claimed;
+    if (!findings.error.empty()) outcome_.doubt = findings.error;
+    int trials = 0;
+    for (Judgement& judgement : findings.rules) {
+      if (judgement.verdict == Verdict::Refuted) {
+        outcome_.trials += judgement.trials;
+        return outcome_.refutations.push_back({instance, std::move(judgement)});
+      }
+      if (judgement.verdict == Verdict::Holds) trials = std::max(trials, judgement.trials);
+      if (!judgement.message.empty()) outcome_.doubt = judgement.message;
+    }
+    if (trials == 0) return;
+    ++outcome_.survived;
+    outcome_.trials += trials;
+    campaign_.seeds.push_back(instance);
+  }
+
+  const Operator& op_;
+  const Thesis& thesis_;
+  Campaign campaign_;
+  const Settings& settings_;
+  Draw random_;
+  CallSet tried_;
+  Outcome outcome_;
+};
+
+void add_landmarks(const Expr& expr, double sign, std::vector<double>& landmarks) {
+  if (expr.literal.is_number() && expr.literal.number() != 0 && expr.literal.number() != 1) {
+    landmarks.push_back(sign * expr.literal.number());
+  }
+  const bool negates = expr.name == "-" && expr.args.size() == 1;
+  for (const Expr& arg : expr.args) add_landmarks(arg, negates ? -sign : sign, landmarks);
+}
+
+}  // namespace
+
+Thesis thesis_of(const GeneralRule& rule, const Schema& schema) {
+  return {[&](const Instance& instance) {
+            return !solutions(rule, Scope(schema, instance.call, instance.mesh.ranks())).empty();
+          },
+          [&](const Instance& instance, TensorList results) {
+            const int count = static_cast<int>(results.size());
+            return instantiate(rule, Site(schema, instance.call, instance.mesh, count));
+          }};
+}
+
+std::vector<double> landmarks_of(const GeneralRule& rule) {
+  std::vector<double> landmarks;
+  for (const Expr& condition : rule.guard) add_landmarks(condition, 1, landmarks);
+  return landmarks;
+}
+
+std::string identity_of(const Instance& instance) {
+  std::string identity = to_string(instance.call) + to_string(instance.mesh);
+  for (const TensorSpec* tensor : instance.call.tensors()) identity += tensor->range ? 'r' : '-';
+  return identity;
+}
+
+Outcome attack(const Operator& op, const Thesis& thesis, Campaign campaign,
+               const Settings& settings) {
+  return Attack(op, thesis, std::move(campaign), settings).run();
+}
+
+}  // namespace shardcheck::rules

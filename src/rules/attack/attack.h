@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "rules/attack/variation.h"
+#include "rules/language/syntax.h"
+
+namespace shardcheck::rules {
+
+/// Concrete rules claimed of some of an operator's calls.
+struct Thesis {
+  /// False if nothing is claimed of the call. It runs no kernel, so it is cheap to ask.
+  std::function<bool(const Instance&)> concerns;
+  /// The rules for a call that has these results.
+  std::function<std::vector<Rule>(const Instance&, TensorList results)> rules;
+};
+
+/// What a resolved rule claims. The schema and the rule must outlive it.
+Thesis thesis_of(const GeneralRule& rule, const Schema& schema);
+
+/// The numbers that the rule's guard mentions, but for 0 and 1, which every generator gives.
+std::vector<double> landmarks_of(const GeneralRule& rule);
+
+using CallSet = std::unordered_set<std::string>;
+/// What tells an instance from the others in a `CallSet`.
+std::string identity_of(const Instance& instance);
+
+struct Campaign {
+  /// Calls to try as they are, in order.
+  std::span<const Instance> drawn;
+  /// Calls that are only varied. Those of `drawn` that the thesis concerns join them.
+  std::vector<Instance> seeds;
+  /// Calls that prove nothing, because the thesis was fitted to them.
+  const CallSet* fitted = nullptr;
+  /// How many calls to judge of `drawn`, and how many variations.
+  int drawn_calls = 0;
+  int varied_calls = 0;
+  /// Stop after this many refuting calls.
+  size_t refutations = 1;
+  Reach reach;
+};
+
+struct Outcome {
+  struct Refutation {
+    Instance instance;
+    Judgement judgement;
+  };
+
+  std::vector<Refutation> refutations;
+  /// Calls that the thesis gave rules for, those on which one held, and their informative trials.
+  int claimed = 0;
+  int survived = 0;
+  int trials = 0;
+  /// The latest reason why a call showed nothing.
+  std::string doubt;
+};
+
+/// Looks for calls on which the thesis fails. Each call gets `settings.trials` trials.
+Outcome attack(const Operator& op, const Thesis& thesis, Campaign campaign,
+               const Settings& settings);
+
+}  // namespace shardcheck::rules

@@ -1,0 +1,193 @@
+#include "rules/attack/variation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "calls/mutation.h"
+#include "calls/probe.h"
+#include "calls/roles.h"
+
+namespace shardcheck::rules {
+namespace {
+
+constexpr int64_t kLargestVariant = 400;
+constexpr double kLargestSize = 256;
+
+std::vector<int64_t> sizes_in(const Call& call) {
+  std::set<int64_t> sizes;
+  for (const TensorSpec* tensor : call.tensors())
+    sizes.insert(tensor->shape.begin(), tensor->shape.end());
+  return {sizes.begin(), sizes.end()};
+}
+
+/// Indices whose dimension has changed its size get the range of a new one. False if the call is
+/// of no use.
+bool repair(Call& call, const Call& original) {
+  const auto before = sizes_in(original);
+  auto added = sizes_in(call);
+  const auto stays = [now = added](double size) { return std::ranges::count(now, size) != 0; };
+  std::erase_if(added,
+                [&](int64_t size) { return size == 0 || std::ranges::count(before, size) != 0; });
+  for (TensorSpec* tensor : call.tensors()) {
+    if (holds_positions(*tensor)) return false;
+    if (!tensor->range || !is_integer(tensor->dtype) || added.empty()) continue;
+    auto& [low, high] = *tensor->range;
+    if ((low != 0 && low != -high - 1) || stays(high + 1)) continue;
+    high = static_cast<double>(added[0] - 1);
+    low = low == 0 ? 0 : -high - 1;
+  }
+  return largest_numel(call) <= std::max(largest_numel(original), kLargestVariant) &&
+         refit_values(call);
+}
+
+double near(const std::vector<double>& numbers, Draw& draw) {
+  return draw.pick(numbers) + draw.pick({0.0, 0.0, 0.0, -1.0, 1.0, -0.25, 0.25});
+}
+
+/// Onto a landmark or another scalar, or further from 0 or nearer to it than generators go.
+bool move_scalar(const Schema& schema, Call& call, const Reach& reach, Draw& draw) {
+  std::vector<size_t> positions;
+  std::vector<double> landmarks = reach.landmarks;
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    const Role role = role_of(schema.parameters[i]);
+    const Value& value = call.args[i].value;
+    const bool counts = role == Role::Integer && !reach.landmarks.empty();
+    if (!value.is_number() || !(role == Role::Number || role == Role::Operand || counts)) continue;
+    positions.push_back(i);
+    landmarks.push_back(value.number());
+  }
+  if (positions.empty()) return false;
+  const size_t position = draw.pick(positions);
+  const Type::Base base = schema.parameters[position].type.base;
+  const double magnitude =
+      draw.pick({0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0, 100.0, 0.01, 0.1, 0.5, 1.5});
+  const double number = base == Type::Base::Int || draw.one_in(3) ? near(landmarks, draw)
+                        : draw.one_in(3)                          ? 0 - magnitude
+                                                                  : magnitude;
+  const bool whole = number == std::floor(number) && std::abs(number) < 1e15;
+  const bool integral =
+      base == Type::Base::Int || (base != Type::Base::Float && whole && !draw.one_in(4));
+  call.args[position].value = integral ? Value(truncate_to_integer(number)) : Value(number);
+  return true;
+}
+
+bool move_size(const Schema& schema, Call& call, int ranks, const Reach& reach, Draw& draw) {
+  const auto sizes = sizes_in(call);
+  const bool to_landmark = !reach.landmarks.empty() && (!reach.wild || draw.flag());
+  if (sizes.empty() || !(to_landmark || reach.wild)) return false;
+  const double size = to_landmark ? near(reach.landmarks, draw) * draw.pick({1, 1, 2, ranks})
+                                  : draw.pick({ranks, 2 * ranks, 3 * ranks, 4 * ranks, 7, 9, 13});
+  if (size < 1 || size > kLargestSize) return false;
+  replace_size(schema, call, draw.pick(sizes), std::llround(size), draw.flag());
+  return true;
+}
+
+/// A rule must not rest on the ranges that a generator happens to give, or to leave out.
+bool change_range(Call& call, const Reach& reach, Draw& draw) {
+  if (call.tensors().empty()) return false;
+  TensorSpec& tensor = *draw.pick(call.tensors());
+  if (tensor.values || !(is_float(tensor.dtype) || reach.wild)) return false;
+  if (tensor.range) {
+    tensor.range.reset();
+    return true;
+  }
+  if (!reach.wild || !is_float(tensor.dtype) || !draw.one_in(3)) return false;
+  tensor.range = draw.pick<Range>({{0.5, 4}, {0, 1}, {-1, 1}, {-4, -0.5}, {1, 9}});
+  return true;
+}
+
+bool change_once(Instance& instance, Mutagen& mutagen, const Settings& settings,
+                 const Reach& reach) {
+  constexpr std::array<Mutation, 3> kTame = {change_scalar, change_all_dtypes, change_one_dtype};
+  constexpr std::array<Mutation, 16> kWild = {
+      change_argument,     change_argument,     change_argument,     change_argument,
+      change_argument,     change_all_dtypes,   change_all_dtypes,   change_one_dtype,
+      change_linked_sizes, change_linked_sizes, change_one_size,     change_all_ndims,
+      change_one_ndim,     redraw_shape,        change_list_lengths, swap_number_and_tensor};
+  Draw& draw = mutagen.draw;
+  auto& [call, mesh] = instance;
+  switch (draw.below(reach.wild ? 16 : 9)) {
+    case 0:
+    case 1:
+    case 2:
+      return move_scalar(mutagen.schema, call, reach, draw);
+    case 3:
+      return move_size(mutagen.schema, call, mesh.ranks(), reach, draw);
+    case 4:
+    case 5:
+      return change_range(call, reach, draw);
+    case 6:
+      mesh = settings.meshes.empty() ? Mesh({draw.between(2, 4)}) : draw.pick(settings.meshes);
+      return true;
+    default:
+      const Call before = call;
+      (reach.wild ? draw.pick(kWild) : draw.pick(kTame))(call, mutagen);
+      return call != before;
+  }
+}
+
+}  // namespace
+
+Instance vary(const Schema& schema, const Instance& instance, const Settings& settings,
+              const Reach& reach, Draw& draw) {
+  Mutagen mutagen{schema, draw, std::vector<Value::List>(schema.parameters.size()), kRealTypes};
+  if (!settings.dtypes.empty()) mutagen.dtypes = settings.dtypes;
+  // A string keeps its value: the calls to start from have all those that the kernel knows.
+  for (size_t i = 0; i < instance.call.args.size(); ++i) {
+    if (role_of(schema.parameters[i]) == Role::Text)
+      mutagen.known[i] = {instance.call.args[i].value};
+  }
+  Instance varied = instance;
+  for (int changes = draw.pick({1, 1, 2, 2, 3}); changes > 0;) {
+    changes -= change_once(varied, mutagen, settings, reach) ? 1 : 0;
+  }
+  return repair(varied.call, instance.call) ? varied : instance;
+}
+
+std::vector<Instance> small_instances(const Schema& schema, std::span<const Instance> instances) {
+  constexpr size_t kForms = 4;
+  constexpr size_t kMostSizes = 3;
+  constexpr int kLargest = 4;
+  std::vector<Mesh> meshes;
+  for (const Instance& instance : instances) {
+    if (std::ranges::count(meshes, instance.mesh) == 0) meshes.push_back(instance.mesh);
+  }
+  std::vector<Instance> small;
+  for (const Instance& instance : instances.first(std::min(kForms, instances.size()))) {
+    auto sizes = sizes_in(instance.call);
+    std::erase_if(sizes, [](int64_t size) { return size <= 1; });
+    sizes.resize(std::min(sizes.size(), kMostSizes));
+    for (int number = 0; number < std::pow(kLargest, sizes.size()); ++number) {
+      // Each size is first moved out of the way, so that none is replaced twice.
+      Call call = instance.call;
+      for (const int64_t size : sizes) replace_size(schema, call, size, kMaxElements + size, true);
+      for (int digits = number; const int64_t size : sizes) {
+        replace_size(schema, call, kMaxElements + size, 1 + digits % kLargest, true);
+        digits /= kLargest;
+      }
+      if (!repair(call, instance.call)) continue;
+      for (const Mesh& mesh : meshes) small.push_back({call, mesh});
+    }
+  }
+  std::ranges::stable_sort(small, {},
+                           [](const Instance& each) { return largest_numel(each.call); });
+  return small;
+}
+
+std::optional<Tensors> results_of(const Operator& op, const Call& call) try {
+  if (auto results = probe(op, call)) return std::move(*results);
+  // The probe's integers include 0, which a divisor may not be.
+  Call narrowed = call;
+  for (TensorSpec* tensor : narrowed.tensors()) {
+    if (is_free(*tensor) && !is_inexact(tensor->dtype)) tensor->range = Range{1, 1};
+  }
+  if (narrowed == call) return std::nullopt;
+  auto results = probe(op, narrowed);
+  return results ? std::optional(std::move(*results)) : std::nullopt;
+} catch (const InputError&) {
+  return std::nullopt;
+}
+
+}  // namespace shardcheck::rules

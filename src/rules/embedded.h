@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace shardcheck::rules {
+
+/// A text file as it was when the program was built.
+struct EmbeddedFile {
+  std::string_view name;
+  std::string_view text;
+};
+
+/// The files of rules/.
+std::span<const EmbeddedFile> library_files();
+
+}  // namespace shardcheck::rules

@@ -1,0 +1,265 @@
+#include "rules/infer/abstraction.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "rules/language/parse.h"
+
+namespace shardcheck::rules {
+namespace {
+
+/// These bound the work on operators with many tensors, or with hundreds of rules on one call.
+constexpr size_t kMostSpellings = 64;
+constexpr size_t kMostFactsPerCall = 24;
+constexpr size_t kMostFacts = 1500;
+constexpr int kSpellingsPerFact = 2;
+constexpr int kExamplesPerSpelling = 2;
+
+using Texts = std::vector<std::string>;
+
+/// The ways to write one concrete rule with a given value of `d`, simplest first.
+class Speller {
+ public:
+  Speller(const Vocabulary& vocabulary, const Site& site, const Rule& rule, int d, bool sharded)
+      : vocabulary_(vocabulary), site_(site), rule_(rule), d_(d), sharded_(sharded) {}
+
+  Texts spellings() const {
+    std::vector<Texts> options;
+    std::vector<Placement> placements;
+    for (const Layout& layout : rule_.inputs) placements.push_back(layout[0]);
+    for (const auto& layout : rule_.outputs)
+      placements.push_back(layout ? (*layout)[0] : Placement{});
+    std::span<const Placement> rest = placements;
+    for (const auto* slots : {&site_.inputs, &site_.outputs}) {
+      for (const Slot& slot : *slots) {
+        options.push_back(items_for(slot, rest.first(slot.count), slots == &site_.inputs));
+        rest = rest.subspan(slot.count);
+      }
+    }
+    return combine(options);
+  }
+
+ private:
+  Texts items_for(const Slot& slot, std::span<const Placement> placements, bool is_input) const {
+    const Operand* operand = is_input ? &site_.scope.operand(slot.position) : nullptr;
+    if (placements.empty()) {
+      return {is_input && (operand->classes & kNumberClass) != 0 ? "R" : "None"};
+    }
+    // Partials first, so that a list's alternatives read `P(max)|R`.
+    const std::set<Placement, std::greater<>> distinct(placements.begin(), placements.end());
+    Texts items;
+    if (std::ranges::none_of(distinct, &Placement::is_shard)) {
+      items.push_back(join(distinct, "|", [](const Placement& each) { return to_string(each); }));
+    } else if (distinct.size() == 1) {
+      for (const Expr& dim : vocabulary_.dims) {
+        if (evaluate(dim, site_.scope, {d_}).integer() != placements[0].dim) continue;
+        items.push_back("S(" + to_string(dim) + ")");
+      }
+    }
+    const auto is_broadcast = [&](const Placement& placement, const TensorSpec* tensor) {
+      return broadcast_placement(site_, slot, *tensor, d_) == placement;
+    };
+    if (is_input && sharded_ && std::ranges::equal(placements, operand->tensors, is_broadcast)) {
+      items.insert(items.begin() + (items.empty() ? 0 : 1), "broadcast(d)");
+    }
+    return items;
+  }
+
+  /// Slots with the same options make the same choice, or the combinations would be too many.
+  Texts combine(const std::vector<Texts>& options) const {
+    std::vector<size_t> strides(options.size());
+    size_t count = 1;
+    for (size_t slot = 0; slot < options.size(); ++slot) {
+      const size_t twin = std::ranges::find(options, options[slot]) - options.begin();
+      strides[slot] = twin < slot ? strides[twin] : count;
+      if (twin == slot)
+        count = std::min(count * options[slot].size(), kMostSpellings * kMostSpellings);
+    }
+    Texts texts;
+    for (size_t number = 0; number < count && texts.size() < kMostSpellings; ++number) {
+      std::string text;
+      bool anchored = !sharded_;
+      for (size_t slot = 0; slot < options.size(); ++slot) {
+        const std::string& item = options[slot][number / strides[slot] % options[slot].size()];
+        const bool is_input = slot < site_.inputs.size();
+        const bool list =
+            (is_input ? site_.inputs[slot] : site_.outputs[slot - site_.inputs.size()]).list;
+        anchored |= item == "S(d)" || item == "broadcast(d)";
+        text += slot == site_.inputs.size() ? " -> " : slot == 0 ? "" : ", ";
+        text += list ? item + "..." : item;
+      }
+      if (anchored) texts.push_back(rule_.rewrite.empty() ? text : text + " with " + rule_.rewrite);
+    }
+    return texts;
+  }
+
+  const Vocabulary& vocabulary_;
+  const Site& site_;
+  const Rule& rule_;
+  int d_;
+  bool sharded_;
+};
+
+/// The values of `d` to try: the first sharded dimension, as its own tensor counts it and as the
+/// shapes that it broadcasts to do. Empty if nothing is sharded.
+std::set<int> anchors_of(const Site& site, const Rule& rule) {
+  size_t input = 0;
+  for (const Slot& slot : site.inputs) {
+    const Operand& operand = site.scope.operand(slot.position);
+    for (const TensorSpec* tensor : operand.tensors) {
+      const Placement& placement = rule.inputs[input++][0];
+      if (!placement.is_shard()) continue;
+      const int ndim = slot.list ? operand.ndim : site.scope.dim_count();
+      return {placement.dim, placement.dim + ndim - tensor->shape.size()};
+    }
+  }
+  for (const auto& layout : rule.outputs) {
+    if (layout && has_shard(*layout)) return {(*layout)[0].dim};
+  }
+  return {};
+}
+
+struct Spelling {
+  std::string text;
+  int d = 0;
+};
+
+struct Ballot {
+  const Case* example;
+  uint32_t fact;
+  std::vector<Spelling> spellings;
+};
+
+Ballot ballot_of(const Vocabulary& vocabulary, const Case& example, uint32_t fact) {
+  const Rule& rule = *example.rules()[fact - example.first_fact()];
+  const std::set<int> anchors = anchors_of(example.site(), rule);
+  Ballot ballot{&example, fact};
+  for (const int d : anchors.empty() ? std::set{0} : anchors) {
+    const Speller speller(vocabulary, example.site(), rule, d, !anchors.empty());
+    for (std::string& text : speller.spellings()) ballot.spellings.push_back({std::move(text), d});
+  }
+  return ballot;
+}
+
+std::vector<Ballot> collect_ballots(const Evidence& evidence, const std::vector<bool>& explained) {
+  std::vector<Ballot> ballots;
+  for (const Case& example : evidence.cases()) {
+    Facts open;
+    for (uint32_t i = 0; i < example.rules().size(); ++i) {
+      if (!explained[example.first_fact() + i]) open.push_back(example.first_fact() + i);
+    }
+    const size_t step = 1 + open.size() / kMostFactsPerCall;
+    for (size_t i = 0; i < open.size() && example.output_count() > 0; i += step) {
+      ballots.push_back(ballot_of(evidence.vocabulary(), example, open[i]));
+    }
+    if (ballots.size() >= kMostFacts) break;
+  }
+  return ballots;
+}
+
+/// How many facts the pattern explains on the sketch's call; 0 if any part of it fails there.
+size_t yield(const GeneralRule& pattern, const Sketch& sketch) {
+  Facts facts;
+  sketch.example->fit(pattern, sketch.d, facts);
+  return facts.size();
+}
+
+/// The rule with its first kind of Partial as a variable over `kinds`, if that is one of them.
+std::optional<GeneralRule> over_kinds(GeneralRule rule, const std::vector<Reduction>& kinds,
+                                      const Schema& schema) {
+  rule.kinds = kinds;
+  rule.kind_variable = schema.find("k") == nullptr ? "k" : "kind";
+  const auto is_order = [](Reduction kind) {
+    return kind == Reduction::Min || kind == Reduction::Max;
+  };
+  std::optional<Reduction> first;
+  for_each_term(rule, [&](Term& term) {
+    if (term.kind != Term::Kind::Fixed || !term.placement.is_partial()) return;
+    const Reduction kind = term.placement.reduction;
+    if (!first) first = kind;
+    if (kind != first && !(is_order(kind) && is_order(*first))) return;
+    term = {.kind = kind == first ? Term::Kind::SameKind : Term::Kind::OppositeKind,
+            .argument = {.kind = Expr::Kind::Name, .name = rule.kind_variable}};
+  });
+  if (!first || std::ranges::count(kinds, *first) == 0) return std::nullopt;
+  return rule;
+}
+
+/// Gives each input in turn the first of the `wider` items with which more holds on the call.
+template <class Wider>
+GeneralRule widen_inputs(GeneralRule rule, const Sketch& sketch, Wider wider) {
+  size_t best = yield(rule, sketch);
+  for (Item& item : rule.inputs) {
+    const auto narrow = item.choices;
+    const size_t before = best;
+    for (auto& choices : wider(narrow)) {
+      item.choices = std::move(choices);
+      best = std::max(best, yield(rule, sketch));
+      if (best > before) break;
+    }
+    if (best == before) item.choices = narrow;
+  }
+  return rule;
+}
+
+}  // namespace
+
+std::vector<Sketch> sketch_facts(const Evidence& evidence, const std::vector<bool>& explained,
+                                 int least_votes) {
+  std::vector<Ballot> ballots = collect_ballots(evidence, explained);
+  std::unordered_map<std::string, int> votes;
+  for (const Ballot& ballot : ballots) {
+    for (const Spelling& spelling : ballot.spellings) ++votes[spelling.text];
+  }
+  std::multimap<int, Sketch, std::greater<>> ranked;
+  std::unordered_map<std::string, int> examples;
+  for (Ballot& ballot : ballots) {
+    const auto votes_for = [&](const Spelling& spelling) { return votes[spelling.text]; };
+    std::ranges::stable_sort(ballot.spellings, std::greater(), votes_for);
+    if (ballot.spellings.size() > kSpellingsPerFact) ballot.spellings.resize(kSpellingsPerFact);
+    for (const auto& [text, d] : ballot.spellings) {
+      if (votes[text] < least_votes || ++examples[text] > kExamplesPerSpelling) continue;
+      GeneralRule rule = resolve(parse_general_rule(text), evidence.schema());
+      ranked.emplace(votes[text], Sketch{ballot.example, ballot.fact, d, std::move(rule)});
+    }
+  }
+  std::vector<Sketch> sketches;
+  for (auto& [count, sketch] : ranked) sketches.push_back(std::move(sketch));
+  return sketches;
+}
+
+std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> kinds) {
+  using Choices = std::vector<std::vector<Term>>;
+  const auto or_replicas = [](Choices choices) -> std::vector<Choices> {
+    if (choices.size() > 1 || choices[0][0].kind == Term::Kind::Shard) return {};
+    choices.push_back({Term{}});
+    return {choices};
+  };
+  const auto wildcards = [](const Choices& /*narrow*/) -> std::vector<Choices> {
+    return {{{Term{.kind = Term::Kind::Any}}},
+            {{Term{.kind = Term::Kind::AnyKind}}, {Term{}}},
+            {{Term{.kind = Term::Kind::AnyKind}}}};
+  };
+  using enum Reduction;
+  static const std::vector<std::vector<Reduction>> families = {
+      {Sum, Avg, Min, Max, Product}, {Avg, Min, Max}, {Sum, Avg}, {Min, Max}};
+
+  std::vector<GeneralRule> patterns;
+  for (const GeneralRule& base : {sketch.rule, widen_inputs(sketch.rule, sketch, wildcards)}) {
+    std::vector<GeneralRule> forms = {base};
+    for (std::vector<Reduction> family : families) {
+      std::erase_if(family, [&](Reduction kind) { return std::ranges::count(kinds, kind) == 0; });
+      const auto form = over_kinds(base, family, sketch.example->site().scope.schema());
+      if (form && family.size() > 1 && yield(*form, sketch) > 0) forms.push_back(*form);
+    }
+    for (const GeneralRule& form : forms) {
+      patterns.push_back(form);
+      patterns.push_back(widen_inputs(form, sketch, or_replicas));
+    }
+  }
+  return patterns;
+}
+
+}  // namespace shardcheck::rules

@@ -1,0 +1,258 @@
+#include "rules/infer/atoms.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "rules/language/evaluate.h"
+#include "rules/language/parse.h"
+
+namespace shardcheck::rules {
+namespace {
+
+using Names = std::vector<std::string>;
+/// Conditions with {0} and {1} in the place of arguments. Earlier ones are preferred.
+using Forms = std::initializer_list<std::string_view>;
+
+/// An operator's parameters, by what a guard can ask of them.
+struct Roles {
+  Names tensors, optionals, flags, scalars, integers, dims, lists, dtypes;
+  /// "mode == 'floor'" is ("mode", "'floor'").
+  std::set<std::pair<std::string, std::string>> words;
+};
+
+Type type_of(const Parameter& parameter, const std::vector<const Call*>& examples) {
+  Type type = parameter.type;
+  if (type.base != Type::Base::Other) return type;
+  for (const Call* call : examples) {
+    const Value& value = *call->find(parameter.name);
+    type.list |= value.is<Value::List>();
+    for_each_leaf(value, [&](const Value& leaf) {
+      if (leaf.is<TensorSpec>()) type.base = Type::Base::Tensor;
+      if (leaf.is_number()) type.base = leaf.is<bool>() ? Type::Base::Bool : Type::Base::Scalar;
+      if (leaf.is<int64_t>() && names_dims(parameter)) type.base = Type::Base::Int;
+    });
+  }
+  return type;
+}
+
+Roles roles_of(const Schema& schema, const std::vector<const Call*>& examples) {
+  Roles roles;
+  for (const Parameter& parameter : schema.parameters) {
+    const std::string& name = parameter.name;
+    if (lowercase(name) == "d") continue;
+    const Type type = type_of(parameter, examples);
+    using Base = Type::Base;
+    if (type.optional && type.base != Base::Other) roles.optionals.push_back(name);
+    if (type.base == Base::Tensor) roles.tensors.push_back(name);
+    if (type.base == Base::DType) roles.dtypes.push_back(name);
+    if (type.base == Base::Bool && !type.list) roles.flags.push_back(name);
+    if (type.base == Base::Int || type.base == Base::Float || type.base == Base::Scalar) {
+      (names_dims(parameter)    ? roles.dims
+       : type.list              ? roles.lists
+       : type.base == Base::Int ? roles.integers
+                                : roles.scalars)
+          .push_back(name);
+    }
+    for (const Call* call : examples) {
+      const Value& value = *call->find(name);
+      if (!value.is<std::string>()) continue;
+      const std::string& word = value.as<std::string>();
+      if (word.find_first_of("'#\r\n") == std::string::npos)
+        roles.words.emplace(name, to_string(value));
+    }
+  }
+  return roles;
+}
+
+class Builder {
+ public:
+  Builder(const Schema& schema, const std::vector<const Call*>& examples)
+      : schema_(schema), roles_(roles_of(schema, examples)) {
+    if (!roles_.tensors.empty()) first_ = {roles_.tensors[0]};
+  }
+
+  Vocabulary build() {
+    add_dim_atoms();
+    add_size_atoms();
+    add_argument_atoms();
+    add_list_atoms();
+    add_dtype_atoms();
+    add_dims();
+    for (const std::string& list : roles_.lists) words_.counts.push_back(read("len({0})", list));
+    for (const std::string& dim : first_.empty() ? Names() : roles_.dims) {
+      words_.counts.push_back(read("size({0}, {1})", first_[0], dim));
+    }
+    for (const std::string& list : roles_.tensors) words_.counts.push_back(read("len({0})", list));
+    for (const std::string& count : roles_.integers) words_.counts.push_back(read("{0}", count));
+    return std::move(words_);
+  }
+
+ private:
+  bool has(std::string_view name) const { return schema_.find(name) != nullptr; }
+
+  Expr read(std::string_view form, const std::string& a = "", const std::string& b = "") const {
+    return resolve(parse_expr(fmt::format(fmt::runtime(form), a, b)), schema_, {"d"});
+  }
+
+  void add(double cost, Forms forms, const Names& firsts = {""}, const Names& seconds = {" "}) {
+    for (const std::string_view form : forms) {
+      for (size_t i = 0; i < firsts.size(); ++i) {
+        // A name is not paired with itself, nor twice with another of its own kind.
+        for (size_t j = &firsts == &seconds ? i + 1 : 0; j < seconds.size(); ++j) {
+          Expr condition = read(form, firsts[i], seconds[j]);
+          const bool on_dim = mentions(condition, "d");
+          words_.atoms.push_back({std::move(condition), cost, on_dim});
+        }
+      }
+    }
+  }
+
+  /// The tensors, and all of them as one if there are several.
+  Names groups() const {
+    Names names = roles_.tensors;
+    if (names.size() > 1 && !has("inputs")) names.emplace_back("inputs");
+    return names;
+  }
+
+  Names later_tensors() const {
+    return {roles_.tensors.begin() + std::ssize(first_), roles_.tensors.end()};
+  }
+
+  void add_dim_atoms() {
+    add(0.8, {"d not in {0}", "d in {0}"}, roles_.dims);
+    add(0.9, {"d == 0", "d == 1", "d == 2"});
+    add(1, {"d > 0", "d < 2", "d > 1", "d != 1", "d == 3"});
+    add(1,
+        {"d < ndim({0}) - 1", "d < ndim({0}) - 2", "d < ndim({0}) - 3", "d == ndim({0}) - 1",
+         "d == ndim({0}) - 2"},
+        first_);
+    add(1.2, {"d >= ndim({0}) - 2", "d >= ndim({0}) - 3"}, first_);
+    add(1, {"d < ndim({0}) - len({1})"}, first_, roles_.lists);
+    add(1.2, {"d < {0}", "d > {0}"}, roles_.dims);
+    if (has("pad") || has("padding")) add(0.9, {"not padded(d)"});
+    if (has("indices")) add(1.2, {"indexed(d) >= 0"});
+    if (has("size") || has("shape")) {
+      add(1, {"new_size(reshaped(d)) == size({0}, d)", "new_size(reshaped(d)) % ranks == 0"},
+          first_);
+      add(1.2, {"new_size(0) == 1", "new_size(1) == 1", "new_size(2) == 1", "new_size(3) == 1"});
+    }
+  }
+
+  void add_size_atoms() {
+    const Names& tensors = roles_.tensors;
+    add(1, {"even({0}, d)", "no_empty_shard({0}, d)"}, tensors);
+    add(1.1, {"size({0}, d) == 1", "size({0}, d) > 1", "numel({0}) > 0"}, groups());
+    add(1.2, {"numel({0}) == 1", "numel({0}) == 0", "numel({0}) > 1"}, groups());
+    add(1.1,
+        {"size({0}, {1}) == 1", "size({0}, {1}) > 0", "size({0}, {1}) == 0", "size({0}, {1}) > 1"},
+        tensors, roles_.dims);
+    add(1.1, {"size({0}, d) == size({1}, d)", "same_shape({0}, {1})", "ndim({0}) == ndim({1})"},
+        tensors, tensors);
+    add(1.1, {"broadcasts({0}, d)", "not broadcasts({0}, d)"}, later_tensors());
+    add(1.3,
+        {"ndim({0}) == 0", "ndim({0}) > 0", "ndim({0}) == 1", "ndim({0}) == 2", "ndim({0}) > 1",
+         "size({0}, 0) == 1", "size({0}, 1) == 1", "size({0}, -1) == 1", "size({0}, -2) == 1",
+         "size({0}, 0) == 0", "size({0}, 1) == 0", "size({0}, -1) == 0", "even({0}, 0)",
+         "even({0}, 1)", "no_empty_shard({0}, 0)", "no_empty_shard({0}, 1)"},
+        tensors);
+    add(1.4, {"ndim({0}) == 3", "ndim({0}) == 4", "size({0}, -3) == 1", "size({0}, d) <= ranks"},
+        first_);
+    add(1.4, {"numel({0}) == numel({1})"}, first_, later_tensors());
+  }
+
+  void add_argument_atoms() {
+    const Names& scalars = roles_.scalars;
+    const Names& integers = roles_.integers;
+    add(0.9, {"{0}", "not {0}"}, roles_.flags);
+    add(1, {"{0} is None", "{0} is not None"}, roles_.optionals);
+    for (const auto& [name, word] : roles_.words)
+      add(1, {"{0} == {1}", "{0} != {1}"}, {name}, {word});
+    for (const Names* numbers : {&scalars, &integers}) {
+      add(1, {"{0} == 0", "{0} == 1", "{0} >= 0", "{0} <= 0", "{0} > 0", "{0} < 0", "{0} != 0"},
+          *numbers);
+      add(1.1, {"{0} <= {1}", "{0} >= {1}", "{0} == {1}", "{0} < {1}", "{0} > {1}"}, *numbers,
+          *numbers);
+      add(1.2, {"{0} >= 1", "{0} <= 1", "{0} != 1", "{0} == 2", "{0} == -1"}, *numbers);
+    }
+    add(1.2, {"finite({0})", "{0} == inf", "{0} == -inf", "{0} % 2 == 1", "{0} % 1 == 0"}, scalars);
+    add(1.1, {"{0} % ranks == 0"}, integers);
+    // A number may stand in a tensor's place, and a tensor may have a range.
+    add(1.3, {"{0} >= 0", "{0} > 0", "{0} <= 0", "{0} < 0", "{0} == 0", "{0} == 1"},
+        roles_.tensors);
+    add(1.2, {"{0} is number", "{0} is not number"}, later_tensors());
+    if (first_.empty()) return;
+    for (const std::string& dim : roles_.dims) {
+      const Names size = {fmt::format("size({}, {})", first_[0], dim)};
+      add(1.2, {"{0} >= {1}", "{0} <= -{1}"}, integers, size);
+    }
+    if (first_.size() == 1 && has("group") && has("C") && has("HxW"))
+      add(1.2, {"C * HxW == group"});
+  }
+
+  void add_list_atoms() {
+    const Names& lists = roles_.lists;
+    add(1, {"{0} == 0", "{0} == 1", "{0} >= 0", "{0} <= 0"}, lists);
+    add(1.2, {"len({0}) == 0", "len({0}) == 1"}, lists);
+    add(1.2, {"len({0}) == 0", "len({0}) > 0"}, roles_.dims);
+    add(1.1, {"along({0}, d) == 1", "along({0}, d) == 0", "along({0}, d) % ranks == 0"}, lists);
+    add(1.2, {"along({0}, d) == along({1}, d)"}, lists, lists);
+    add(1.2, {"along({1}, d) == size({0}, d)", "size({0}, d) % (ranks * along({1}, d)) == 0"},
+        roles_.tensors, lists);
+    add(1.3, {"along({1}, d) % size({0}, d) == 0"}, first_, lists);
+    for (const std::string& name : roles_.tensors) {
+      if (schema_.find(name)->type.list) add(1.1, {"len({0}) == 1", "same_dtype({0})"}, {name});
+    }
+  }
+
+  void add_dtype_atoms() {
+    for (const Names& names : {groups(), roles_.dtypes}) {
+      add(1, {"{0} is float", "{0} is not bool", "{0} is not uint8", "{0} is integer"}, names);
+      add(1.1, {"{0} is not small_int", "{0} is bool", "{0} is not integer", "{0} is not float"},
+          names);
+      add(1.3, {"{0} is not small_float", "{0} is int64", "{0} is uint8", "{0} is not int8"},
+          names);
+    }
+    add(1.3, {"{0} is float", "{0} is not float"}, roles_.scalars);
+    if (roles_.tensors.size() > 1 && !has("inputs")) add(1, {"same_dtype(inputs)"});
+    if (roles_.tensors.size() > 2)
+      add(1.2, {"same_dtype({0}, {1})"}, roles_.tensors, roles_.tensors);
+    add(1.1, {"same_dtype({0}, {1})"}, first_, roles_.dtypes);
+  }
+
+  void add_dims() {
+    const auto offer = [&](Forms forms, const Names& as = {""}, const std::string& b = "") {
+      for (const std::string_view form : forms) {
+        for (const std::string& a : as) words_.dims.push_back(read(form, a, b));
+      }
+    };
+    offer({"d", "0", "1", "2", "3"});
+    if (!roles_.dims.empty()) offer({"kept(d)", "inserted(d)", "permuted(d)"});
+    if (schema_.name.find("squeeze") != std::string::npos) offer({"squeezed(d)"});
+    if (has("size") || has("shape")) offer({"reshaped(d)"});
+    if (has("indices")) offer({"indexed(d)", "gathered(d)"});
+    offer({"d - 1", "d + 1", "d - 2", "d + 2"});
+    offer({"aligned({0}, d)", "ndim({0})", "ndim({0}) - 1"}, later_tensors());
+    offer({"{0}"}, roles_.dims);
+    if (first_.empty()) return;
+    offer({"ndim({0}) - 1", "ndim({0}) - 2"}, first_);
+    offer({"d + len({0}) - ndim({1})"}, roles_.lists, first_[0]);
+    offer({"d + ndim(inputs) - ndim({0})"}, has("inputs") ? Names() : roles_.tensors);
+  }
+
+  const Schema& schema_;
+  Roles roles_;
+  /// The first tensor, if there is one.
+  Names first_;
+  Vocabulary words_;
+};
+
+}  // namespace
+
+Vocabulary vocabulary_of(const Schema& schema, const std::vector<const Call*>& examples) {
+  return Builder(schema, examples).build();
+}
+
+}  // namespace shardcheck::rules

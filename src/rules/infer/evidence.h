@@ -1,0 +1,106 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+#include <vector>
+
+#include "rules/attack/attack.h"
+#include "rules/infer/guards.h"
+#include "rules/language/instantiate.h"
+
+namespace shardcheck::rules {
+
+/// A fact is a concrete rule that holds on one call. Facts are numbered across all calls.
+using Facts = std::vector<uint32_t>;
+
+/// A call, and what discovery found on it.
+class Case {
+ public:
+  Case(const Schema& schema, Observation observation, uint32_t first_fact, int output_count);
+  Case(const Case&) = delete;
+  Case& operator=(const Case&) = delete;
+  ~Case() = default;
+
+  enum class Fit : uint8_t { Silent, Good, Bad };
+
+  /// Whether all that `pattern` says of the call with this `d` holds. If so, its facts are added
+  /// to `facts`. The guard is not asked.
+  Fit fit(const GeneralRule& pattern, int d, Facts& facts) const;
+
+  const Instance& instance() const { return observation_.instance; }
+  const Site& site() const { return site_; }
+  int output_count() const { return output_count_; }
+  /// The rules that hold; the first of them is fact `first_fact()`.
+  const std::vector<const Rule*>& rules() const { return rules_; }
+  uint32_t first_fact() const { return first_fact_; }
+
+ private:
+  Fit fit(const Rule& rule, Facts& facts) const;
+
+  Observation observation_;
+  int output_count_;
+  Site site_;
+  uint32_t first_fact_;
+  std::vector<const Rule*> rules_;
+  /// By a hash of the rule: its verdict, and its fact if it holds.
+  std::unordered_map<uint64_t, std::pair<Fit, uint32_t>> listed_;
+  /// By a hash of the inputs: for each output, the placements that it takes, as bits.
+  std::unordered_map<uint64_t, std::vector<uint32_t>> outputs_;
+};
+
+/// A rule without a guard, and how it fares on each row of the evidence so far.
+struct Pattern {
+  GeneralRule rule;
+  Bits good;
+  Bits bad;
+  /// The facts of all good rows, and where each row's end.
+  Facts facts;
+  std::vector<uint32_t> ends;
+
+  bool on_dims() const { return !rule.variables.empty(); }
+  std::span<const uint32_t> facts_of(size_t row) const {
+    return {facts.begin() + (row == 0 ? 0 : ends[row - 1]), facts.begin() + ends[row]};
+  }
+};
+
+/// The calls that inference learns from.
+class Evidence {
+ public:
+  /// The operator must outlive it.
+  Evidence(const Operator& op, std::span<const Observation> observations);
+
+  /// Ignores a call on a mesh of several axes, and one on which nothing was judged.
+  void add(Observation observation);
+
+  const Schema& schema() const { return op_.schema(); }
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+  const std::deque<Case>& cases() const { return cases_; }
+  const CallSet& identities() const { return identities_; }
+  uint32_t fact_count() const { return fact_count_; }
+
+  const AtomTable& table(const Pattern& pattern) const { return rows_of(pattern).table; }
+  const Case& case_of(const Pattern& pattern, size_t row) const {
+    return *rows_of(pattern).rows[row].first;
+  }
+  /// Tries the pattern on the rows that it has not met.
+  void update(Pattern& pattern) const;
+
+ private:
+  struct Rows {
+    AtomTable table;
+    std::vector<std::pair<const Case*, int>> rows;
+  };
+
+  const Rows& rows_of(const Pattern& pattern) const { return pattern.on_dims() ? dims_ : calls_; }
+
+  const Operator& op_;
+  Vocabulary vocabulary_;
+  std::deque<Case> cases_;
+  CallSet identities_;
+  uint32_t fact_count_ = 0;
+  /// One row for each call, and one for each of its dimensions.
+  Rows calls_;
+  Rows dims_;
+};
+
+}  // namespace shardcheck::rules

@@ -1,0 +1,170 @@
+#include "rules/infer/guards.h"
+
+#include <algorithm>
+
+#include "rules/language/evaluate.h"
+
+namespace shardcheck::rules {
+namespace {
+
+constexpr size_t kMostAtoms = 5;
+constexpr size_t kBeamWidth = 4;
+/// A guard must admit this share more rows for each unit of cost. It keeps guards from fitting
+/// noise.
+constexpr double kPriceOfCost = 0.08;
+constexpr double kWorthOfGoodRow = 0.05;
+
+/// The rows of one word that a partial guard still admits.
+struct Word {
+  size_t index;
+  uint64_t wanted;
+  uint64_t bad;
+};
+
+}  // namespace
+
+/// A beam search that adds the atoms with the most information gain until no bad row is left.
+class AtomTable::Search {
+ public:
+  Search(const AtomTable& table, const Bits& wanted, const Bits& good, const Bits& bad)
+      : table_(table), wanted_(wanted), good_(good), bad_(bad) {}
+
+  std::optional<Guard> run() {
+    if (bad_.count() == 0) return Guard{};
+    precision_ = std::log(wanted_.count() / static_cast<double>(wanted_.count() + bad_.count()));
+    std::vector<Step> beam = {{}};
+    for (size_t length = 0; length < kMostAtoms && !beam.empty(); ++length) {
+      std::vector<Step> next;
+      for (const Step& step : beam) extend(step.guard, next);
+      beam = std::move(next);
+    }
+    // An atom that was chosen early may be needless or too strict beside the later ones.
+    for (double before = 0; best_ && before < best_worth_;) {
+      before = best_worth_;
+      const Guard guard = *best_;
+      for (size_t i = 0; i < guard.size(); ++i) {
+        Guard shorter = guard;
+        shorter.erase(shorter.begin() + static_cast<std::ptrdiff_t>(i));
+        std::vector<Step> ignored;
+        table_.select(shorter, bad_).count() == 0 ? offer(shorter) : extend(shorter, ignored);
+      }
+    }
+    if (best_) std::ranges::sort(*best_);
+    return best_;
+  }
+
+ private:
+  struct Step {
+    Guard guard;
+    double gain = 0;
+    double cost = 0;
+  };
+
+  double cost_of(const Guard& guard) const {
+    double cost = 0;
+    for (const size_t atom : guard) cost += table_.columns_[atom].atom->cost;
+    return cost;
+  }
+
+  static double worth(double wanted, double good, double cost) {
+    return (wanted + kWorthOfGoodRow * good) / (1 + kPriceOfCost * cost);
+  }
+
+  void offer(const Guard& guard) {
+    const double value = worth(table_.select(guard, wanted_).count(),
+                               table_.select(guard, good_).count(), cost_of(guard));
+    if (value <= best_worth_) return;
+    best_ = guard;
+    best_worth_ = value;
+  }
+
+  /// Offers each guard that one more atom completes, and puts the best of the others into `beam`.
+  void extend(const Guard& guard, std::vector<Step>& beam) {
+    const Bits wanted = table_.select(guard, wanted_);
+    const Bits bad = table_.select(guard, bad_);
+    std::vector<Word> words;
+    for (size_t i = 0; i < wanted.words().size(); ++i) {
+      const Word word{i, wanted.words()[i], bad.words()[i]};
+      if ((word.wanted | word.bad) != 0) words.push_back(word);
+    }
+    const int bad_before = bad.count();
+    const double spare = table_.select(guard, good_).count() - wanted.count();
+    const double cost_before = cost_of(guard);
+    Guard longer = guard;
+    longer.push_back(0);
+    for (size_t atom = 0; atom < table_.columns_.size(); ++atom) {
+      const uint64_t* rows = table_.columns_[atom].rows.words().data();
+      const double cost = cost_before + table_.columns_[atom].atom->cost;
+      const int hits = count(words, &Word::wanted, rows);
+      if (hits == 0 || worth(hits, hits + spare, cost) <= best_worth_) continue;
+      const int misses = count(words, &Word::bad, rows);
+      if (misses == bad_before) continue;
+      longer.back() = atom;
+      const double gain = hits * (std::log(hits / static_cast<double>(hits + misses)) - precision_);
+      misses == 0 ? offer(longer) : admit(longer, gain, cost, beam);
+    }
+  }
+
+  static int count(const std::vector<Word>& words, uint64_t Word::* side, const uint64_t* rows) {
+    int total = 0;
+    for (const Word& word : words) {
+      if (const uint64_t both = word.*side & rows[word.index]) total += std::popcount(both);
+    }
+    return total;
+  }
+
+  static void admit(const Guard& guard, double gain, double cost, std::vector<Step>& beam) {
+    // Guards with the same gain admit the same rows, as a rule, and one of them is enough.
+    const auto place =
+        std::ranges::find_if(beam, [&](const Step& step) { return step.gain <= gain; });
+    if (place != beam.end() && place->gain == gain) {
+      if (cost < place->cost) *place = {guard, gain, cost};
+    } else if (place - beam.begin() < kBeamWidth) {
+      beam.insert(place, {guard, gain, cost});
+      if (beam.size() > kBeamWidth) beam.pop_back();
+    }
+  }
+
+  const AtomTable& table_;
+  const Bits& wanted_;
+  const Bits& good_;
+  const Bits& bad_;
+  double precision_ = 0;
+  std::optional<Guard> best_;
+  double best_worth_ = 0;
+};
+
+AtomTable::AtomTable(const std::vector<Atom>& atoms, bool on_dims) {
+  for (const Atom& atom : atoms) {
+    if (on_dims || !atom.on_dim) columns_.push_back({&atom});
+  }
+}
+
+void AtomTable::add_rows(const Scope& scope, int first, int last) {
+  for (auto& [atom, rows] : columns_) {
+    bool holds = false;
+    for (int d = first; d < last; ++d) {
+      if (d == first || atom->on_dim) holds = evaluate(atom->condition, scope, {d}).is_true();
+      rows.push_back(holds);
+    }
+  }
+}
+
+Bits AtomTable::select(const Guard& guard, Bits rows) const {
+  for (const size_t atom : guard) rows &= columns_[atom].rows;
+  return rows;
+}
+
+std::vector<Expr> AtomTable::conditions(const Guard& guard) const {
+  std::vector<Expr> conditions;
+  for (const size_t atom : guard) conditions.push_back(columns_[atom].atom->condition);
+  return conditions;
+}
+
+std::optional<Guard> AtomTable::find_guard(const Bits& wanted, const Bits& good,
+                                           const Bits& bad) const {
+  if (wanted.count() == 0) return std::nullopt;
+  return Search(*this, wanted, good, bad).run();
+}
+
+}  // namespace shardcheck::rules

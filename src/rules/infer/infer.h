@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/open.h"
+#include "rules/language/syntax.h"
+
+namespace shardcheck::rules {
+
+/// How hard inference works. The defaults suit `discover`.
+struct Effort {
+  /// Variations of the observed calls to learn from as well.
+  int variations = 48;
+  /// The most times that rules are proposed and attacked.
+  int rounds = 8;
+  /// The other calls that attack each rule, and the fewest that it must survive.
+  int attacks = 48;
+  int least_attacks = 12;
+  /// The fewest concrete rules that a general one must explain.
+  int least_support = 4;
+  /// See `Reach::wild`.
+  bool wild = false;
+};
+
+struct InferredRule {
+  /// Resolved.
+  GeneralRule rule;
+  /// The calls that it survived and was not fitted to, and their informative trials.
+  int calls = 0;
+  int trials = 0;
+};
+
+struct Inference {
+  std::vector<InferredRule> rules;
+  /// The length of the list that the operator returns, if it returns one and a formula fits.
+  std::optional<Expr> output_count;
+
+  /// The rules that explain any of `concrete`, which are rules of `instance`.
+  std::vector<const InferredRule*> explaining(const Schema& schema, const Instance& instance,
+                                              std::span<const Rule> concrete) const;
+  /// Those of `concrete` that no rule explains.
+  std::vector<Rule> unexplained(const Schema& schema, const Instance& instance,
+                                std::vector<Rule> concrete) const;
+};
+
+/// General rules for what `discover` found on calls of `op`. Each has survived other calls, which
+/// this draws and runs. Only meshes of one axis are learnt from.
+Inference infer(const Operator& op, std::span<const Observation> observations,
+                const Settings& settings, const Effort& effort = {});
+
+}  // namespace shardcheck::rules

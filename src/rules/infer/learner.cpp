@@ -1,0 +1,201 @@
+#include "rules/infer/learner.h"
+
+#include <algorithm>
+#include <queue>
+
+#include "rules/infer/abstraction.h"
+
+namespace shardcheck::rules {
+namespace {
+
+constexpr size_t kNewPatternsPerRound = 80;
+constexpr size_t kNewRulesPerRound = 16;
+
+using State = Conjecture::State;
+
+void substitute(Expr& expr, const Expr& value) {
+  if (expr.kind == Expr::Kind::Variable) expr = value;
+  for (Expr& arg : expr.args) substitute(arg, value);
+  if (expr.args.size() == 2 && (expr.name == "+" || expr.name == "-") &&
+      expr.args[0].literal.is<int64_t>() && expr.args[1].literal.is<int64_t>()) {
+    const int64_t sign = expr.name == "+" ? 1 : -1;
+    expr = {.literal =
+                expr.args[0].literal.as<int64_t>() + sign * expr.args[1].literal.as<int64_t>()};
+  }
+}
+
+/// `S(d), S(d - 1) -> P(sum) if d == 1` reads better as `S(1), S(0) -> P(sum)`.
+GeneralRule without_pinned_variable(GeneralRule rule) {
+  const auto pin = std::ranges::find_if(rule.guard, [](const Expr& condition) {
+    return condition.name == "==" && condition.args[0].kind == Expr::Kind::Variable &&
+           condition.args[1].kind == Expr::Kind::Literal;
+  });
+  // Only an input says that the dimension exists.
+  const bool anchored = std::ranges::any_of(rule.inputs, [](const Item& item) {
+    return item.choices[0][0].argument.kind == Expr::Kind::Variable;
+  });
+  if (pin == rule.guard.end() || !anchored) return rule;
+  const Expr value = pin->args[1];
+  rule.guard.erase(pin);
+  rule.variables.clear();
+  for (Expr& condition : rule.guard) substitute(condition, value);
+  for_each_term(rule, [&](Term& term) { substitute(term.argument, value); });
+  return rule;
+}
+
+/// Of two rules that explain as much, the one with the shorter guard and text wins.
+double merit(int gain, const GeneralRule& pattern, size_t atoms) {
+  const auto length = static_cast<double>(to_string(pattern).size());
+  return gain / (1 + 0.1 * static_cast<double>(atoms) + 0.0005 * length);
+}
+
+bool has_wildcard(const GeneralRule& rule) {
+  bool found = false;
+  for_each_term(rule, [&](const Term& term) {
+    found |= term.kind == Term::Kind::Any || term.kind == Term::Kind::AnyKind;
+  });
+  return found;
+}
+
+}  // namespace
+
+int Learner::gain(const Pattern& pattern, const Bits& rows, const Explained& explained) {
+  int count = 0;
+  rows.for_each([&](size_t row) {
+    for (const uint32_t fact : pattern.facts_of(row)) count += explained[fact] ? 0 : 1;
+  });
+  return count;
+}
+
+void Learner::explain(const Pattern& pattern, const Bits& rows, Explained& explained) {
+  rows.for_each([&](size_t row) {
+    for (const uint32_t fact : pattern.facts_of(row)) explained[fact] = true;
+  });
+}
+
+Bits Learner::rows_of(const Conjecture& conjecture) const {
+  return evidence_.table(*conjecture.pattern).select(conjecture.guard, conjecture.pattern->good);
+}
+
+void Learner::catch_up() {
+  for (Pattern& pattern : patterns_) evidence_.update(pattern);
+  for (Conjecture& conjecture : conjectures_) {
+    const Pattern& pattern = *conjecture.pattern;
+    if (evidence_.table(pattern).select(conjecture.guard, pattern.bad).count() > 0) {
+      conjecture.state = State::Refuted;
+    }
+  }
+}
+
+void Learner::collect_patterns(const Explained& explained) {
+  const size_t limit = patterns_.size() + kNewPatternsPerRound;
+  // A wildcard stands for dozens of sketches, which need not all be tried as well.
+  Explained absorbed = explained;
+  for (const Sketch& sketch : sketch_facts(evidence_, explained, 2)) {
+    if (patterns_.size() >= limit) return;
+    if (absorbed[sketch.fact]) continue;
+    for (GeneralRule& rule : widen(sketch, kinds_)) {
+      if (!known_patterns_.insert(to_string(rule)).second) continue;
+      Pattern& pattern = patterns_.emplace_back(Pattern{std::move(rule)});
+      evidence_.update(pattern);
+      if (has_wildcard(pattern.rule)) explain(pattern, pattern.good, absorbed);
+    }
+  }
+}
+
+std::vector<Conjecture*> Learner::propose() {
+  catch_up();
+  Explained explained(evidence_.fact_count());
+  for (const Conjecture& each : conjectures_) {
+    if (each.state != State::Refuted) explain(*each.pattern, rows_of(each), explained);
+  }
+  collect_patterns(explained);
+
+  // A pattern's merit only falls as facts are explained, so its last one is a bound.
+  struct Bid {
+    double merit;
+    size_t pattern;
+    std::optional<Guard> guard;
+    /// How many rules had been taken when the guard was found.
+    size_t turn = 0;
+    bool operator<(const Bid& other) const {
+      return std::tie(merit, other.pattern) < std::tie(other.merit, pattern);
+    }
+  };
+  std::priority_queue<Bid> bids;
+  for (size_t i = 0; i < patterns_.size(); ++i) {
+    const int most = gain(patterns_[i], patterns_[i].good, explained);
+    if (most >= least_support_) bids.push({merit(most, patterns_[i].rule, 0), i});
+  }
+
+  std::vector<Conjecture*> proposed;
+  while (!bids.empty() && proposed.size() < kNewRulesPerRound) {
+    Bid bid = bids.top();
+    bids.pop();
+    Pattern& pattern = patterns_[bid.pattern];
+    const AtomTable& table = evidence_.table(pattern);
+    if (bid.guard && bid.turn == proposed.size()) {
+      GeneralRule rule = pattern.rule;
+      rule.guard = table.conditions(*bid.guard);
+      rule = without_pinned_variable(std::move(rule));
+      if (!known_rules_.insert(to_string(rule)).second) continue;
+      proposed.push_back(
+          &conjectures_.emplace_back(Conjecture{&pattern, *bid.guard, std::move(rule)}));
+      explain(pattern, rows_of(*proposed.back()), explained);
+    }
+    if (gain(pattern, pattern.good, explained) < least_support_) continue;
+    Bits wanted;
+    for (size_t row = 0; row < pattern.good.size(); ++row) {
+      const auto is_open = [&](uint32_t fact) { return !explained[fact]; };
+      wanted.push_back(std::ranges::any_of(pattern.facts_of(row), is_open));
+    }
+    const auto guard = table.find_guard(wanted, pattern.good, pattern.bad);
+    if (!guard) continue;
+    const Bits rows = table.select(*guard, wanted);
+    const int facts = gain(pattern, rows, explained);
+    if (rows.count() <= std::ssize(*guard) || facts < least_support_) continue;
+    bids.push({merit(facts, pattern.rule, guard->size()), bid.pattern, guard, proposed.size()});
+  }
+  return proposed;
+}
+
+std::vector<Instance> Learner::examples_of(const Conjecture& conjecture) const {
+  constexpr size_t kEnough = 48;
+  std::vector<Instance> examples;
+  rows_of(conjecture).for_each([&](size_t row) {
+    if (examples.size() < kEnough)
+      examples.push_back(evidence_.case_of(*conjecture.pattern, row).instance());
+  });
+  return examples;
+}
+
+std::vector<const Conjecture*> Learner::conclude() {
+  catch_up();
+  const auto worth = [&](const Conjecture* each, const Explained& explained) {
+    return gain(*each->pattern, rows_of(*each), explained);
+  };
+  std::vector<const Conjecture*> chosen;
+  for (const Conjecture& each : conjectures_) {
+    if (each.state == State::Survived) chosen.push_back(&each);
+  }
+  const Explained nothing(evidence_.fact_count());
+  std::ranges::stable_sort(chosen, std::greater(), [&](const Conjecture* each) {
+    return merit(worth(each, nothing), each->pattern->rule, each->guard.size());
+  });
+  // From the least upward, drop each rule that adds too little to the others.
+  for (size_t i = chosen.size(); i-- > 0;) {
+    Explained explained = nothing;
+    for (const Conjecture* other : chosen) {
+      if (other != chosen[i]) explain(*other->pattern, rows_of(*other), explained);
+    }
+    if (worth(chosen[i], explained) < least_support_)
+      chosen.erase(chosen.begin() + static_cast<std::ptrdiff_t>(i));
+  }
+  std::ranges::stable_sort(chosen, {}, [&](const Conjecture* each) {
+    const bool rare = rows_of(*each).count() * 8 < std::ssize(evidence_.cases());
+    return std::pair(rare, !each->pattern->on_dims());
+  });
+  return chosen;
+}
+
+}  // namespace shardcheck::rules

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "rules/infer/evidence.h"
+
+namespace shardcheck::rules {
+
+/// A pattern with a guard under which it holds on all the evidence that it was fitted to.
+struct Conjecture {
+  enum class State : uint8_t {
+    Untested,
+    Survived,
+    /// Too few other calls satisfy its guard to test it.
+    Untestable,
+    Refuted,
+  };
+
+  Pattern* pattern;
+  Guard guard;
+  GeneralRule rule;
+  State state = State::Untested;
+  /// The calls that it survived and was not fitted to, and their informative trials.
+  int calls = 0;
+  int trials = 0;
+};
+
+/// Covers the facts of growing evidence with few rules.
+class Learner {
+ public:
+  /// A rule must explain `least_support` facts. The evidence must outlive the learner.
+  Learner(const Evidence& evidence, std::vector<Reduction> kinds, int least_support)
+      : evidence_(evidence), kinds_(std::move(kinds)), least_support_(least_support) {}
+
+  /// New conjectures for the facts that the standing ones leave unexplained.
+  std::vector<Conjecture*> propose();
+
+  /// The calls of the evidence on which the conjecture holds.
+  std::vector<Instance> examples_of(const Conjecture& conjecture) const;
+
+  /// The survivors that are worth a line, the common cases first.
+  std::vector<const Conjecture*> conclude();
+
+ private:
+  using Explained = std::vector<bool>;
+
+  void catch_up();
+  void collect_patterns(const Explained& explained);
+  Bits rows_of(const Conjecture& conjecture) const;
+  /// How many facts the rows add to those explained.
+  static int gain(const Pattern& pattern, const Bits& rows, const Explained& explained);
+  static void explain(const Pattern& pattern, const Bits& rows, Explained& explained);
+
+  const Evidence& evidence_;
+  std::vector<Reduction> kinds_;
+  int least_support_;
+  std::deque<Pattern> patterns_;
+  std::deque<Conjecture> conjectures_;
+  /// The texts of both.
+  std::set<std::string> known_patterns_;
+  std::set<std::string> known_rules_;
+};
+
+}  // namespace shardcheck::rules

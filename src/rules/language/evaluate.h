@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "rules/language/functions.h"
+#include "rules/language/syntax.h"
+
+namespace shardcheck::rules {
+
+/// Ties each name to a parameter of `schema`, one of `variables` or a function, whatever its letter
+/// case. Throws a SyntaxError.
+Expr resolve(Expr expr, const Schema& schema, const std::vector<std::string>& variables = {});
+
+/// The same for a whole rule. Its variables are the single letters in its shards that name no
+/// parameter, and `d`.
+GeneralRule resolve(GeneralRule rule, const Schema& schema);
+
+/// The value of a resolved expression.
+Datum evaluate(const Expr& expr, const Scope& scope, const Variables& variables = {});
+
+}  // namespace shardcheck::rules

@@ -1,0 +1,289 @@
+#include "rules/language/instantiate.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace shardcheck::rules {
+namespace {
+
+constexpr size_t kMostInstances = 200'000;
+constexpr std::array kUsualKinds = {Reduction::Sum, Reduction::Avg, Reduction::Min, Reduction::Max};
+
+/// A backward operator computes only the results that its list of flags asks for.
+std::span<const Value> output_mask(const Scope& scope) {
+  for (const Parameter& parameter : scope.schema().parameters) {
+    if (parameter.type.base != Type::Base::Bool || !parameter.name.ends_with("mask")) continue;
+    const auto mask = scope.list(parameter.name);
+    if (mask.size() == scope.schema().returns.size()) return mask;
+  }
+  return {};
+}
+
+std::vector<Slot> promised_outputs(const Scope& scope, const std::vector<Slot>& inputs) {
+  const Schema& schema = scope.schema();
+  const auto mask = output_mask(scope);
+  std::vector<Slot> outputs;
+  for (size_t i = 0; i < schema.returns.size(); ++i) {
+    const Type& type = schema.returns[i].type;
+    if (type.base != Type::Base::Tensor) continue;
+    const bool absent = type.list || (!mask.empty() && mask[i] == Value(false));
+    outputs.push_back({.count = absent ? 0 : 1, .list = type.list});
+  }
+  if (!schema.returns.empty()) return outputs;
+  std::ranges::copy_if(inputs, std::back_inserter(outputs), [&](const Slot& slot) {
+    return schema.parameters[slot.position].type.mutated;
+  });
+  return outputs;
+}
+
+int total_of(const std::vector<Slot>& slots) {
+  int total = 0;
+  for (const Slot& slot : slots) total += slot.count;
+  return total;
+}
+
+bool allows(const Item& item, std::initializer_list<Term::Kind> kinds) {
+  return std::ranges::any_of(item.choices, [&](const std::vector<Term>& terms) {
+    return std::ranges::all_of(terms, [&](const Term& term) {
+      return std::ranges::count(kinds, term.kind) != 0 && term.placement.is_replicate();
+    });
+  });
+}
+
+bool allows_replicas(const Item& item) {
+  return allows(item, {Term::Kind::Fixed, Term::Kind::Broadcast, Term::Kind::Any});
+}
+
+/// Whether the rule has one item for each slot. Otherwise it has one for each tensor.
+bool goes_by_slot(const std::vector<Item>& items, const std::vector<Slot>& slots) {
+  return std::ranges::equal(
+      items, slots, [](const Item& item, const Slot& slot) { return item.each || !slot.list; });
+}
+
+/// Lists the layouts that each tensor may take, then visits every combination of them.
+class Expansion {
+ public:
+  Expansion(const GeneralRule& rule, const Site& site, const Variables& variables, Reduction kind)
+      : rule_(rule), site_(site), variables_(variables), kind_(kind) {}
+
+  bool run(const std::function<bool(const Rule&)>& visit) {
+    if (!add_side(rule_.inputs, site_.inputs, true)) return true;
+    const size_t inputs = ends_.size();
+    if (!add_side(rule_.outputs, site_.outputs, false)) return true;
+    Rule rule{.inputs = std::vector<Layout>(inputs), .rewrite = rule_.rewrite};
+    rule.outputs.resize(ends_.size() - inputs);
+    for (size_t number = 0; number < combinations_; ++number) {
+      size_t digits = number;
+      for (size_t i = 0, begin = 0; i < ends_.size(); begin = ends_[i++]) {
+        const std::optional<Layout>& layout = options_[begin + digits % (ends_[i] - begin)];
+        digits /= ends_[i] - begin;
+        i < inputs ? void(rule.inputs[i] = *layout) : void(rule.outputs[i - inputs] = layout);
+      }
+      if (!is_idle(rule) && !visit(rule)) return false;
+    }
+    return true;
+  }
+
+ private:
+  /// With every input R, a rule says something only if it was written for that case.
+  bool is_idle(const Rule& rule) const {
+    if (!std::ranges::all_of(rule.inputs, is_replicated)) return false;
+    return lost_input_ || std::ranges::all_of(rule.outputs, [](const auto& layout) {
+             return !layout || std::ranges::all_of(*layout, [](const Placement& placement) {
+               return placement.is_replicate() || is_implied_by_replicas(placement);
+             });
+           });
+  }
+
+  bool add_side(const std::vector<Item>& items, const std::vector<Slot>& slots, bool is_input) {
+    const bool by_slot = goes_by_slot(items, slots);
+    // Going by tensor, a lone item with `...` stands for them all.
+    const bool for_all = items.size() == 1 && items[0].each;
+    if (!by_slot && !for_all && std::ssize(items) != total_of(slots)) return false;
+    size_t next = 0;
+    for (size_t s = 0; s < slots.size(); ++s) {
+      const Slot& slot = slots[s];
+      const Operand* operand = is_input ? &site_.scope.operand(slot.position) : nullptr;
+      if (by_slot && is_input && slot.count == 0 && !allows_replicas(items[s])) {
+        if ((operand->classes & kNumberClass) != 0) return false;
+        lost_input_ |= !allows(items[s], {Term::Kind::Absent});
+      }
+      for (int i = 0; i < slot.count; ++i) {
+        const Item& item = items[by_slot ? s : for_all ? 0 : next++];
+        if (!add_tensor(item, slot, is_input ? operand->tensors[i] : nullptr)) return false;
+      }
+    }
+    return true;
+  }
+
+  bool add_tensor(const Item& item, const Slot& slot, const TensorSpec* input) {
+    const size_t begin = options_.size();
+    for (const auto& terms : item.choices) {
+      if (terms[0].kind == Term::Kind::Unclaimed) options_.emplace_back();
+      if (std::ssize(terms) == site_.axes) add_layouts(terms, {}, slot, input);
+    }
+    ends_.push_back(options_.size());
+    combinations_ *= options_.size() - begin;
+    if (combinations_ > kMostInstances) {
+      throw InputError(fmt::format("'{}' stands for more than {} rules on one call",
+                                   to_string(rule_), kMostInstances));
+    }
+    return combinations_ != 0;
+  }
+
+  void add_layouts(std::span<const Term> terms, const Layout& outer, const Slot& slot,
+                   const TensorSpec* input) {
+    if (terms.empty()) return options_.push_back(outer);
+    for (const Placement& placement : placements_of(terms[0], slot, input)) {
+      // As in discovery, an input is offered only the Partials that its dtype has.
+      if (input != nullptr && placement.is_partial() &&
+          (input->dtype == DType::Bool || !can_reduce(placement.reduction, input->dtype))) {
+        continue;
+      }
+      Layout layout = outer;
+      layout.push_back(placement);
+      add_layouts(terms.subspan(1), layout, slot, input);
+    }
+  }
+
+  using Placements = InlineVector<Placement, 1 + kMaxDims + kUsualKinds.size()>;
+
+  Placements placements_of(const Term& term, const Slot& slot, const TensorSpec* input) const {
+    Placements all;
+    switch (term.kind) {
+      case Term::Kind::Fixed:
+        return {term.placement};
+      case Term::Kind::Shard:
+      case Term::Kind::Broadcast:
+        if (const auto placement = shard_of(term, slot, input)) all.push_back(*placement);
+        break;
+      case Term::Kind::SameKind:
+        return {Placement::partial(kind_)};
+      case Term::Kind::OppositeKind:
+        if (kind_ == Reduction::Min) return {Placement::partial(Reduction::Max)};
+        return {Placement::partial(kind_ == Reduction::Max ? Reduction::Min : kind_)};
+      case Term::Kind::Any:
+        all.push_back(Placement::replicate());
+        for (int dim = 0; dim < input->shape.size(); ++dim) all.push_back(Placement::shard(dim));
+        [[fallthrough]];
+      case Term::Kind::AnyKind:
+        for (const Reduction kind : kUsualKinds) all.push_back(Placement::partial(kind));
+        break;
+      case Term::Kind::Absent:
+      case Term::Kind::Unclaimed:
+        break;
+    }
+    return all;
+  }
+
+  std::optional<Placement> shard_of(const Term& term, const Slot& slot,
+                                    const TensorSpec* input) const {
+    auto dim = evaluate(term.argument, site_.scope, variables_).integer();
+    // `S(-1)` counts from the back, but `S(d - 1)` does not wrap around.
+    const bool from_back = term.argument.name == "-" && term.argument.args.size() == 1;
+    if (!dim || std::abs(*dim) > kMaxDims || (*dim < 0 && !from_back)) return std::nullopt;
+    if (term.kind == Term::Kind::Broadcast) return broadcast_placement(site_, slot, *input, *dim);
+    if (input != nullptr) {
+      dim = input->shape.empty() ? std::nullopt : wrap_dim(*dim, input->shape.size());
+    }
+    return dim ? std::optional(Placement::shard(*dim, term.placement.split_factor)) : std::nullopt;
+  }
+
+  const GeneralRule& rule_;
+  const Site& site_;
+  const Variables& variables_;
+  Reduction kind_;
+  /// Each tensor's options, one tensor after another, and where each one's end.
+  std::vector<std::optional<Layout>> options_;
+  std::vector<size_t> ends_;
+  size_t combinations_ = 1;
+  /// Whether the rule shards or splits an input that the call lacks.
+  bool lost_input_ = false;
+};
+
+}  // namespace
+
+Site::Site(const Schema& schema, const Call& call, const Mesh& mesh,
+           std::optional<int> output_count)
+    : scope(schema, call, mesh.ranks()), axes(mesh.axes()) {
+  for (size_t i = 0; i < schema.parameters.size(); ++i) {
+    const int count = static_cast<int>(scope.operand(i).tensors.size());
+    if (count == 0 && schema.parameters[i].type.base != Type::Base::Tensor) continue;
+    const bool list = schema.parameters[i].type.list || call.args[i].value.is<Value::List>();
+    inputs.push_back({.count = count, .list = list, .position = i});
+  }
+  outputs = promised_outputs(scope, inputs);
+  const int unexpected = output_count ? *output_count - total_of(outputs) : 0;
+  if (unexpected == 0) return;
+  const auto list = std::ranges::find_if(outputs, &Slot::list);
+  if (list != outputs.end() && unexpected > 0) {
+    list->count += unexpected;
+  } else {
+    outputs.assign(*output_count, Slot{});
+  }
+}
+
+std::optional<Placement> broadcast_placement(const Site& site, const Slot& slot,
+                                             const TensorSpec& tensor, int d) {
+  // The tensors of a list broadcast among themselves, and any others with the whole call.
+  const Operand& peers = slot.list ? site.scope.operand(slot.position) : site.scope.inputs();
+  const int ndim = slot.list ? peers.ndim : site.scope.dim_count();
+  const int from_back = d < 0 ? -d : ndim - d;
+  if (from_back < 1 || from_back > ndim) return std::nullopt;
+  const auto spans = [&](const TensorSpec* peer) {
+    return from_back <= peer->shape.size() && peer->shape.end()[-from_back] != 1;
+  };
+  const auto sizes = site.scope.list("size");
+  const bool expands = from_back <= std::ssize(sizes) && sizes.end()[-from_back] != Value(1) &&
+                       sizes.end()[-from_back] != Value(-1);
+  const bool is_whole = from_back > tensor.shape.size() ||
+                        (!spans(&tensor) && (expands || std::ranges::any_of(peers.tensors, spans)));
+  return is_whole ? Placement::replicate() : Placement::shard(tensor.shape.size() - from_back);
+}
+
+void expand(const GeneralRule& rule, const Site& site, const Variables& variables,
+            const std::function<bool(const Rule&)>& visit) {
+  if (rule.kinds.empty()) Expansion(rule, site, variables, Reduction::Sum).run(visit);
+  for (const Reduction kind : rule.kinds) {
+    if (!Expansion(rule, site, variables, kind).run(visit)) return;
+  }
+}
+
+std::vector<Variables> solutions(const GeneralRule& rule, const Scope& scope) {
+  int count = 1;
+  for (size_t i = 0; i < rule.variables.size(); ++i) count *= scope.dim_count();
+  std::vector<Variables> found;
+  for (int number = 0; number < count; ++number) {
+    Variables values{};
+    for (int i = 0, digits = number; digits > 0; ++i, digits /= scope.dim_count()) {
+      values[i] = digits % scope.dim_count();
+    }
+    const auto holds = [&](const Expr& part) { return evaluate(part, scope, values).is_true(); };
+    if (std::ranges::all_of(rule.guard, holds)) found.push_back(values);
+  }
+  return found;
+}
+
+std::vector<Rule> instantiate(const GeneralRule& rule, const Site& site) {
+  std::vector<Rule> rules;
+  for (const Variables& values : solutions(rule, site.scope)) {
+    expand(rule, site, values, [&](const Rule& concrete) {
+      rules.push_back(concrete);
+      return true;
+    });
+  }
+  sort_unique(rules);
+  return rules;
+}
+
+void sort_unique(std::vector<Rule>& rules) {
+  std::ranges::sort(rules, listed_before);
+  rules.erase(std::unique(rules.begin(), rules.end()), rules.end());
+}
+
+bool is_implied_by_replicas(const Placement& placement) {
+  return placement.is_partial() && keeps_replicas(placement.reduction, DType::Float32);
+}
+
+}  // namespace shardcheck::rules

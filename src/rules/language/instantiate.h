@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "mesh/rule.h"
+#include "rules/language/evaluate.h"
+
+namespace shardcheck::rules {
+
+/// A tensor parameter or result: what one item of a general rule speaks of.
+struct Slot {
+  /// The tensors that it has in this call.
+  int count = 1;
+  bool list = false;
+  /// A parameter's position in the schema.
+  size_t position = 0;
+};
+
+/// A call, ready for rules to be applied to it. The schema and the call must outlive it.
+struct Site {
+  /// Without `output_count`, the call has the outputs that its schema and `output_mask` promise,
+  /// and a list of them is empty.
+  Site(const Schema& schema, const Call& call, const Mesh& mesh,
+       std::optional<int> output_count = std::nullopt);
+
+  Scope scope;
+  int axes;
+  std::vector<Slot> inputs;
+  std::vector<Slot> outputs;
+};
+
+/// What `broadcast(d)` means for a tensor of `slot`, if the broadcast shape has that dimension.
+std::optional<Placement> broadcast_placement(const Site& site, const Slot& slot,
+                                             const TensorSpec& tensor, int d);
+
+/// Calls `visit` with each concrete rule that a resolved rule stands for when its variables have
+/// these values, until it returns false. The guard is not asked.
+/// Throws an InputError if there are too many.
+void expand(const GeneralRule& rule, const Site& site, const Variables& variables,
+            const std::function<bool(const Rule&)>& visit);
+
+/// The values of the rule's variables that satisfy its guard.
+std::vector<Variables> solutions(const GeneralRule& rule, const Scope& scope);
+
+/// Every concrete rule that a resolved rule claims of the call, each once, in listing order.
+std::vector<Rule> instantiate(const GeneralRule& rule, const Site& site);
+
+/// Sorts rules into listing order and drops repeats.
+void sort_unique(std::vector<Rule>& rules);
+
+/// Whether a tensor that is R is this Partial as well.
+bool is_implied_by_replicas(const Placement& placement);
+
+}  // namespace shardcheck::rules

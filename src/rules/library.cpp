@@ -1,0 +1,102 @@
+#include "rules/library.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "rules/embedded.h"
+#include "rules/language/instantiate.h"
+#include "rules/language/parse.h"
+
+namespace shardcheck::rules {
+namespace {
+
+/// As `Registry::match`, in any letter case.
+std::vector<std::string> operators_under(const Section::Heading& heading,
+                                         const Registry& registry) {
+  try {
+    return registry.match(heading.name);
+  } catch (const InputError& error) {
+    const std::string wanted = "." + lowercase(heading.name) + ".";
+    std::vector<std::string> found;
+    std::ranges::copy_if(registry.names(), std::back_inserter(found), [&](const std::string& name) {
+      return ("." + lowercase(name) + ".").find(wanted) != std::string::npos;
+    });
+    if (found.empty()) throw SyntaxError(heading.column, error.what());
+    return found;
+  }
+}
+
+/// Whether `rules` also has the rule with R in the place of one of its output Partials.
+bool is_implied(const Rule& rule, const std::vector<Rule>& rules) {
+  for (size_t output = 0; output < rule.outputs.size(); ++output) {
+    const auto& layout = rule.outputs[output];
+    if (!layout || layout->size() != 1 || !is_implied_by_replicas((*layout)[0])) continue;
+    Rule stronger = rule;
+    stronger.outputs[output] = {Placement::replicate()};
+    if (std::ranges::binary_search(rules, stronger, listed_before)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void Library::add(std::string_view text, std::string_view source, const Registry& registry) {
+  for (const Section& section : parse_rules_file(text, source)) {
+    std::vector<std::string> names;
+    for (const Section::Heading& heading : section.operators) {
+      at_line(source, heading.line, [&] {
+        std::ranges::move(operators_under(heading, registry), std::back_inserter(names));
+      });
+    }
+    for (const std::string& name : names) {
+      if (!entries_.contains(name)) operators_.push_back(name);
+      Entry& entry = entries_[name];
+      const auto op = registry.get(name);
+      for (const GeneralRule& rule : section.rules) {
+        at_line(source, rule.line, [&] { entry.rules.push_back(resolve(rule, op->schema())); });
+      }
+      if (!section.output_count) continue;
+      at_line(source, section.output_count_line,
+              [&] { entry.output_count = resolve(*section.output_count, op->schema()); });
+    }
+  }
+}
+
+const Entry* Library::find(const std::string& op) const {
+  const auto found = entries_.find(op);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+Library builtin_library(const Registry& registry) {
+  Library library;
+  for (const auto& [name, text] : library_files()) library.add(text, name, registry);
+  return library;
+}
+
+std::optional<std::vector<Rule>> look_up(const Entry& entry, const Schema& schema,
+                                         const Instance& instance) {
+  Site site(schema, instance.call, instance.mesh);
+  if (std::ranges::any_of(site.outputs, &Slot::list)) {
+    const auto count =
+        entry.output_count ? evaluate(*entry.output_count, site.scope).integer() : std::nullopt;
+    if (!count || *count < 0) return std::nullopt;
+    site = Site(schema, instance.call, instance.mesh, count);
+  }
+  std::vector<Rule> all;
+  for (const GeneralRule& rule : entry.rules) {
+    std::ranges::move(instantiate(rule, site), std::back_inserter(all));
+  }
+  sort_unique(all);
+  std::vector<Rule> listed;
+  std::ranges::copy_if(all, std::back_inserter(listed),
+                       [&](const Rule& rule) { return !is_implied(rule, all); });
+  return listed;
+}
+
+Section section_of(const std::string& op, const Inference& inference) {
+  Section section{.operators = {{op}}, .output_count = inference.output_count};
+  for (const InferredRule& each : inference.rules) section.rules.push_back(each.rule);
+  return section;
+}
+
+}  // namespace shardcheck::rules
