@@ -133,7 +133,8 @@ Value::List avg_pool_call(Draw& draw) {
                       list_of(pooling.volume, &Axis::padding),
                       pooling.ceil_mode,
                       draw.flag()};
-  if (N > 1) args.push_back(draw.one_in(4) ? Value(draw.pick({-2, 1, 3})) : Value());
+  if (N > 1) args.emplace_back();
+  if (N > 1 && draw.one_in(4)) args.back() = draw.pick({-2, 1, 3});
   if (Backward) args.insert(args.begin(), tensor(pooling.output, dtype));
   return args;
 }
