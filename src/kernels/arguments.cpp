@@ -25,6 +25,14 @@ Slot::Slot(const Value& argument, size_t first_input) : value(argument), first_i
   }
 }
 
+std::vector<Slot> slots_of(const Call& call) {
+  std::vector<Slot> slots;
+  slots.reserve(call.args.size());
+  size_t inputs = 0;
+  for (const Argument& arg : call.args) inputs += slots.emplace_back(arg.value, inputs).input_count;
+  return slots;
+}
+
 OptionalTensors Unpack<OptionalTensors>::from(const Slot& slot, TensorList inputs) {
   OptionalTensors tensors;
   size_t next = slot.first_input;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "op/call.h"
@@ -50,6 +51,9 @@ struct Slot {
   std::vector<int64_t> integers;
   std::vector<double> reals;
 };
+
+/// One slot for each argument of a bound call.
+std::vector<Slot> slots_of(const Call& call);
 
 /// `Unpack<T>::from(slot, inputs)` gives a kernel's parameter of type T.
 template <class T>
@@ -144,5 +148,14 @@ struct Unpack<std::optional<T>> {
     return Unpack<T>::from(slot, inputs);
   }
 };
+
+/// Calls `function` with its parameters unpacked from the leading slots.
+template <class Result, class... Params>
+Result call_unpacked(Result (*function)(Params...), std::span<const Slot> slots,
+                     TensorList inputs) {
+  return [&]<size_t... I>(std::index_sequence<I...>) {
+    return function(Unpack<Params>::from(slots[I], inputs)...);
+  }(std::index_sequence_for<Params...>());
+}
 
 }  // namespace shardcheck::kernels

@@ -11,13 +11,8 @@ namespace {
 
 class FunctionKernel final : public Kernel {
  public:
-  FunctionKernel(Function function, const Call& call) : function_(function) {
-    slots_.reserve(call.args.size());
-    size_t inputs = 0;
-    for (const Argument& arg : call.args) {
-      inputs += slots_.emplace_back(arg.value, inputs).input_count;
-    }
-  }
+  FunctionKernel(Function function, const Call& call)
+      : function_(function), slots_(slots_of(call)) {}
 
   Status run(TensorList inputs, Tensors& outputs) override {
     if (std::ranges::any_of(inputs, is_complex, &Tensor::dtype)) {

@@ -50,9 +50,7 @@ class Function {
   static Status invoke(Erased erased, std::span<const Slot> slots, TensorList inputs,
                        Tensors& outputs) {
     const auto function = reinterpret_cast<Expected<Result> (*)(Params...)>(erased);
-    Expected<Result> result = [&]<size_t... I>(std::index_sequence<I...>) {
-      return function(Unpack<Params>::from(slots[I], inputs)...);
-    }(std::index_sequence_for<Params...>());
+    Expected<Result> result = call_unpacked(function, slots, inputs);
     if (!result) return result.rejection();
     append(*result, outputs);
     return kOk;

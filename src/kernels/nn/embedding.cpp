@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernels/nn/checks.h"
+#include "kernels/nn/embedding_mask.h"
 #include "kernels/nn/families.h"
 #include "kernels/support/dims.h"
 
@@ -78,7 +79,7 @@ Table embedding_family() {
   return {
       {"aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, "
        "bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
-       embedding, embedding_call},
+       embedding, embedding_call, embedding_rewrites()},
       {"aten::embedding_dense_backward(Tensor grad_output, Tensor indices, SymInt num_weights, "
        "SymInt padding_idx, bool scale_grad_by_freq) -> Tensor",
        embedding_backward, embedding_backward_call},

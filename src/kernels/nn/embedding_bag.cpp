@@ -39,7 +39,7 @@ Status check_arguments(const Tensor& weight, const Tensor& indices, const Tensor
 }
 
 /// One bag's output row, to which table rows are added.
-struct Bag {
+struct PooledRow {
   void add(const double* row, int64_t index, double scale) {
     for (size_t column = 0; column < values.size(); ++column) {
       if (winners == nullptr) {
@@ -81,8 +81,8 @@ Expected<Tensors> embedding_bag(const Tensor& weight, const Tensor& indices, con
   const auto starts = offsets.data<int64_t>();
   const int64_t last = plain_sum && include_last_offset ? starts.back() : indices.numel();
   for (int64_t b = 0; b < bags; ++b) {
-    Bag bag{output.data<double>().subspan(b * width, width),
-            mode == kMaxBags ? winners.data<int64_t>().data() + b * width : nullptr};
+    PooledRow bag{output.data<double>().subspan(b * width, width),
+                  mode == kMaxBags ? winners.data<int64_t>().data() + b * width : nullptr};
     for (int64_t i = starts[b]; i < (b + 1 < bags ? starts[b + 1] : last); ++i) {
       const int64_t row = indices.data<int64_t>()[i];
       if (row < 0 || row >= weight.size(0)) return bad_index(row, weight.size(0));

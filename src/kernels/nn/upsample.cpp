@@ -119,15 +119,17 @@ Value::List upsample_call(Draw& draw) {
   Shape shape = draw_image(draw, N);
   for (const int dim : {0, 1}) shape[dim] = std::min<int64_t>(shape[dim], 3);
   const bool by_factor = draw.flag();
-  Value::List scales;
-  for (int dim = 2; dim < shape.size(); ++dim) {
-    const double factor = draw.pick({shape[dim] > 1 ? 0.5 : 3.0, 1.0, 1.5, 1.7, 2.0});
-    scales.push_back(by_factor ? Value(factor) : Value(draw.between(1, 2 * shape[dim])));
+  Value::List scales(N);
+  for (int i = 0; i < N; ++i) {
+    const int64_t size = shape[2 + i];
+    scales[i] = draw.between(1, 2 * size);
+    if (by_factor) scales[i] = draw.pick({size > 1 ? 0.5 : 3.0, 1.0, 1.5, 1.7, 2.0});
   }
   const DType dtype = !Linear && draw.one_in(8) ? DType::UInt8 : draw.dtype(kFloatTypes);
-  Value::List args = {tensor(shape, dtype), Value(), Value()};
-  args[by_factor ? 2 : 1] = std::move(scales);
-  if (Linear) args.insert(args.begin() + 2, draw.flag());
+  Value::List args(Linear ? 4 : 3);
+  args[0] = tensor(shape, dtype);
+  (by_factor ? args.back() : args[1]) = std::move(scales);
+  if (Linear) args[2] = draw.flag();
   return args;
 }
 
