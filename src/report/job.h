@@ -10,6 +10,11 @@
 
 namespace shardcheck {
 
+/// The most that a job's settings may ask for.
+inline constexpr int kMaxTrials = 10'000'000;
+inline constexpr int kMaxSamples = 100'000;
+inline constexpr int kMaxBudget = 100'000'000;
+
 struct Claim {
   Rule rule;
   std::optional<Verdict> expect;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "op/schema.h"
+#include "report/findings.h"
 #include "report/job.h"
 #include "report/report.h"
 
@@ -36,6 +37,9 @@ Call parse_args(std::string_view text, std::string_view source);
 
 /// The one entry from which `replay --case` runs a counterexample again.
 std::string case_to_json(std::string_view op, const Counterexample& counterexample);
+
+/// What `diff --json` writes.
+std::string to_json(const Comparison& comparison);
 
 /// What `list --json` writes.
 std::string listing_to_json(std::span<const Schema* const> schemas);

@@ -92,6 +92,9 @@ struct Report {
   std::vector<Result> results;
 };
 
+/// Whether its counterexamples are of DTensor itself, and not of a rule on local kernels.
+inline bool ran_on_dtensor(const Report& report) { return report.command.starts_with("audit"); }
+
 /// Puts what the engine found into `result`, with the counterexamples' calls abridged.
 void add_findings(Result& result, Findings findings, const Schema& schema);
 /// `judgement` as a report holds it.

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "report/report.h"
+
+namespace shardcheck {
+
+/// From best to worst.
+enum class Standing : uint8_t {
+  Fine,
+  /// Inconclusive, an error, or a pinned call's search that the budget cut short.
+  Unjudged,
+  /// Refuted without being expected to be, or another verdict than the expected one.
+  Failed,
+};
+
+Standing standing_of(const JudgedRule& rule);
+
+/// A rule or a result that needs attention. It points into its report.
+struct Finding {
+  const Result* result = nullptr;
+  /// Null if the result as a whole could not be judged.
+  const JudgedRule* rule = nullptr;
+  Standing standing = Standing::Fine;
+};
+
+/// Those that are not fine, in the order given.
+std::vector<Finding> findings_of(std::span<const Result> results);
+Standing worst_of(std::span<const Finding> findings);
+
+/// Two reports side by side. A finding is known by its operator, its pinned call and mesh, and its
+/// rule or kind; never by its seed, counterexample, id or position.
+struct Comparison {
+  /// The new report's findings that the old one lacks, and those that it has.
+  std::vector<Finding> added;
+  std::vector<Finding> known;
+  /// The old report's findings that were judged again and are gone, and those that were not judged.
+  std::vector<Finding> fixed;
+  std::vector<Finding> unchecked;
+  /// Rules that hold in only the new and only the old report, for calls that both judged.
+  std::vector<Finding> gained;
+  std::vector<Finding> lost;
+
+  /// The rules and results of `known`.
+  std::unordered_set<const void*> excused;
+
+  bool excuses(const Finding& finding) const {
+    return finding.rule != nullptr ? excused.contains(finding.rule)
+                                   : excused.contains(finding.result);
+  }
+};
+
+Comparison compare(const Report& before, const Report& after);
+
+/// The findings that count against a run: all of them, or the new ones if there is a baseline.
+std::vector<Finding> counted_findings(std::span<const Result> results, const Comparison* baseline);
+
+/// How many rules have each verdict, and how many results could not run.
+struct Totals {
+  int64_t holds = 0;
+  int64_t refuted = 0;
+  int64_t inconclusive = 0;
+  int64_t errors = 0;
+  int64_t missing = 0;
+  /// Verdicts that equal, and that differ from, their `expect`.
+  int64_t expected = 0;
+  int64_t unexpected = 0;
+
+  void add(const Result& result);
+};
+
+Totals totals_of(std::span<const Result> results);
+
+/// The consecutive results of each job.
+std::vector<std::span<const Result>> split_by_job(std::span<const Result> results);
+
+}  // namespace shardcheck

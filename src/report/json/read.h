@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "report/json/node.h"
+#include "report/report.h"
+
+/// The parts that calls files, jobs and reports share.
+namespace shardcheck::json {
+
+DType read_dtype(const Node& node);
+Tensor read_tensor(const Node& node);
+Call read_call(const Node& node);
+Mesh read_mesh(const Node& node);
+/// Also takes a rule that ends at its arrow, for an operator that labels its own outputs.
+Rule read_rule(const Node& node);
+Verdict read_verdict(const Node& node);
+Notes read_notes(const Node& node);
+/// An `id` may be a number too.
+std::string read_id(const Node& node);
+
+/// `locals[input][rank]`. Each is a tensor, or just the values of the piece that `rule` gives it.
+std::vector<Tensors> read_locals(const Node& node, const Call& call, const Mesh& mesh,
+                                 const Rule& rule);
+
+}  // namespace shardcheck::json

@@ -1,0 +1,164 @@
+#include "report/json.h"
+#include "report/json/writer.h"
+
+namespace shardcheck {
+namespace {
+
+using json::Writer;
+
+void write_counterexample(Writer& out, const Counterexample& example,
+                          std::optional<bool> confirmed) {
+  out.object([&] {
+    out.key("args").write(example.call);
+    out.key("mesh").write(example.mesh);
+    out.key("rule").write(example.rule);
+    out.key("reason").write(name_of(example.reason));
+    out.nonempty("message", example.message);
+    out.nonempty("confirmed", confirmed);
+    out.key("locals").write(example.locals);
+    out.key("outputs").write(example.outputs);
+    out.key("expected").write(example.expected);
+    auto actual = example.actual;
+    actual.resize(example.expected.size());
+    out.key("actual").write(actual);
+    out.key("output").write(example.output);
+    out.key("wrong").write(example.wrong);
+  });
+}
+
+void write_rules(Writer& out, const std::vector<JudgedRule>& rules) {
+  out.array(rules, [&](const JudgedRule& rule) {
+    const Judgement& judgement = rule.judgement;
+    out.break_line(4);
+    out.object([&] {
+      out.key("rule").write(rule.text());
+      if (!rule.general.empty()) out.key("general").write(true);
+      out.key("verdict").write(judgement.verdict);
+      out.nonempty("expect", rule.expect);
+      out.key("trials").write(judgement.trials);
+      out.nonempty("message", judgement.message);
+      out.nonempty("kind", rule.kind);
+      out.nonempty("notes", rule.notes);
+      out.nonempty("script", rule.script);
+      if (!judgement.counterexample) return;
+      out.break_line(5);
+      write_counterexample(out.key("counterexample"), *judgement.counterexample, rule.confirmed);
+    });
+  });
+}
+
+void write_subject(Writer& out, const Result& result) {
+  out.key("id").write(result.id.empty() ? result.op : result.id);
+  out.key("op").write(result.op);
+  out.nonempty("args", result.call);
+  out.nonempty("mesh", result.mesh);
+  if (result.open) out.key("open").write(true);
+}
+
+void write_traits(Writer& out, const std::vector<Trait>& traits) {
+  out.array(traits, [&](const Trait& trait) {
+    out.object([&] {
+      out.key("name").write(trait.name);
+      out.key("value").write(trait.value);
+    });
+  });
+}
+
+void write_results(Writer& out, std::span<const Result> results, bool audited) {
+  out.array(results, [&](const Result& result) {
+    out.break_line(2);
+    out.object([&] {
+      write_subject(out, result);
+      out.break_line(3);
+      out.key("job").write(result.job);
+      if (result.calls > 0) out.key("calls").write(result.calls);
+      if (!result.traits.empty()) write_traits(out.key("traits"), result.traits);
+      out.key("filtered").object([&] { out.key("bool_partial").write(result.bool_partials); });
+      if (result.tried > 0) out.key("tried").write(result.tried);
+      if (result.skipped > 0) out.key("skipped").write(result.skipped);
+      out.nonempty("shape_only", result.shape_only);
+      out.nonempty("notes", result.notes);
+      out.nonempty("error", result.error);
+      write_rules(out.key("rules"), result.rules);
+      if (audited || !result.missing.empty()) write_rules(out.key("missing"), result.missing);
+    });
+  });
+}
+
+void write_findings(Writer& out, std::string_view name, const std::vector<Finding>& findings) {
+  out.break_line(1);
+  out.key(name).array(findings, [&](const Finding& finding) {
+    out.break_line(2);
+    out.object([&] {
+      write_subject(out, *finding.result);
+      out.nonempty("error", finding.result->error);
+      if (finding.rule == nullptr) return;
+      out.key("rule").write(finding.rule->text());
+      out.key("verdict").write(finding.rule->judgement.verdict);
+      out.nonempty("kind", finding.rule->kind);
+    });
+  });
+}
+
+template <class WriteMembers>
+std::string document(WriteMembers write_members) {
+  Writer out;
+  out.object([&] {
+    out.key("format").write(kReportFormat);
+    write_members(out);
+  });
+  return out.take() + "\n";
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  return document([&](Writer& out) {
+    out.key("seed").write(report.seed);
+    out.key("seconds").write(report.seconds);
+    out.nonempty("command", report.command);
+    out.nonempty("kernels", report.kernels);
+    out.nonempty("versions", report.versions);
+    out.break_line(1);
+    out.nonempty("run", report.run);
+    out.key("jobs").write(report.jobs);
+    out.key("part").object([&] {
+      out.key("index").write(report.part.index);
+      out.key("count").write(report.part.count);
+    });
+    if (report.interrupted) out.key("interrupted").write(true);
+    out.break_line(1);
+    write_results(out.key("results"), report.results, report.command == "audit");
+  });
+}
+
+std::string to_json(std::span<const Result> results) {
+  Writer out;
+  write_results(out, results, /*audited=*/false);
+  return out.take();
+}
+
+std::string to_json(const Comparison& comparison) {
+  return document([&](Writer& out) {
+    write_findings(out, "new", comparison.added);
+    write_findings(out, "fixed", comparison.fixed);
+    write_findings(out, "known", comparison.known);
+    write_findings(out, "unchecked", comparison.unchecked);
+    write_findings(out, "gained", comparison.gained);
+    write_findings(out, "lost", comparison.lost);
+  });
+}
+
+std::string listing_to_json(std::span<const Schema* const> schemas) {
+  return document([&](Writer& out) {
+    out.key("ops").array(schemas, [&](const Schema* schema) {
+      out.break_line(2);
+      out.object([&] {
+        out.key("op").write(schema->name);
+        out.key("schema").write(schema->text);
+      });
+    });
+  });
+}
+
+}  // namespace shardcheck

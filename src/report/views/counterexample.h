@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/verdict.h"
+
+namespace shardcheck::views {
+
+/// The element at a row-major position, in the fewest digits that tell it from its neighbours.
+std::string format_element(const Tensor& tensor, int64_t position);
+/// On one line: nested lists if it is small, and else its shape and the elements that are not 0.
+std::string format_tensor(const Tensor& tensor);
+/// "rank 3", or "rank 3 (1, 1)" on a mesh of several dimensions.
+std::string rank_name(const Mesh& mesh, int rank);
+/// "2 of 6 elements differ, first at [0, 1]: got 3, expected 2"; empty if none are known to.
+std::string first_difference(const Counterexample& example);
+
+struct Row {
+  std::string label;
+  std::string text;
+};
+
+/// Call, mesh, full inputs, each rank's inputs and outputs, then recombined against expected.
+std::vector<Row> rows_of(std::string_view op, const Counterexample& example);
+
+}  // namespace shardcheck::views
