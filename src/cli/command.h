@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -11,7 +10,7 @@ class Invocation;
 struct Flag {
   /// "--mesh".
   std::string name;
-  /// What `--help` calls its value; empty for a switch.
+  /// What `--help` calls its value; empty for a switch, and in brackets if it may be left out.
   std::string value;
   std::string help;
   bool repeatable = false;

@@ -12,6 +12,16 @@ inline constexpr size_t kMaxFileBytes = size_t{1} << 28;
 /// A UTF-8 file's text, without its byte order mark and with "\n" ending each line.
 std::string read_text(const std::string& path);
 
+bool is_stdout(const std::string& path);
+/// Whether a regular file is there.
+bool is_file(const std::string& path);
+/// Whether writing to one would replace the other.
+bool same_file(const std::string& a, const std::string& b);
+/// "out/report.partial.json" for "out/report.json" and "partial".
+std::string marked_path(const std::string& path, std::string_view mark);
+/// A path of this process's own in the system's folder for temporary files.
+std::string temporary_path(std::string_view name);
+
 /// Throws now what `write_text` would probably throw later.
 void require_writable(const std::string& path);
 

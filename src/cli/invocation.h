@@ -11,6 +11,11 @@
 
 namespace shardcheck {
 
+/// Throws an InputError unless `text` is an integer from `low` to `high`.
+int64_t parse_integer(std::string_view text, int64_t low, int64_t high);
+/// The trimmed items that are not empty.
+std::vector<std::string> comma_separated(std::string_view text);
+
 /// One parsed command line. A method throws an InputError that names the flag at fault.
 class Invocation {
  public:
@@ -28,6 +33,8 @@ class Invocation {
 
   bool has(const std::string& flag) const { return flags_.contains(flag); }
   std::vector<std::string> values(const std::string& flag) const;
+  /// The same, also split at commas.
+  std::vector<std::string> items(const std::string& flag) const;
   std::optional<std::string> value(const std::string& flag) const;
   std::optional<int64_t> integer(const std::string& flag, int64_t low, int64_t high) const;
   /// Acts as if `flag` had been given, unless it was: `assume("--kernels", "torch")`.

@@ -8,13 +8,6 @@
 namespace shardcheck {
 namespace {
 
-std::string subject_of(const Result& result) {
-  if (result.open || !result.call) return result.op;
-  Call call = *result.call;
-  std::ranges::sort(call.args, {}, &Argument::name);
-  return result.op + to_json(call) + (result.mesh ? to_string(*result.mesh) : "");
-}
-
 std::string identity_of(const Finding& finding, const std::string& subject) {
   if (finding.rule == nullptr) return subject;
   const bool by_kind = finding.result->open && !finding.rule->kind.empty();
@@ -72,6 +65,13 @@ class Index {
 };
 
 }  // namespace
+
+std::string subject_of(const Result& result) {
+  if (result.open || !result.call) return result.op;
+  Call call = *result.call;
+  std::ranges::sort(call.args, {}, &Argument::name);
+  return result.op + to_json(call) + (result.mesh ? to_string(*result.mesh) : "");
+}
 
 Standing standing_of(const JudgedRule& rule) {
   const Verdict verdict = rule.judgement.verdict;

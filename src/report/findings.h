@@ -10,6 +10,12 @@
 
 namespace shardcheck {
 
+/// The error of a job that an interrupt kept from finishing.
+inline constexpr std::string_view kNotRun = "the run was interrupted first";
+
+/// What a result is about: its operator and, if pinned, its call and mesh. It is a key, not prose.
+std::string subject_of(const Result& result);
+
 /// From best to worst.
 enum class Standing : uint8_t {
   Fine,

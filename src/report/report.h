@@ -64,12 +64,11 @@ struct Result {
   int64_t job = 0;
 };
 
-/// Part `index`, from 1, of a run that was cut into `count`.
+/// Part `index`, from 1, of a run whose jobs were dealt in turn to `count` parts.
 struct Part {
   int index = 1;
   int count = 1;
 
-  bool has(int64_t job) const { return job % count == index - 1; }
   bool operator==(const Part&) const = default;
 };
 

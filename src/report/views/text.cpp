@@ -25,6 +25,7 @@ class TextView {
   std::string draw() {
     const auto jobs = split_by_job(report_.results);
     for (const auto results : jobs) {
+      if (results[0].error == kNotRun) continue;
       const bool quiet = findings_of(results).empty() && totals_of(results).missing == 0;
       if (!quiet || !hides_sound_rules() || jobs.size() <= kMostQuietJobs) draw_job(results);
     }

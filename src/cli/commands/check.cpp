@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <iterator>
+
+#include "base/error.h"
+#include "cli/commands/commands.h"
+#include "cli/files.h"
+#include "cli/plan.h"
+#include "cli/publish.h"
+#include "report/json.h"
+
+namespace shardcheck {
+namespace {
+
+std::vector<Job> claims_in(const std::string& path) {
+  std::vector<Job> entries = parse_calls(read_text(path), path);
+  const auto lacks_rule = [](const Job& entry) { return entry.claims.empty(); };
+  if (std::ranges::all_of(entries, lacks_rule)) {
+    throw InputError(path + ": it holds no claims, which are calls with a 'rule'");
+  }
+  if (const auto bare = std::ranges::find_if(entries, lacks_rule); bare != entries.end()) {
+    throw InputError(bare->origin + ": 'rule' is missing");
+  }
+  return entries;
+}
+
+std::vector<Job> claims_in_flags(const Invocation& invocation) {
+  const std::vector<std::string> ops = invocation.items("--op");
+  if (ops.empty() && !invocation.has("--rule") && !invocation.has("--args")) return {};
+  if (ops.empty() || !invocation.has("--rule")) throw InputError("give both --op and --rule");
+  Job entry;
+  if (const auto args = invocation.value("--args")) entry.call = parse_args(*args, "--args");
+  for (const std::string& text : invocation.values("--rule")) {
+    entry.claims.push_back({parse_rule(text)});
+  }
+  std::vector<Job> entries(ops.size(), entry);
+  for (size_t i = 0; i < ops.size(); ++i) entries[i].op = ops[i];
+  return entries;
+}
+
+int run(Invocation& invocation) {
+  std::vector<Job> entries = claims_in_flags(invocation);
+  for (const std::string& path : invocation.operands()) {
+    std::ranges::move(claims_in(path), std::back_inserter(entries));
+  }
+  if (entries.empty()) throw InputError("name a file of claims, or give --op and --rule");
+  return run_and_publish(invocation, plan_entries(invocation, "check", std::move(entries)));
+}
+
+}  // namespace
+
+Command check_command() {
+  const Flags claim_flags = {
+      {"--op", "OP", "The operator of --rule", true},
+      {"--rule", "TEXT", "A rule to judge", true},
+      {"--args", "JSON", "Pin the call; without it, shapes, dtypes and scalars vary"},
+  };
+  return {
+      .name = "check",
+      .summary = "Judge claimed rules",
+      .operand = "[FILE...]",
+      .operand_help = "FILE is a JSON array of claims: calls with a rule.",
+      .flags = {claim_flags, kernel_flags(), trial_flags(), schedule_flags(), report_flags()},
+      .examples = {"check --op mm --rule 'S(1), S(0) -> P(sum)'",
+                   "check --op mean.default --rule 'S(0) -> P(avg)'",
+                   "check claims.json --baseline known.json --junit results.xml"},
+      .run = run,
+  };
+}
+
+}  // namespace shardcheck

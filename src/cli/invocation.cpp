@@ -1,0 +1,112 @@
+#include "cli/invocation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/split.h"
+#include "base/text.h"
+#include "base/within.h"
+#include "kernels/builtin.h"
+#include "report/job.h"
+
+namespace shardcheck {
+namespace {
+
+Reduction parse_reduction(std::string_view name) {
+  if (const auto reduction = find_reduction(name)) return *reduction;
+  throw InputError(fmt::format("expected sum, avg, min, max or product, not '{}'", name));
+}
+
+/// Each item once, if the flag was given.
+template <class T, class Parse>
+void update(std::vector<T>& target, const Invocation& invocation, const std::string& flag,
+            Parse parse) {
+  if (!invocation.has(flag)) return;
+  target.clear();
+  for (const std::string& text : invocation.items(flag)) {
+    const T item = within(flag, [&] { return parse(text); });
+    if (std::ranges::find(target, item) == target.end()) target.push_back(item);
+  }
+  if (target.empty()) throw InputError(flag + ": the list is empty");
+}
+
+}  // namespace
+
+int64_t parse_integer(std::string_view text, int64_t low, int64_t high) {
+  text = trim(text);
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || number < low || number > high) {
+    throw InputError(fmt::format("expected an integer from {} to {}, not '{}'", low, high, text));
+  }
+  return number;
+}
+
+std::vector<std::string> comma_separated(std::string_view text) {
+  std::vector<std::string> items;
+  for (const std::string_view item : split(text, ',')) {
+    if (!trim(item).empty()) items.emplace_back(trim(item));
+  }
+  return items;
+}
+
+std::vector<std::string> Invocation::values(const std::string& flag) const {
+  return has(flag) ? flags_.at(flag) : std::vector<std::string>();
+}
+
+std::vector<std::string> Invocation::items(const std::string& flag) const {
+  return comma_separated(join(values(flag), ","));
+}
+
+std::optional<std::string> Invocation::value(const std::string& flag) const {
+  return has(flag) ? std::optional(flags_.at(flag).back()) : std::nullopt;
+}
+
+std::optional<int64_t> Invocation::integer(const std::string& flag, int64_t low,
+                                           int64_t high) const {
+  if (!has(flag)) return std::nullopt;
+  return within(flag, [&] { return parse_integer(flags_.at(flag).back(), low, high); });
+}
+
+void Invocation::assume(const std::string& flag, const std::string& value) {
+  flags_.try_emplace(flag, std::vector{value});
+}
+
+Settings Invocation::settings() const {
+  Settings settings;
+  settings.seed = integer("--seed", 0, INT64_MAX).value_or(0);
+  settings.trials = static_cast<int>(integer("--trials", 1, kMaxTrials).value_or(settings.trials));
+  settings.calls = static_cast<int>(integer("--samples", 1, kMaxSamples).value_or(settings.calls));
+  settings.budget = integer("--budget", 1, kMaxBudget).value_or(settings.budget);
+  settings.bool_partials = has("--bool-partials");
+  settings.rewrites = has("--rewrites");
+  update(settings.meshes, *this, "--mesh", parse_mesh);
+  update(settings.dtypes, *this, "--dtype", parse_dtype);
+  update(settings.partials, *this, "--partials", parse_reduction);
+  std::ranges::sort(settings.partials);
+  return settings;
+}
+
+bool Invocation::uses_torch() const {
+  const std::string kernels =
+      lowercase(trim(value("--kernels").value_or(has("--import") ? "torch" : "builtin")));
+  if (kernels != "builtin" && kernels != "torch") {
+    throw InputError(fmt::format("--kernels: expected builtin or torch, not '{}'", kernels));
+  }
+  if (kernels == "builtin" && has("--import")) {
+    throw InputError("--import adds to PyTorch's operators, so it needs --kernels torch");
+  }
+  return kernels == "torch";
+}
+
+const Registry& Invocation::registry() {
+  if (registry_ == nullptr) {
+    registry_ =
+        uses_torch() ? &host_.torch_registry(values("--import")) : &kernels::builtin_registry();
+  }
+  return *registry_;
+}
+
+}  // namespace shardcheck

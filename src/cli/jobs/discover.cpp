@@ -1,0 +1,65 @@
+#include "engine/discover.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/jobs/kinds.h"
+#include "engine/groups.h"
+#include "op/binding.h"
+
+namespace shardcheck {
+namespace {
+
+bool holds(const Judgement& judgement) { return judgement.verdict == Verdict::Holds; }
+
+/// The example's rules, with what all the group's calls tried, skipped and left undecided.
+Result result_of(const Group& group, std::span<const Observation> observations, const Job& job,
+                 const Schema& schema) {
+  const Observation& example = observations[group.members[0]];
+  Result result = result_for(job);
+  result.call = abridge(schema, example.instance.call);
+  result.mesh = example.instance.mesh;
+  result.calls = std::ssize(group.members);
+  result.traits = group.traits;
+  Findings findings{.shape_only = example.findings.shape_only};
+  std::ranges::copy_if(example.findings.rules, std::back_inserter(findings.rules), holds);
+  for (const size_t member : group.members) {
+    findings.tried += observations[member].findings.tried;
+    findings.skipped += observations[member].findings.skipped;
+    findings.bool_partials += observations[member].findings.bool_partials;
+  }
+  add_findings(result, std::move(findings), schema);
+  return result;
+}
+
+std::vector<Result> discover_groups(const Operator& op, const Job& job) {
+  const std::vector<Observation> observations = discover_open(op, job.settings);
+  if (observations.empty()) {
+    return {failure_of(job, "no call could be drawn and judged; give one with --calls")};
+  }
+  std::vector<Result> results;
+  for (const Group& group : group_by_rules(observations)) {
+    results.push_back(result_of(group, observations, job, op.schema()));
+  }
+  const auto undecided = std::ranges::count_if(observations, [](const Observation& observation) {
+    return !std::ranges::all_of(observation.findings.rules, holds);
+  });
+  if (undecided > 0) {
+    results[0].notes["undecided"] =
+        "rules with too few informative trials are left out for " + count_of(undecided, "call");
+  }
+  return results;
+}
+
+}  // namespace
+
+std::vector<Result> run_discover(const Job& job, const Registry& registry) {
+  const auto op = registry.get(job.op);
+  if (!job.call) return discover_groups(*op, job);
+  const Call call = bind_call(op->schema(), *job.call);
+  Result result = result_for(job);
+  add_findings(result, discover(*op, call, job.mesh.value(), job.settings), op->schema());
+  return {std::move(result)};
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,90 @@
+#include "cli/jobs/validate.h"
+
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/jobs/run.h"
+#include "engine/check.h"
+#include "op/binding.h"
+
+namespace shardcheck {
+namespace {
+
+struct Arity {
+  size_t required = 0;
+  size_t most = 0;
+};
+
+Arity tensors_among(const std::vector<Parameter>& parameters) {
+  Arity arity;
+  bool unbounded = false;
+  for (const Parameter& parameter : parameters) {
+    const Type& type = parameter.type;
+    // A Python function's arguments have no declared types.
+    unbounded |= type.base == Type::Base::Other && type.name == "Any";
+    if (type.base != Type::Base::Tensor) continue;
+    unbounded |= type.list;
+    ++arity.most;
+    if (!type.optional && !type.list) ++arity.required;
+  }
+  if (unbounded) arity.most = SIZE_MAX;
+  return arity;
+}
+
+/// An operator that returns no tensor has those that it mutates.
+size_t most_outputs(const Schema& schema) {
+  const size_t returned = tensors_among(schema.returns).most;
+  return returned > 0 ? returned : SIZE_MAX;
+}
+
+/// Too few items may be right: a number may stand for a tensor, and an output may be absent.
+void require_room(const Schema& schema, const Rule& rule) {
+  const auto require = [&](size_t items, size_t most, std::string_view noun) {
+    if (items <= most) return;
+    throw InputError(fmt::format("the rule '{}' has {}, and {} has {}", to_string(rule),
+                                 count_of(items, noun), schema.name, most));
+  };
+  require(rule.inputs.size(), tensors_among(schema.parameters).most, "input");
+  require(rule.outputs.size(), most_outputs(schema), "output");
+}
+
+void require_affordable(const Call& call, const Mesh& mesh) {
+  int64_t elements = 0;
+  for (const TensorSpec* tensor : call.tensors()) elements += numel(tensor->shape);
+  if (elements * mesh.ranks() <= kMaxMeshElements) return;
+  throw InputError(fmt::format("too large: {} on {}, and the limit of their product is {}",
+                               count_of(elements, "element"), count_of(mesh.ranks(), "rank"),
+                               kMaxMeshElements));
+}
+
+/// Two ranks along each axis that the rules are written for.
+Mesh default_mesh(const Job& job) {
+  return Mesh(std::vector<int64_t>(job.claims.empty() ? 1 : axes_of(job.claims[0].rule), 2));
+}
+
+}  // namespace
+
+bool suits(const Schema& schema, const Rule& rule) {
+  const Arity inputs = tensors_among(schema.parameters);
+  return rule.inputs.size() >= inputs.required && rule.inputs.size() <= inputs.most &&
+         rule.outputs.size() <= most_outputs(schema) &&
+         rule.outputs.size() >= tensors_among(schema.returns).required;
+}
+
+Job validated(Job job, const Registry& registry) {
+  const auto op = registry.resolve(job.op, job.call.value_or(Call()));
+  job.op = op->name();
+  if (job.call) {
+    const Call call = bind_call(op->schema(), *job.call);
+    if (!job.mesh) job.mesh = default_mesh(job);
+    require_affordable(call, *job.mesh);
+    for (Claim& claim : job.claims) claim.rule = fit_inputs(*op, call, *job.mesh, claim.rule);
+  } else if (job.mesh) {
+    job.settings.meshes = {*job.mesh};
+  }
+  for (const Claim& claim : job.claims) require_room(op->schema(), claim.rule);
+  return job;
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,126 @@
+#include "cli/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+
+#include "base/split.h"
+#include "base/text.h"
+#include "base/within.h"
+#include "cli/files.h"
+#include "cli/jobs/run.h"
+#include "cli/jobs/validate.h"
+#include "report/json.h"
+
+namespace shardcheck {
+namespace {
+
+/// The overloads that an open entry stands for: those that have room for its rules.
+std::vector<std::string> overloads_for(const Job& entry, const Registry& registry) {
+  std::vector<std::string> names = registry.match(entry.op);
+  if (names.size() == 1 || entry.claims.empty()) return names;
+  std::erase_if(names, [&](const std::string& name) {
+    const auto op = registry.get(name);
+    return !std::ranges::all_of(entry.claims,
+                                [&](const Claim& claim) { return suits(op->schema(), claim.rule); });
+  });
+  if (!names.empty()) return names;
+  throw InputError(fmt::format("no overload of '{}' has the inputs and outputs of the rule '{}'",
+                               entry.op, to_string(entry.claims[0].rule)));
+}
+
+/// Those of `--mesh` that a pinned entry's rules are written for. If that is none, then all, so
+/// that validation names the conflict.
+std::vector<Mesh> meshes_for(const Job& entry) {
+  std::vector<Mesh> meshes = entry.settings.meshes;
+  std::erase_if(meshes, [&](const Mesh& mesh) {
+    return !entry.claims.empty() && mesh.axes() != axes_of(entry.claims[0].rule);
+  });
+  return meshes.empty() ? entry.settings.meshes : meshes;
+}
+
+void add_jobs(std::vector<Job>& jobs, Job entry, const Registry& registry) {
+  if (!entry.call) {
+    for (std::string& name : overloads_for(entry, registry)) {
+      entry.op = std::move(name);
+      jobs.push_back(validated(entry, registry));
+    }
+  } else if (!entry.mesh && !entry.settings.meshes.empty()) {
+    for (const Mesh& mesh : meshes_for(entry)) {
+      entry.mesh = mesh;
+      jobs.push_back(validated(entry, registry));
+    }
+  } else {
+    jobs.push_back(validated(std::move(entry), registry));
+  }
+}
+
+}  // namespace
+
+std::vector<Pattern> parse_ops(std::string_view text, std::string_view source) {
+  std::vector<Pattern> patterns;
+  size_t number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    for (std::string& name : comma_separated(line.substr(0, line.find('#')))) {
+      patterns.push_back({std::move(name), fmt::format("{}, line {}", source, number)});
+    }
+  }
+  if (patterns.empty()) throw InputError(fmt::format("{}: it names no operator", source));
+  return patterns;
+}
+
+std::vector<std::string> named_operators(Invocation& invocation) {
+  std::vector<Pattern> patterns;
+  for (std::string& name : comma_separated(join(invocation.operands(), ","))) {
+    patterns.push_back({std::move(name), ""});
+  }
+  for (const std::string& path : invocation.values("--ops-file")) {
+    std::ranges::move(parse_ops(read_text(path), path), std::back_inserter(patterns));
+  }
+  const Registry& registry = invocation.registry();
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const Pattern& pattern : patterns) {
+    for (std::string& name : within(pattern.origin, [&] { return registry.match(pattern.text); })) {
+      if (seen.insert(name).second) names.push_back(std::move(name));
+    }
+  }
+  return names;
+}
+
+std::vector<Job> plan_entries(Invocation& invocation, const std::string& kind,
+                              std::vector<Job> entries) {
+  const Settings settings = invocation.settings();
+  const Registry& registry = invocation.registry();
+  std::vector<Job> jobs;
+  jobs.reserve(entries.size());
+  for (Job& entry : entries) {
+    entry.kind = kind;
+    entry.settings = settings;
+    within(std::string(entry.origin), [&] { add_jobs(jobs, std::move(entry), registry); });
+  }
+  return jobs;
+}
+
+std::vector<Job> plan_jobs(Invocation& invocation, const std::string& kind, bool with_claims) {
+  std::vector<Job> entries;
+  for (std::string& name : named_operators(invocation)) entries.push_back({.op = std::move(name)});
+  for (const std::string& path : invocation.values("--calls")) {
+    std::vector<Job> calls = parse_calls(read_text(path), path);
+    if (calls.empty()) throw InputError(path + ": it holds no calls");
+    for (Job& call : calls) {
+      if (!with_claims) call.claims.clear();
+      entries.push_back(std::move(call));
+    }
+  }
+  if (entries.empty()) {
+    throw InputError(fmt::format("name an operator, or give --ops-file or --calls; see shardcheck {} --help",
+                                 invocation.command()));
+  }
+  return plan_entries(invocation, kind, std::move(entries));
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,85 @@
+#include "cli/publish.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/random.h"
+#include "base/split.h"
+#include "base/within.h"
+#include "cli/interrupt.h"
+#include "cli/publisher.h"
+#include "cli/schedule.h"
+#include "report/json.h"
+
+namespace shardcheck {
+namespace {
+
+Part parse_part(std::string_view text) {
+  constexpr int kMaxParts = 1'000'000;
+  const auto numbers = split(text, '/');
+  if (numbers.size() != 2) throw InputError(fmt::format("expected I/N, such as 1/4, not '{}'", text));
+  const auto count = static_cast<int>(parse_integer(numbers[1], 1, kMaxParts));
+  return {static_cast<int>(parse_integer(numbers[0], 1, count)), count};
+}
+
+std::string digest_of(const std::vector<Job>& jobs) {
+  uint64_t digest = 0;
+  for (const Job& job : jobs) digest = derive_seed(digest, to_json(job));
+  return fmt::format("{:016x}", digest);
+}
+
+Batch batch_for(const Invocation& invocation) {
+  constexpr int kLongestTimeLimit = 7 * 24 * 3600;
+  const int64_t cores = std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, kMaxWorkers);
+  const auto limit = invocation.integer("--time-limit", 1, kLongestTimeLimit);
+  return {.imports = invocation.values("--import"),
+          .workers = static_cast<int>(invocation.integer("--jobs", 1, kMaxWorkers).value_or(cores)),
+          .time_limit = static_cast<double>(limit.value_or(kDefaultTimeLimit))};
+}
+
+}  // namespace
+
+Report report_for(Invocation& invocation) {
+  Report report{.command = invocation.command(),
+                .kernels = invocation.uses_torch() ? "torch" : "builtin",
+                .seed = invocation.settings().seed};
+  if (invocation.uses_torch()) {
+    invocation.registry();
+    report.versions = invocation.host().versions();
+  }
+  report.versions["shardcheck"] = SHARDCHECK_VERSION;
+  return report;
+}
+
+int run_and_publish(Invocation& invocation, const std::vector<Job>& jobs) {
+  const Publisher publisher(invocation);
+  const Batch batch = batch_for(invocation);
+  Report report = report_for(invocation);
+  // Its counterexamples, too, can be replayed only on DTensor.
+  if (!jobs.empty() && jobs[0].kind == "audit-replay") report.command = jobs[0].kind;
+  report.run = digest_of(jobs);
+  report.jobs = std::ssize(jobs);
+  report.part =
+      within("--shard", [&] { return parse_part(invocation.value("--shard").value_or("1/1")); });
+
+  const InterruptWatch watch;
+  Schedule schedule(jobs, report.part);
+  if (invocation.uses_torch()) {
+    schedule.run_in_workers(invocation.host(), batch);
+  } else {
+    schedule.run_on_threads(invocation.registry(), batch.workers);
+  }
+  schedule.collect(report);
+  const int status = publisher.publish(report);
+  // A thread cannot be stopped in the middle of a job, so the process ends without waiting.
+  if (report.interrupted && InterruptWatch::signal() != 0) std::_Exit(128 + InterruptWatch::signal());
+  return status;
+}
+
+int publish(const Invocation& invocation, const Report& report) {
+  return Publisher(invocation).publish(report);
+}
+
+}  // namespace shardcheck

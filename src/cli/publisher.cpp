@@ -1,0 +1,104 @@
+#include "cli/publisher.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cli/files.h"
+#include "cli/status.h"
+#include "cli/terminal.h"
+#include "report/escape.h"
+#include "report/json.h"
+
+namespace shardcheck {
+namespace {
+
+std::string render_json(const Report& report, const View& /*view*/) { return to_json(report); }
+
+bool try_to_write(const std::string& path, std::string_view text) {
+  try {
+    write_text(path, text);
+    return true;
+  } catch (const InputError& error) {
+    log_error(error.what());
+    return false;
+  }
+}
+
+void rescue(const Report& report) {
+  const std::string path = temporary_path("report.json");
+  if (try_to_write(path, to_json(report))) log_warning("the results are kept in " + path);
+}
+
+}  // namespace
+
+void require_output(const Invocation& invocation, const std::string& flag, const std::string& path) {
+  require_writable(path);
+  if (!is_file(path)) return;
+  for (const auto& inputs : {invocation.operands(), invocation.values("--calls"),
+                             invocation.values("--ops-file"), invocation.values("--import")}) {
+    for (const std::string& input : inputs) {
+      if (!same_file(input, path)) continue;
+      throw InputError(fmt::format("{} would overwrite the input {}", flag, input));
+    }
+  }
+}
+
+Report read_report(const std::string& path) { return parse_report(read_text(path), path); }
+
+Publisher::Publisher(const Invocation& invocation) {
+  for (Output output : {Output{"--json", "", render_json}, Output{"--html", "", to_html},
+                        Output{"--junit", "", to_junit}, Output{"--markdown", "", to_markdown}}) {
+    const auto path = invocation.value(output.flag);
+    if (!path) continue;
+    output.path = *path;
+    require_output(invocation, output.flag, *path);
+    for (const Output& other : outputs_) {
+      if (!same_file(other.path, *path)) continue;
+      throw InputError(fmt::format("{} and {} both write to {}", other.flag, output.flag, *path));
+    }
+    outputs_.push_back(std::move(output));
+  }
+  if (const auto path = invocation.value("--baseline")) baseline_ = read_report(*path);
+  view_.verbose = invocation.has("--verbose");
+  for (const std::string& module : invocation.values("--import")) {
+    view_.replay_flags += " --import " + escape_shell(module);
+  }
+}
+
+/// An interrupted run's report goes beside an earlier one, never over it.
+std::vector<Publisher::Output> Publisher::outputs_for(const Report& report) const {
+  std::vector<Output> outputs = outputs_;
+  for (Output& output : outputs) {
+    if (!report.interrupted || is_stdout(output.path)) continue;
+    if (is_file(output.path)) output.path = marked_path(output.path, "partial");
+    log_warning("interrupted; the finished results go to " + output.path);
+  }
+  return outputs;
+}
+
+int Publisher::publish(const Report& report) const {
+  const auto comparison = baseline_ ? std::optional(compare(*baseline_, report)) : std::nullopt;
+  View view = view_;
+  view.comparison = comparison ? &*comparison : nullptr;
+
+  bool written = true;
+  bool stdout_taken = false;
+  for (const Output& output : outputs_for(report)) {
+    stdout_taken |= is_stdout(output.path);
+    written &= try_to_write(output.path, output.render(report, view));
+    if (output.flag == "--json" && written && is_file(output.path)) view.saved_as = output.path;
+  }
+  if (!stdout_taken) {
+    view.color = stdout_takes_color();
+    written &= try_to_write("-", to_text(report, view));
+  } else if (comparison) {
+    log_info("against the baseline:\n" + to_text(*comparison, view));
+  }
+  if (written) return exit_status(worst_of(counted_findings(report.results, view.comparison)));
+  if (view.saved_as.empty()) rescue(report);
+  return kExitBadInput;
+}
+
+}  // namespace shardcheck
