@@ -38,8 +38,8 @@ void describe(CLI::App& parser, const Command& command) {
     for (const Flag& flag : group) add_flag(parser, flag);
   }
   const auto as_line = [](const std::string& example) { return "  shardcheck " + example; };
-  parser.footer(fmt::format("Examples:\n{}\n\n{}", join(command.examples, "\n", as_line),
-                            kExitStatuses));
+  parser.footer(
+      fmt::format("Examples:\n{}\n\n{}", join(command.examples, "\n", as_line), kExitStatuses));
 }
 
 std::string help_for(const CLI::App& parser, const Command& command) {
@@ -102,13 +102,14 @@ int dispatch(const std::vector<std::string>& args, Host& host) {
   const std::vector<Command> commands = all_commands();
   if (args.empty()) throw InputError("name a command.\n\n" + overview(commands));
   if (args[0] == "--help" || args[0] == "-h" || args[0] == "--version") {
-    write_text("-", args[0] == "--version" ? "shardcheck " SHARDCHECK_VERSION "\n"
-                                           : overview(commands));
+    write_text("-",
+               args[0] == "--version" ? "shardcheck " SHARDCHECK_VERSION "\n" : overview(commands));
     return kExitFine;
   }
   std::vector<std::string> names;
   for (const Command& command : commands) {
-    if (command.name == args[0]) return run_command(command, {args.rbegin(), args.rend() - 1}, host);
+    if (command.name == args[0])
+      return run_command(command, {args.rbegin(), args.rend() - 1}, host);
     names.push_back(command.name);
   }
   throw InputError(fmt::format("unknown command '{}' (there are {}){}", args[0], join(names, ", "),

@@ -47,7 +47,8 @@ std::string read_bytes(const std::string& path) {
       throw InputError(path + ": it is UTF-16 or binary; save it as UTF-8");
     }
     if (bytes.size() + count > kMaxFileBytes) {
-      throw InputError(fmt::format("{}: larger than the limit of {} MiB", path, kMaxFileBytes >> 20));
+      throw InputError(
+          fmt::format("{}: larger than the limit of {} MiB", path, kMaxFileBytes >> 20));
     }
     bytes += piece;
   }

@@ -9,7 +9,8 @@ namespace shardcheck {
 Flags kernel_flags() {
   return {
       {"--kernels", "builtin|torch", "Whose kernels run (default: builtin)"},
-      {"--import", "MODULE|FILE", "Load your Python operators first; implies --kernels torch", true},
+      {"--import", "MODULE|FILE", "Load your Python operators first; implies --kernels torch",
+       true},
   };
 }
 
@@ -39,7 +40,8 @@ Flags search_flags() {
       {"--bool-partials", "", "Also try Partials on bool tensors, as logical or/and"},
       {"--rewrites", "", "Also try the operator's named rewrites"},
       {"--budget", "N",
-       fmt::format("Combinations of input placements for one call (default: {})", Settings().budget)},
+       fmt::format("Combinations of input placements for one call (default: {})",
+                   Settings().budget)},
   };
 }
 

@@ -11,7 +11,7 @@ std::atomic<int> received = 0;
 
 InterruptWatch::InterruptWatch() {
   received = 0;
-  struct sigaction note {};
+  struct sigaction note{};
   note.sa_handler = [](int signal) { received = signal; };
   note.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   sigaction(SIGINT, &note, &old_interrupt_);

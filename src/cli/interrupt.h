@@ -17,8 +17,8 @@ class InterruptWatch {
   static int signal();
 
  private:
-  struct sigaction old_interrupt_ {};
-  struct sigaction old_terminate_ {};
+  struct sigaction old_interrupt_{};
+  struct sigaction old_terminate_{};
 };
 
 }  // namespace shardcheck

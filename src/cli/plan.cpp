@@ -23,8 +23,8 @@ std::vector<std::string> overloads_for(const Job& entry, const Registry& registr
   if (names.size() == 1 || entry.claims.empty()) return names;
   std::erase_if(names, [&](const std::string& name) {
     const auto op = registry.get(name);
-    return !std::ranges::all_of(entry.claims,
-                                [&](const Claim& claim) { return suits(op->schema(), claim.rule); });
+    return !std::ranges::all_of(
+        entry.claims, [&](const Claim& claim) { return suits(op->schema(), claim.rule); });
   });
   if (!names.empty()) return names;
   throw InputError(fmt::format("no overload of '{}' has the inputs and outputs of the rule '{}'",
@@ -117,8 +117,9 @@ std::vector<Job> plan_jobs(Invocation& invocation, const std::string& kind, bool
     }
   }
   if (entries.empty()) {
-    throw InputError(fmt::format("name an operator, or give --ops-file or --calls; see shardcheck {} --help",
-                                 invocation.command()));
+    throw InputError(
+        fmt::format("name an operator, or give --ops-file or --calls; see shardcheck {} --help",
+                    invocation.command()));
   }
   return plan_entries(invocation, kind, std::move(entries));
 }

@@ -19,7 +19,8 @@ namespace {
 Part parse_part(std::string_view text) {
   constexpr int kMaxParts = 1'000'000;
   const auto numbers = split(text, '/');
-  if (numbers.size() != 2) throw InputError(fmt::format("expected I/N, such as 1/4, not '{}'", text));
+  if (numbers.size() != 2)
+    throw InputError(fmt::format("expected I/N, such as 1/4, not '{}'", text));
   const auto count = static_cast<int>(parse_integer(numbers[1], 1, kMaxParts));
   return {static_cast<int>(parse_integer(numbers[0], 1, count)), count};
 }
@@ -74,7 +75,8 @@ int run_and_publish(Invocation& invocation, const std::vector<Job>& jobs) {
   schedule.collect(report);
   const int status = publisher.publish(report);
   // A thread cannot be stopped in the middle of a job, so the process ends without waiting.
-  if (report.interrupted && InterruptWatch::signal() != 0) std::_Exit(128 + InterruptWatch::signal());
+  if (report.interrupted && InterruptWatch::signal() != 0)
+    std::_Exit(128 + InterruptWatch::signal());
   return status;
 }
 

@@ -33,7 +33,8 @@ void rescue(const Report& report) {
 
 }  // namespace
 
-void require_output(const Invocation& invocation, const std::string& flag, const std::string& path) {
+void require_output(const Invocation& invocation, const std::string& flag,
+                    const std::string& path) {
   require_writable(path);
   if (!is_file(path)) return;
   for (const auto& inputs : {invocation.operands(), invocation.values("--calls"),

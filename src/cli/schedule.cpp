@@ -63,6 +63,7 @@ void Schedule::store(size_t job, std::vector<Result> results) {
   const std::lock_guard lock(mutex_);
   findings_ += findings_of(results).size();
   results_.at(job) = std::move(results);
+  elapsed_ = std::chrono::steady_clock::now() - start_;
   if (++finished_ == positions_.size()) done_.notify_one();
 }
 
@@ -96,7 +97,7 @@ void Schedule::collect(Report& report) {
   const std::lock_guard lock(mutex_);
   progress_.erase();
   if (refusal_) throw InputError(*refusal_);
-  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  report.seconds = elapsed_.count();
   for (size_t job = 0; job < positions_.size(); ++job) {
     if (results_[job].empty()) {
       report.interrupted = true;

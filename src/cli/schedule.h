@@ -57,6 +57,7 @@ class Schedule final : private JobSink {
   std::mutex mutex_;
   std::condition_variable done_;
   std::vector<std::vector<Result>> results_;
+  std::chrono::duration<double> elapsed_{};
   size_t finished_ = 0;
   size_t findings_ = 0;
   std::optional<std::string> refusal_;

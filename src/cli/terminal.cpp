@@ -52,9 +52,9 @@ void ProgressLine::show(size_t finished, size_t findings) {
   last_ = Clock::now();
   shown_ = true;
   const auto elapsed = std::chrono::duration_cast<std::chrono::seconds>(last_ - start_);
-  const std::string line = fmt::format("{}{} of {} done, {}, {} s", kEraseLine, finished,
-                                       count_of(jobs_, "job"), count_of(findings, "finding"),
-                                       elapsed.count());
+  const std::string line =
+      fmt::format("{}{} of {} done, {}, {} s", kEraseLine, finished, count_of(jobs_, "job"),
+                  count_of(findings, "finding"), elapsed.count());
   std::fputs(line.c_str(), stderr);
 }
 

@@ -7,8 +7,6 @@
 
 namespace shardcheck {
 
-
-
 struct View {
   /// The file that holds the report as JSON, if any, for the commands that replay it.
   std::string saved_as;

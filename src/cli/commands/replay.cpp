@@ -19,12 +19,15 @@ std::vector<Job> cases_in(const Report& report, const std::string& path,
     for (const JudgedRule& rule : result.rules) {
       const auto& example = rule.judgement.counterexample;
       if (!example) continue;
+      Notes options = rule.notes;
+      options["reason"] = name_of(example->reason);
       cases.push_back({.id = result.id,
                        .op = result.op,
                        .call = example->call,
                        .mesh = example->mesh,
                        .claims = {{example->rule}},
                        .locals = example->locals,
+                       .options = std::move(options),
                        .origin = fmt::format("{}, result {}", path, number)});
     }
   }

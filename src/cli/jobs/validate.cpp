@@ -16,13 +16,18 @@ struct Arity {
   size_t most = 0;
 };
 
+/// A nested list or a Python function's argument.
+bool may_hide_tensors(const Type& type) {
+  return type.base == Type::Base::Other && type.name != "Device" && type.name != "Layout" &&
+         type.name != "MemoryFormat" && type.name != "Generator";
+}
+
 Arity tensors_among(const std::vector<Parameter>& parameters) {
   Arity arity;
   bool unbounded = false;
   for (const Parameter& parameter : parameters) {
     const Type& type = parameter.type;
-    // A Python function's arguments have no declared types.
-    unbounded |= type.base == Type::Base::Other && type.name == "Any";
+    unbounded |= may_hide_tensors(type);
     if (type.base != Type::Base::Tensor) continue;
     unbounded |= type.list;
     ++arity.most;

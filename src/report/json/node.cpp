@@ -22,7 +22,8 @@ std::string_view hint_for(std::string_view message) {
   return "";
 }
 
-/// Builds nodes from the parser's events, and so can refuse a document as soon as it passes a limit.
+/// Builds nodes from the parser's events, and so can refuse a document as soon as it passes a
+/// limit.
 class Builder {
  public:
   bool null() { return add(std::monostate()); }
@@ -163,8 +164,9 @@ const Node* Node::find(std::string_view key) const {
     return std::tolower(typed) == wanted;
   };
   for (const Member& member : members()) {
-    const bool matches = member.key == key || (member.key.size() >= key.size() &&
-                                               std::ranges::equal(trim(member.key), key, same_letter));
+    const bool matches =
+        member.key == key ||
+        (member.key.size() >= key.size() && std::ranges::equal(trim(member.key), key, same_letter));
     if (matches) return member.value.is_null() ? nullptr : &member.value;
   }
   return nullptr;

@@ -47,6 +47,10 @@ Job read_entry(const Node& node) {
   node.update(job.call, "args", json::read_call);
   node.update(job.mesh, "mesh", json::read_mesh);
   if (node.find("rule") != nullptr) job.claims.push_back(read_claim(node));
+  if (const Node* placements = node.find("placements");
+      placements && placements->is<std::string>()) {
+    job.options["placements"] = placements->text();
+  }
   return job;
 }
 

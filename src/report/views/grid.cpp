@@ -49,7 +49,8 @@ std::string draw_cell(const Tensor& tensor, int64_t position, const Paint& paint
                      format_element(tensor, position));
 }
 
-/// Leading dimensions are stacked as rows. Of a large tensor, the part with the first wrong element.
+/// Leading dimensions are stacked as rows. Of a large tensor, the part with the first wrong
+/// element.
 std::string draw_cells(const Tensor& tensor, const Paint& paint) {
   const int ndim = tensor.ndim();
   const int64_t columns = ndim == 0 ? 1 : tensor.size(ndim - 1);
@@ -141,7 +142,8 @@ std::string draw_grids(const Counterexample& example) {
   const std::vector<std::string> names = example.call.tensor_names();
   std::string html = draw_inputs(example, names);
   const int ranks = example.mesh.ranks();
-  for (int rank = 0; rank < std::min(ranks, kColors); ++rank) html += draw_rank(example, names, rank);
+  for (int rank = 0; rank < std::min(ranks, kColors); ++rank)
+    html += draw_rank(example, names, rank);
   if (ranks > kColors) html += strip("...", fmt::format("<i>{} more</i>", ranks - kColors));
   return html + draw_outcome(example);
 }

@@ -89,7 +89,8 @@ class HtmlView {
   void draw_summary(Standing worst) {
     html_ += element("p", views::describe(totals_of(report_.results)), class_of(worst));
     std::string run = views::describe_run(report_);
-    for (const auto& [name, version] : report_.versions) run += fmt::format(", {} {}", name, version);
+    for (const auto& [name, version] : report_.versions)
+      run += fmt::format(", {} {}", name, version);
     html_ += element("p", run + ". A rule holds if its trials found no counterexample.", "faint");
     if (view_.comparison == nullptr) return;
     html_ += "<details>";
@@ -137,8 +138,7 @@ class HtmlView {
   void draw_rule(const Result& result, const JudgedRule& rule) {
     const bool known = view_.comparison != nullptr && view_.comparison->excuses({&result, &rule});
     html_ += fmt::format(
-        "<li>{}{} {}{}",
-        element("b", name_of(rule.judgement.verdict), class_of(standing_of(rule))),
+        "<li>{}{} {}{}", element("b", name_of(rule.judgement.verdict), class_of(standing_of(rule))),
         element("code", rule.text()),
         element("small", views::evidence_for(rule) + (known ? ", in the baseline" : "")),
         element("p", views::cause_of(rule)));
@@ -148,8 +148,9 @@ class HtmlView {
     if (!rule.judgement.counterexample) return;
     const Counterexample& example = *rule.judgement.counterexample;
     html_ += "<div class=example>";
-    html_ += element("code", fmt::format("{} on mesh {}", views::describe_call(result.op, example.call),
-                                         to_string(example.mesh)));
+    html_ +=
+        element("code", fmt::format("{} on mesh {}", views::describe_call(result.op, example.call),
+                                    to_string(example.mesh)));
     html_ += views::draw_grids(example);
     html_ += element("pre", views::replay_command(report_, result, example, view_), "replay");
     if (!rule.script.empty()) {
@@ -165,6 +166,8 @@ class HtmlView {
 
 }  // namespace
 
-std::string to_html(const Report& report, const View& view) { return HtmlView(report, view).draw(); }
+std::string to_html(const Report& report, const View& view) {
+  return HtmlView(report, view).draw();
+}
 
 }  // namespace shardcheck

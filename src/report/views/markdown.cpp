@@ -24,8 +24,8 @@ std::string cell(std::string_view text) {
 std::string table_of(std::string_view heading, std::vector<Finding> findings) {
   if (findings.empty()) return "";
   std::ranges::stable_sort(findings, std::greater(), &Finding::standing);
-  std::string text =
-      fmt::format("\n### {}\n\n| Operator | Rule | Verdict | Detail |\n|---|---|---|---|\n", heading);
+  std::string text = fmt::format(
+      "\n### {}\n\n| Operator | Rule | Verdict | Detail |\n|---|---|---|---|\n", heading);
   for (const Finding& finding : std::span(findings).first(std::min(findings.size(), kMostRows))) {
     text += fmt::format("| {} | {} | {} | {} |\n", cell(views::short_title_of(*finding.result)),
                         finding.rule != nullptr ? cell(finding.rule->text()) : "",
@@ -72,10 +72,10 @@ std::string to_markdown(const Report& report, const View& view) {
   const Comparison* comparison = view.comparison;
   const std::vector<Finding> findings = counted_findings(report.results, comparison);
   const std::string noun = comparison != nullptr ? "new finding" : "finding";
-  std::string text = fmt::format(
-      "## shardcheck: {}\n\n{} ({}).\n",
-      findings.empty() ? fmt::format("no {}s", noun) : count_of(findings.size(), noun),
-      views::describe(totals_of(report.results)), cell(views::describe_run(report)));
+  std::string text =
+      fmt::format("## shardcheck: {}\n\n{} ({}).\n",
+                  findings.empty() ? fmt::format("no {}s", noun) : count_of(findings.size(), noun),
+                  views::describe(totals_of(report.results)), cell(views::describe_run(report)));
   if (comparison != nullptr) {
     text += fmt::format("Against the baseline: {}.\n", views::describe(*comparison));
   }

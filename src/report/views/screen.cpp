@@ -93,7 +93,8 @@ void Screen::columns(size_t indent, const std::vector<std::string>& items, size_
     }
     line(indent, text);
   }
-  if (next < items.size()) line(indent, fmt::format("and {} more", items.size() - next), Style::Faint);
+  if (next < items.size())
+    line(indent, fmt::format("and {} more", items.size() - next), Style::Faint);
 }
 
 void draw_counterexample(Screen& screen, size_t indent, const Report& report, const Result& result,
