@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <unordered_set>
 
 #include "calls/coverage.h"
@@ -26,15 +27,17 @@ constexpr std::array kDTypes = {DType::Bool,    DType::UInt8,    DType::Int32,  
                                 DType::Float32, DType::Float64,  DType::Complex64};
 
 /// The effort for one call: earlier calls to compare, mutants to weigh, and mutants to run.
-constexpr int kCandidates = 12;
-constexpr int kProposals = 48;
-constexpr int kRuns = 10;
+constexpr int kCandidates = 16;
+constexpr int kProposals = 120;
+constexpr int kRuns = 14;
 
 constexpr int64_t kLargestMutant = 400;
 /// A call of this many elements must add twice as much as a tiny one.
-constexpr double kCostlyNumel = 300;
-/// One call in this many may have nothing to shard.
-constexpr int kDegeneratePeriod = 10;
+constexpr double kCostlyNumel = 400;
+/// The most oddities that a call should have, round by round. The last round is for calls that have
+/// nothing to shard.
+constexpr std::array<size_t, 16> kAllowances = {0, 1, 1, 2, 0, 1, 1, 2, 1, 0, 2, 1, 1, 3, 2, 3};
+constexpr double kOutOfTurn = 0.02;
 
 bool is_degenerate(const Call& call) {
   return largest_numel(call) <= 1 || numel(lead_tensor(call)->shape) == 0;
@@ -42,7 +45,7 @@ bool is_degenerate(const Call& call) {
 
 struct Candidate {
   Accepted call;
-  std::vector<Feature> features;
+  Description description;
 };
 
 class Explorer {
@@ -64,10 +67,10 @@ class Explorer {
     std::vector<Call> calls;
     // An operator may have fewer distinct calls than were asked for.
     for (int round = 0; round < 2 * count && std::ssize(calls) < count && !pool_.empty(); ++round) {
-      degenerate_round_ = round % kDegeneratePeriod == kDegeneratePeriod - 1;
+      turn_ = round % kAllowances.size();
       const size_t start = best_start();
       const Candidate& best = pool_[round == 0 ? start : climb(start)];
-      coverage_.cover(best.features);
+      coverage_.cover(best.description.features);
       if (chosen_.insert(to_string(best.call.settled)).second) calls.push_back(best.call.settled);
     }
     return calls;
@@ -75,21 +78,25 @@ class Explorer {
 
  private:
   size_t admit(Accepted call) {
-    std::vector<Feature> features = features_of(op_.schema(), call.open);
-    coverage_.note_accepted(features);
-    pool_.push_back({std::move(call), std::move(features)});
+    Description description = describe(op_.schema(), call.open);
+    coverage_.note_accepted(description.features);
+    fewest_unusual_ = std::min(fewest_unusual_, description.unusual_arguments);
+    inherent_ &= description.oddities;
+    pool_.push_back({std::move(call), std::move(description)});
     return pool_.size() - 1;
   }
 
-  /// A degenerate call covers its features in name only, so it has its own rounds.
-  double merit(const Call& call, Coverage::Features features) const {
+  double merit(const Call& call, const Description& description) const {
+    const size_t oddities = (description.oddities & ~inherent_).count() +
+                            ((description.unusual_arguments - fewest_unusual_) / 2);
+    const size_t excess = std::max(oddities, kAllowances[turn_]) - kAllowances[turn_] +
+                          (is_degenerate(call) == (turn_ + 1 == kAllowances.size()) ? 0 : 2);
     const double cost = 1 + (static_cast<double>(largest_numel(call)) / kCostlyNumel);
-    const double appeal = is_degenerate(call) == degenerate_round_ ? 1 : 0.01;
-    return appeal * coverage_.gain(features) / cost;
+    return std::pow(kOutOfTurn, excess) * coverage_.gain(description.features) / cost;
   }
 
   double merit(size_t candidate) const {
-    return merit(pool_[candidate].call.open, pool_[candidate].features);
+    return merit(pool_[candidate].call.open, pool_[candidate].description);
   }
 
   /// Half of the candidates are examples, which hold combinations that no one mutation reaches.
@@ -123,12 +130,12 @@ class Explorer {
     for (int proposals = 0, runs = 0; proposals < kProposals && runs < kRuns; ++proposals) {
       std::optional<Call> mutant = propose(pool_[current].call.open);
       if (!mutant) continue;
-      const std::vector<Feature> features = features_of(op_.schema(), *mutant);
-      if (merit(*mutant, features) <= most) continue;
+      const Description description = describe(op_.schema(), *mutant);
+      if (merit(*mutant, description) <= most) continue;
       ++runs;
       Expected<Call> settled = settle(op_, *mutant);
       if (!settled) {
-        coverage_.note_rejected(features);
+        coverage_.note_rejected(description.features);
         continue;
       }
       current = admit({std::move(*mutant), std::move(*settled)});
@@ -146,7 +153,10 @@ class Explorer {
   std::vector<Candidate> pool_;
   size_t start_count_ = 0;
   std::unordered_set<std::string> chosen_;
-  bool degenerate_round_ = false;
+  /// What every accepted call has, as a matrix product has operands of other sizes.
+  Oddities inherent_ = Oddities().set();
+  int fewest_unusual_ = INT_MAX;
+  size_t turn_ = 0;
 };
 
 }  // namespace

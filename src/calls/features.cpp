@@ -23,6 +23,20 @@ enum class Trait : uint8_t {
   DimSize,
 };
 
+enum class Oddity : uint8_t {
+  DType,
+  MixedDTypes,
+  DTypeArgument,
+  Infinity,
+  NumberAsTensor,
+  SizeOne,
+  SeveralOnes,
+  ManyDims,
+  OtherNdim,
+  Broadcast,
+  OtherSize,
+};
+
 constexpr float kPlain = 3;
 constexpr float kMinor = 0.3F;
 /// Longer lists repeat what their first items show.
@@ -34,12 +48,12 @@ struct DTypeClass {
 };
 
 DTypeClass class_of(DType dtype) {
-  if (dtype == DType::Bool) return {0, 1};
-  if (dtype == DType::UInt8) return {1, 1};
-  if (is_integer(dtype)) return {2, 2};
+  if (dtype == DType::Bool) return {0, 2};
+  if (dtype == DType::UInt8) return {1, 2};
+  if (is_integer(dtype)) return {2, 3};
   if (is_complex(dtype)) return {3, 0.4F};
   if (dtype == DType::Float64) return {4, 0.4F};
-  return dtype == DType::Float32 ? DTypeClass{5, 8} : DTypeClass{6, 0.4F};
+  return dtype == DType::Float32 ? DTypeClass{5, 5} : DTypeClass{6, 0.4F};
 }
 
 int64_t compare(double a, double b) { return a < b ? -1 : a > b ? 1 : 0; }
@@ -51,23 +65,44 @@ int64_t class_of(double number) {
   return id;
 }
 
+bool is_usual(const Parameter& parameter, const Value& value) {
+  const Role role = role_of(parameter);
+  if (role != Role::Integer && role != Role::Flag && role != Role::Number) return true;
+  const std::optional<Value>& given = parameter.default_value;
+  if (given && given->is<None>()) return value.is<None>();
+  bool usual = true;
+  for_each_leaf(value, [&](const Value& leaf) {
+    if (!leaf.is_number()) return;
+    const double number = leaf.number();
+    usual &= given && given->is_number() ? number == given->number()
+                                         : number == 0 || (number == 1 && role != Role::Flag);
+  });
+  return usual;
+}
+
 class Describer {
  public:
   Describer(const Schema& schema, const Call& call) : call_(call), lead_(lead_tensor(call)) {
     if (lead_ != nullptr) shape_ = lead_->shape;
     describe_lead();
     for (position_ = 0; position_ < call.args.size(); ++position_) {
-      describe(role_of(schema.parameters[position_]), call.args[position_].value);
+      const Parameter& parameter = schema.parameters[position_];
+      describe_argument(role_of(parameter), call.args[position_].value);
+      if (!is_usual(parameter, call.args[position_].value)) ++description_.unusual_arguments;
     }
   }
 
-  std::vector<Feature> features() && { return std::move(features_); }
+  Description description() && { return std::move(description_); }
 
  private:
   void add(Trait trait, int64_t value, float weight = 1, int64_t detail = 0) {
     const uint64_t place = (position_ * 64 + item_) * 64 + static_cast<uint64_t>(trait);
     const uint64_t id = derive_seed((place << 16) + detail, static_cast<uint64_t>(value));
-    features_.push_back({static_cast<uint32_t>(id), weight});
+    description_.features.push_back({static_cast<uint32_t>(id), weight});
+  }
+
+  void note(Oddity oddity, bool present) {
+    if (present) description_.oddities.set(static_cast<size_t>(oddity));
   }
 
   void describe_lead() {
@@ -84,9 +119,13 @@ class Describer {
       square = square || (size > 1 && std::ranges::count(shape_, size) > 1);
     }
     add(Trait::Square, square ? 1 : 0);
+    note(Oddity::DType, lead_->dtype != DType::Float32);
+    note(Oddity::SizeOne, std::ranges::count(shape_, 1) > 0);
+    note(Oddity::SeveralOnes, std::ranges::count(shape_, 1) > 1);
+    note(Oddity::ManyDims, ndim > 4);
   }
 
-  void describe(Role role, const Value& value) {
+  void describe_argument(Role role, const Value& value) {
     item_ = 0;
     if (role == Role::Output || role == Role::Setting) return;
     if (!value.is<Value::List>()) return describe_item(role, value, 1);
@@ -105,12 +144,16 @@ class Describer {
     }
     if (value.is<DType>()) {
       const DType dtype = value.as<DType>();
+      note(Oddity::DTypeArgument, lead_ != nullptr && dtype != lead_->dtype);
       return add(Trait::Value, class_of(dtype).id, std::min(class_of(dtype).weight, 1.0F));
     }
     if (!value.is_number()) return;
+    note(Oddity::Infinity, std::isinf(value.number()));
+    note(Oddity::NumberAsTensor, role == Role::Operand);
     if (role == Role::Dim) return describe_dim(value.as<int64_t>(), share);
     add(Trait::Value, class_of(value.number()), role == Role::Operand ? kMinor : 2 * share);
     if (role == Role::Integer) {
+      if (value == Value(0)) add(Trait::Sign, 0, share);
       if (std::ranges::count(shape_, value.as<int64_t>()) > 0) add(Trait::Size, 0, share / 2, 64);
     } else if (role == Role::Number) {
       add(Trait::DType, value.is<double>() ? 1 : 0, kMinor * share);
@@ -155,8 +198,9 @@ class Describer {
     if (tensor.dtype == lead_->dtype) {
       add(Trait::DType, -1, kPlain * share);
     } else {
+      note(Oddity::MixedDTypes, is_data(tensor));
       const DTypeClass mixed = class_of(tensor.dtype);
-      add(Trait::DType, mixed.id, std::min(mixed.weight, 1.0F) * share / 2);
+      add(Trait::DType, mixed.id, std::min(mixed.weight, 1.0F) * share);
     }
     describe_relation(tensor.shape, share);
   }
@@ -165,12 +209,14 @@ class Describer {
   void describe_relation(const Shape& shape, float share) {
     if (shape == shape_) return add(Trait::Relation, 0, kPlain * share);
     add(Trait::Ndim, shape.empty() ? kMaxDims : shape_.size() - shape.size(), share, 1);
+    note(Oddity::OtherNdim, shape.size() != shape_.size());
     const int paired = std::min(shape.size(), shape_.size());
     for (int back = 1; back <= paired; ++back) {
       const int64_t own = shape[shape.size() - back];
       const int64_t lead = shape_[shape_.size() - back];
       if (own == lead) continue;
       const auto [low, high] = std::minmax(own, lead);
+      note(low == 1 ? Oddity::Broadcast : Oddity::OtherSize, true);
       // Apart from 0 and 1: whether one size divides the other, and whether two ranks halve both.
       const int64_t kind = low < 2 ? low : 2 + (high % low == 0 ? 2 : 0) + (low % 2);
       add(Trait::Relation, (own < lead ? 1 : -1) * (kind + 1),
@@ -184,13 +230,13 @@ class Describer {
   /// The argument and list item being described. The lead tensor has a place of its own.
   size_t position_ = 1023;
   size_t item_ = 0;
-  std::vector<Feature> features_;
+  Description description_;
 };
 
 }  // namespace
 
-std::vector<Feature> features_of(const Schema& schema, const Call& call) {
-  return Describer(schema, call).features();
+Description describe(const Schema& schema, const Call& call) {
+  return Describer(schema, call).description();
 }
 
 }  // namespace shardcheck

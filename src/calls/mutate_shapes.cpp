@@ -87,7 +87,13 @@ void change_linked_sizes(Call& call, Mutagen& mutagen) {
     const bool linked = link == Link::FromEnd     ? place.from_end() == chosen.from_end()
                         : link == Link::FromFront ? place.dim == chosen.dim
                                                   : link == Link::All || draw.flag();
-    if (linked && place.size() == from) place.size() = to;
+    // Multiples keep their ratio, as the heads of grouped attention must.
+    const bool scaled = link != Link::All && from > 1 && place.size() % from == 0;
+    if (linked && scaled) {
+      place.size() = place.size() / from * to;
+    } else if (linked && place.size() == from) {
+      place.size() = to;
+    }
   }
   if (from > 1 && !draw.one_in(3)) replace_integers(mutagen.schema, call, from, to);
 }

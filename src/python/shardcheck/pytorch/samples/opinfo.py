@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import torch
 
-from shardcheck._core import tensors_of
+from shardcheck._core import InputError, probe_values
 from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.pytorch.samples.tracing import Tracer, collector, isolated, run_with_backward
+from shardcheck.pytorch.samples.tracing import callees, collector, isolated
 from shardcheck.values import Call
 
 T = TypeVar("T")
@@ -81,12 +81,10 @@ class Harvest:
 
 def _callees(op: TorchOperator, calls: Sequence[Call]) -> list[str]:
     names: set[str] = set()
-    tracer = Tracer(lambda overload, args, kwargs: names.add(str(overload)))
     for given in calls:
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(InputError):
             call = op.schema.bind(given)
-            inputs = [spec.values for spec in tensors_of(call) if spec.values is not None]
-            run_with_backward(op, call, inputs, tracer)
+            names |= callees(op, call, probe_values(call))
     return sorted(names - {op.name})
 
 

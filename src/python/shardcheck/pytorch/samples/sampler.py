@@ -1,15 +1,22 @@
 """Chooses the examples from which the engine explores a PyTorch operator."""
 
-import contextlib
 import re
 from collections.abc import Iterable, Sequence
 
 import torch
 
-from shardcheck._core import Sampling, explore, is_out_variant, probe_values, with_outputs
+from shardcheck._core import (
+    Kernel,
+    Sampling,
+    Tensor,
+    explore,
+    is_out_variant,
+    probe_values,
+    with_outputs,
+)
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.samples import opinfo
-from shardcheck.pytorch.samples.tracing import collector, isolated, run_with_backward
+from shardcheck.pytorch.samples.tracing import callees, collector, isolated, run_with_backward
 from shardcheck.values import Call
 
 _MOST_EXAMPLES = 40
@@ -65,7 +72,8 @@ def _from_harvests(
     unchecked = _is_unchecked(op)
     own = _entry_calls(harvests, [op.name])
     if unchecked or not own:
-        own += _calls_by_callers(op, sampling, harvests, vary=unchecked)
+        count = 2 * sampling.count if unchecked else _MOST_EXAMPLES // 2
+        own += _calls_by_callers(op, sampling, harvests, count)
     family = _family(op.name)
     siblings = sorted({n for h in harvests for n in h.entries if _family(n) == family} - {op.name})
     examples = own if unchecked else opinfo.spread(own, _MOST_EXAMPLES)
@@ -73,26 +81,55 @@ def _from_harvests(
     return explore(op, sampling, observed=examples, unchecked=unchecked)
 
 
+class _Caller(TorchOperator):
+    """An operator that takes only the calls in which it runs `callee`, forward or backward."""
+
+    def __init__(self, name: str, callee: str) -> None:
+        super().__init__(name)
+        self._callee = callee
+
+    def bind(self, call: Call) -> Kernel:
+        plain = super().bind(call)
+
+        def run(inputs: list[Tensor]) -> list[Tensor]:
+            outputs = plain.run(inputs)
+            if self._callee not in callees(self, call, inputs):
+                raise LookupError(f"the call does not reach {self._callee}")
+            return outputs
+
+        return Kernel.of_function(run)
+
+
 def _calls_by_callers(
-    op: TorchOperator, sampling: Sampling, harvests: Sequence[opinfo.Harvest], vary: bool
+    op: TorchOperator, sampling: Sampling, harvests: Sequence[opinfo.Harvest], count: int
 ) -> list[Call]:
-    """The calls of `op` that other operators make, on their own explored calls if `vary`.
+    """About `count` calls of `op` that other operators make on their own explored calls.
 
     However odd, such a call is one that a model can make.
     """
     names = list(dict.fromkeys(name for h in harvests for name in h.callers.get(op.name, [])))
-    callers = [TorchOperator(name) for name in names[:_MOST_CALLERS]]
+    names = names[:_MOST_CALLERS]
+    calls: list[Call] = []
+    for name in names:
+        share = Sampling(sampling.seed, count // len(names) + 1, sampling.dtypes)
+        examples = opinfo.spread(_entry_calls(harvests, [name]), _MOST_EXAMPLES)
+        made = _calls_by(TorchOperator(name), op, share, examples)
+        # Tracing every mutant is slow, so it is for callers that mostly take another path.
+        if len(made) < share.count / 3:
+            made += _calls_by(_Caller(name, op.name), op, share, examples)
+        calls += made
+    return calls
+
+
+def _calls_by(
+    caller: TorchOperator, op: TorchOperator, sampling: Sampling, examples: list[Call]
+) -> list[Call]:
     made: dict[str, list[Call]] = {}
     tracer = collector(made, only=op.name)
-    for caller in callers:
-        examples = opinfo.spread(_entry_calls(harvests, [caller.name]), _MOST_EXAMPLES)
-        count = 2 * sampling.count // len(callers) if vary else _MOST_EXAMPLES // len(callers)
-        share = Sampling(sampling.seed, max(count, 1), sampling.dtypes)
-        calls = explore(caller, share, observed=examples, unchecked=_is_unchecked(caller))
-        for number, call in enumerate(calls):
-            inputs = probe_values(call)
-            # A frozen input changes `output_mask`.
-            frozen = number // 3 % len(inputs) if number % 3 == 2 else -1
-            with contextlib.suppress(Exception):
-                run_with_backward(caller, call, inputs, tracer, frozen)
+    calls = explore(caller, sampling, observed=examples, unchecked=_is_unchecked(caller))
+    for number, call in enumerate(calls):
+        inputs = probe_values(call)
+        # A frozen input changes `output_mask`.
+        frozen = number // 3 % len(inputs) if number % 3 == 2 else -1
+        run_with_backward(caller, call, inputs, tracer, frozen)
     return made.get(op.name, [])

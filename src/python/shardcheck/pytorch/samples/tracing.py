@@ -106,14 +106,23 @@ def run_with_backward(
     for name, tensor in zip((p.name for p in op.schema.parameters), args, strict=False):
         if isinstance(tensor, torch.Tensor) and _is_constant(op.name, name):
             tensor.requires_grad_(False)
-    with tracer:
-        results = tree_leaves(op.overload(*args, **kwargs))
-    results = [r for r in results if isinstance(r, torch.Tensor) and r.requires_grad]
-    if results:
-        leaves = [leaf for leaf in leaves if leaf.requires_grad]
-        gradients = [torch.ones_like(result) for result in results]
+    leaves = [leaf for leaf in leaves if leaf.requires_grad]
+    # Not every call can be differentiated. What it ran until then still counts.
+    with contextlib.suppress(Exception):
         with tracer:
-            torch.autograd.grad(results, leaves, gradients, allow_unused=True)
+            results = tree_leaves(op.overload(*args, **kwargs))
+        results = [r for r in results if isinstance(r, torch.Tensor) and r.requires_grad]
+        gradients = [torch.ones_like(result) for result in results]
+        if results:
+            with tracer:
+                torch.autograd.grad(results, leaves, gradients, allow_unused=True)
+
+
+def callees(op: TorchOperator, call: Call, inputs: Sequence[Tensor]) -> set[str]:
+    """The operators that a bound call runs, forward and backward."""
+    names: set[str] = set()
+    run_with_backward(op, call, inputs, Tracer(lambda overload, *_: names.add(str(overload))))
+    return names
 
 
 def _is_constant(operator: str, parameter: str) -> bool:
