@@ -1,4 +1,4 @@
-"""Print what an extra of the package needs, so that pip installs it without building the package."""
+"""Print what an extra needs, so that pip installs it without building the package."""
 
 import sys
 import tomllib

@@ -1,0 +1,35 @@
+"""Times shardcheck. Timings are noisy, so compare only figures of one run."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmark import commands, detection, ratios
+from benchmark.process import ROOT
+
+PARTS = ("ratios", "commands", "detection")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
+    parser.add_argument(
+        "--calls",
+        type=Path,
+        action="append",
+        help="a calls file to discover beside PyTorch's validator; default: the project's two",
+    )
+    options = parser.parse_args()
+    parts = options.only or PARTS
+    calls = options.calls or [ROOT / "tests/cases/discover.json", ROOT / "data/example-calls.json"]
+    with tempfile.TemporaryDirectory() as scratch:
+        if "ratios" in parts:
+            ratios.run(calls)
+        if "commands" in parts:
+            commands.run(Path(scratch))
+        if "detection" in parts:
+            detection.run()
+
+
+if __name__ == "__main__":
+    main()
