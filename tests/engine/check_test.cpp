@@ -76,6 +76,28 @@ TEST_CASE("products and norms are Partials too") {
   CHECK(Case("aten.clone.default", {f32({4})}).refutes("_NormP(2) -> P(sum)"));
 }
 
+TEST_CASE("factors that overflow do not refute a product") {
+  for (const DType dtype : kFloatTypes) {
+    const Case exp("aten.exp.default", {tensor({8}, dtype)}, {3});
+    CHECK(exp.holds("P(sum) -> P(product)"));
+    CHECK(exp.refutes("P(avg) -> P(product)"));
+  }
+}
+
+TEST_CASE("a slightly uneven mean is caught in low precision too") {
+  const auto mean = [](int64_t size, DType dtype) {
+    return Case("aten.mean.dim", {tensor({size}, dtype), Shape{0}});
+  };
+  CHECK(mean(65, DType::BFloat16).refutes("S(0) -> P(avg)"));
+  CHECK(mean(10'001, DType::Float32).refutes("S(0) -> P(avg)"));
+  CHECK(mean(64, DType::BFloat16).holds("S(0) -> P(avg)"));
+}
+
+TEST_CASE("a call that would not fit in memory on its mesh is refused") {
+  CHECK_THROWS_WITH(Case("aten.neg.default", {f32({4096, 4096})}, {512}).judge("P(sum) -> P(sum)"),
+                    ContainsSubstring("limit"));
+}
+
 TEST_CASE("a mesh is simulated, not assembled from its axes") {
   const Case clone("aten.clone.default", {f32({6})}, {2, 2});
   CHECK(clone.holds("[P(sum), P(max)] -> [P(sum), P(max)]"));

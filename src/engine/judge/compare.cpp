@@ -11,7 +11,7 @@ namespace {
 
 /// Half-precision kernels compute in float32 and round once; the others round at each step.
 double tolerance_of(DType dtype) {
-  if (item_size(dtype) == 2) return 2 * epsilon(dtype);
+  if (item_size(dtype) == 2) return epsilon(dtype);
   return (epsilon(dtype) < 1e-10 ? 4096 : 32) * epsilon(dtype);
 }
 

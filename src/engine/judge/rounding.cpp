@@ -35,13 +35,16 @@ std::optional<Rerun> rerun(Experiment& experiment, const Outcome& outcome, Chang
   return comparable ? std::optional(std::move(again)) : std::nullopt;
 }
 
+bool has_product(const Layout& layout) {
+  return std::ranges::count(layout, Placement::partial(Reduction::Product)) > 0;
+}
+
 /// Scaling a whole input keeps its ties, its zeros and every split but a product.
 std::optional<Rerun> rescaled(Experiment& experiment, const Outcome& outcome, double amount,
                               Random& random) {
   std::vector<double> factors;
   for (const Layout& layout : experiment.rule().inputs) {
-    const bool product = std::ranges::count(layout, Placement::partial(Reduction::Product)) > 0;
-    factors.push_back(product ? 1 : 1 - amount * (0.25 + random.unit()));
+    factors.push_back(has_product(layout) ? 1 : 1 - amount * (0.25 + random.unit()));
   }
   return rerun(experiment, outcome, [&](size_t input, const Tensor& tensor) {
     if (!is_inexact(tensor.dtype())) return tensor;
@@ -96,9 +99,20 @@ void keep_common(std::vector<int64_t>& cells, const Mismatch& other) {
                 [&](int64_t cell) { return !std::ranges::binary_search(other.cells, cell); });
 }
 
+/// Whether the factors of a product are so large that others may have underflowed, even in double
+/// precision: exp(-900) * exp(900) is no refutation of exp(0).
+bool leaves_float_range(const Outcome& outcome, const Probe& probe) {
+  const auto is_vast = [](double value) { return std::abs(value) > highest(DType::Float32); };
+  return has_product(probe.layout) &&
+         std::ranges::any_of(outcome.run.outputs, [&](const Tensors& outputs) {
+           return std::ranges::any_of(outputs[probe.output].data<double>(), is_vast);
+         });
+}
+
 /// Removes from `cells` those whose error in `mismatch` is small and does not survive rescaling.
 void drop_noise(Experiment& experiment, const Outcome& outcome, const Probe& probe,
                 const Mismatch& mismatch, std::vector<int64_t>& cells) {
+  if (leaves_float_range(outcome, probe)) return cells.clear();
   // A kernel may work in float32 whatever it is given.
   const double grain = std::max(epsilon(outcome.expected[probe.output].dtype()), 0x1p-23);
   const double small = 8 * grain * working_size(outcome, probe.output);

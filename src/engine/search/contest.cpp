@@ -6,11 +6,13 @@
 #include <cmath>
 
 #include "engine/judge/inspection.h"
+#include "engine/limits.h"
 
 namespace shardcheck {
 namespace {
 
 constexpr int kOpeningTrials = 3;
+constexpr int64_t kLargeCall = 1 << 20;
 /// How long a candidate is run without one informative trial, if results are empty or are not.
 constexpr int kRunsOnEmptyResults = 8;
 constexpr int kRunsWithoutEvidence = 96;
@@ -32,8 +34,10 @@ Contest::Contest(const Operator& op, const Call& call, const Mesh& mesh, const S
     : subject_(op, call, mesh),
       source_(subject_, settings.seed, settings.trials),
       wanted_(settings.trials) {
+  // The opening trials are kept with all their splits, so a large call has just one.
+  const int wanted_opening = simulated_elements(call, mesh) > kLargeCall ? 1 : kOpeningTrials;
   // A result whose shape depends on the values may be empty at first, and not later.
-  const auto opening_trials = [&] { return has_values_ ? kOpeningTrials : kRunsOnEmptyResults; };
+  const auto opening_trials = [&] { return has_values_ ? wanted_opening : kRunsOnEmptyResults; };
   for (Trial trial; std::ssize(opening_) < opening_trials() && source_.next(trial); trial = {}) {
     require_determinism(trial);
     has_values_ = has_values_ || trial.has_values;
