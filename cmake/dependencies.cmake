@@ -8,6 +8,9 @@ macro(shardcheck_require package repository revision)
     FetchContent_Declare(${package} SYSTEM
       URL https://github.com/${repository}/archive/${revision}.tar.gz)
     FetchContent_MakeAvailable(${package})
+    set_property(GLOBAL APPEND PROPERTY SHARDCHECK_FETCHED ${package})
+  else()
+    set_property(GLOBAL APPEND PROPERTY SHARDCHECK_FOUND ${package})
   endif()
 endmacro()
 

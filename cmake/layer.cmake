@@ -14,6 +14,8 @@ function(shardcheck_layer name)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(shardcheck_${name} STATIC ${sources})
   add_library(shardcheck::${name} ALIAS shardcheck_${name})
+  set_target_properties(shardcheck_${name} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY SHARDCHECK_LAYERS shardcheck_${name})
   list(TRANSFORM layer_ON PREPEND shardcheck_)
   target_link_libraries(shardcheck_${name} PUBLIC ${layer_ON} PRIVATE fmt::fmt ${layer_USES})
   target_include_directories(shardcheck_${name} PUBLIC

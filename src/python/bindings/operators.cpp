@@ -66,12 +66,22 @@ class PythonOperator final : public Operator {
   std::unique_ptr<MeshKernel> distribute(const Distribution& given) const override {
     const nb::gil_scoped_acquire gil;
     const nb::object method = nb::getattr(nb_trampoline.base(), "distribute", nb::none());
-    if (method.is_none()) return Operator::distribute(given);
+    if (method.is_none()) return distribute_natively(given);
     const nb::object function = method(
         OwnedDistribution{given.call, given.mesh, given.rule,
                           Tensors(given.results.begin(), given.results.end()), given.kernel});
-    if (function.is_none()) return Operator::distribute(given);
+    if (function.is_none()) return distribute_natively(given);
     return std::make_unique<FunctionMeshKernel>(nb::cast<MeshFunction>(function));
+  }
+
+  std::vector<std::string> rewrites() const override {
+    const auto builtin = builtin_twin();
+    return builtin ? builtin->rewrites() : Operator::rewrites();
+  }
+
+  std::vector<Scheme> schemes(const Call& call) const override {
+    const auto builtin = builtin_twin();
+    return builtin ? builtin->schemes(call) : Operator::schemes(call);
   }
 
   bool specifies_values(const Call& call, size_t output) const override {
@@ -83,6 +93,19 @@ class PythonOperator final : public Operator {
   }
 
  private:
+  /// The built-in ATen operator of this name, whose rewrites wrap whatever kernel they are given.
+  std::shared_ptr<const Operator> builtin_twin() const {
+    const Registry& builtin = kernels::builtin_registry();
+    const bool exists =
+        name().starts_with("aten.") && std::ranges::binary_search(builtin.names(), name());
+    return exists ? builtin.get(name()) : nullptr;
+  }
+
+  std::unique_ptr<MeshKernel> distribute_natively(const Distribution& given) const {
+    const auto builtin = given.rule.rewrite.empty() ? nullptr : builtin_twin();
+    return builtin ? builtin->distribute(given) : Operator::distribute(given);
+  }
+
   Schema schema_;
 };
 

@@ -45,6 +45,7 @@ void bind_placements(nb::module_& module) {
       .def_static("parse", parse_rule, "text"_a)
       .def_ro("inputs", &Rule::inputs)
       .def_ro("outputs", &Rule::outputs)
+      .def_prop_ro("axes", axes_of)
       .def_ro("rewrite", &Rule::rewrite);
   behave_as_text(rule);
 

@@ -11,7 +11,7 @@ namespace {
 
 namespace nb = nanobind;
 
-/// The exception and a line for each frame. The `traceback` module reads source files, which
+/// The exception and a line for each of the user's frames. The `traceback` module reads source files, which
 /// is too slow for the many candidates that end here.
 std::string describe(const nb::python_error& error) {
   std::string text =
@@ -19,7 +19,10 @@ std::string describe(const nb::python_error& error) {
   std::string frames;
   for (nb::object entry = error.traceback(); entry.is_valid() && !entry.is_none();
        entry = entry.attr("tb_next")) {
-    const nb::object code = entry.attr("tb_frame").attr("f_code");
+    const nb::object frame = entry.attr("tb_frame");
+    const nb::str package(frame.attr("f_globals").attr("get")("__name__"));
+    if (std::string_view(package.c_str()).starts_with("shardcheck.")) continue;
+    const nb::object code = frame.attr("f_code");
     frames +=
         fmt::format("\n  at {}:{} in {}", nb::str(code.attr("co_filename")).c_str(),
                     nb::cast<int>(entry.attr("tb_lineno")), nb::str(code.attr("co_name")).c_str());

@@ -60,3 +60,10 @@ def operator_names() -> list[str]:
 
 def torch_registry() -> Registry:
     return Registry.of(operator_names(), TorchOperator)
+
+
+def warm_up() -> None:
+    """Readies a worker: one thread, as tensors are tiny, and the libraries that start lazily."""
+    torch.set_num_threads(1)
+    square = torch.ones(4, 4)
+    torch.ops.aten.mm.default(square, square)

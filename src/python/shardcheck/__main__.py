@@ -1,0 +1,5 @@
+import sys
+
+from shardcheck.host import main
+
+sys.exit(main())

@@ -1,0 +1,113 @@
+"""`discover` and `check` for one function or operator."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any, TypeAlias
+
+from shardcheck import _core
+from shardcheck._core import InputError
+from shardcheck.batch import run_all
+from shardcheck.functions.ranks import Axes
+from shardcheck.report import Report
+from shardcheck.subjects import Subject, subject_of
+
+Target: TypeAlias = Callable[..., Any] | str
+# 2, (2, 4), "2x4", or with names for collectives: {"dp": 2, "tp": 4}.
+Mesh: TypeAlias = int | Sequence[int] | str | Mapping[str, int]
+
+
+def discover(
+    target: Target,
+    /,
+    *args: Any,
+    mesh: Mesh | None = None,
+    vary: bool = False,
+    partials: Sequence[str] | None = None,
+    bool_partials: bool = False,
+    seed: int = 0,
+    trials: int = _core.DEFAULT_TRIALS,
+    collectives: bool | None = None,
+    executor: Executor | None = None,
+    **kwargs: Any,
+) -> Report:
+    """The rules that hold for `target(*args, **kwargs)`. Raises `NotJudged` if that cannot run.
+
+    Arrays are examples: they give shapes and dtypes, and trials draw the values. With `vary`,
+    shapes, dtypes and scalars vary too. The mesh has two ranks by default.
+    """
+    __tracebackhide__ = True
+    sizes, axes = _read_mesh(mesh, 1)
+    subject = subject_of(target, args, kwargs, axes, collectives)
+    if subject.axes and axes.count > 1:
+        raise InputError("with collectives, discover needs a 1-D mesh; check takes any")
+    settings: dict[str, Any] = {"seed": seed, "trials": trials, "bool_partials": bool_partials}
+    if partials is not None:
+        settings["partials"] = [partials] if isinstance(partials, str) else list(partials)
+    report = _judge(subject, {"kind": "discover", "settings": settings}, sizes, vary, executor)
+    return report.require() if all("error" in result for result in report.results) else report
+
+
+def check(
+    target: Target,
+    /,
+    *args: Any,
+    rule: str | Sequence[str],
+    mesh: Mesh | None = None,
+    vary: bool = False,
+    seed: int = 0,
+    trials: int = _core.DEFAULT_TRIALS,
+    collectives: bool | None = None,
+    executor: Executor | None = None,
+    **kwargs: Any,
+) -> Report:
+    """Raises an `AssertionError` unless each rule holds for `target(*args, **kwargs)`.
+
+    The error is `Refuted`, with a counterexample, or `NotJudged`. The arguments are as for
+    `discover`, and the default mesh has two ranks along each of the rule's dimensions.
+    """
+    __tracebackhide__ = True
+    rules = [rule] if isinstance(rule, str) else list(rule)
+    if not rules:
+        raise InputError("there is no rule to check")
+    sizes, axes = _read_mesh(mesh, _core.Rule.parse(rules[0]).axes)
+    subject = subject_of(target, args, kwargs, axes, collectives)
+    job = {
+        "kind": "check",
+        "claims": [{"rule": text} for text in rules],
+        "settings": {"seed": seed, "trials": trials},
+    }
+    return _judge(subject, job, sizes, vary, executor).require()
+
+
+def _read_mesh(mesh: Mesh | None, default_axes: int) -> tuple[tuple[int, ...] | None, Axes]:
+    if mesh is None:
+        return None, Axes(default_axes, None)
+    names = tuple(mesh) if isinstance(mesh, Mapping) else None
+    given = list(mesh.values()) if isinstance(mesh, Mapping) else mesh
+    text = "x".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    sizes = _core.parse_mesh(text)
+    return sizes, Axes(len(sizes), names)
+
+
+def _judge(
+    subject: Subject,
+    job: dict[str, Any],
+    mesh: tuple[int, ...] | None,
+    vary: bool,
+    executor: Executor | None,
+) -> Report:
+    job["op"] = subject.name
+    if subject.args is not None and not vary:
+        job["args"] = json.loads(subject.args)
+        job |= {"mesh": mesh} if mesh else {}
+    elif mesh:
+        job["settings"]["meshes"] = [mesh]
+    library = subject.function.library if subject.function else "torch"
+    versions = {library: str(sys.modules[library].__version__)}
+    kernels = "python" if subject.function else "torch"
+    report = _core.Report.empty(job["kind"], kernels, versions, job["settings"]["seed"])
+    report.jobs = 1
+    run_all(subject.run, {0: json.dumps(job)}, report, executor)
+    return Report(report)

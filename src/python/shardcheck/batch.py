@@ -1,0 +1,70 @@
+"""A command's jobs, run in this process or on an executor."""
+
+import functools
+import os
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+
+from shardcheck import _core, jobs
+from shardcheck.host import PythonHost
+from shardcheck.report import Report
+
+_COMMANDS = ("discover", "check", "audit", "replay")
+
+
+def run(*args: str | os.PathLike[str], executor: Executor | None = None) -> Report:
+    """The report of a `discover`, `check`, `audit` or `replay` command line. Prints nothing.
+
+    Each job goes to `executor`, whose workers need this package and the modules of `--import`.
+    """
+    plan = plan_command(*args)
+    report = plan.report
+    imports = tuple(plan.imports) if report.kernels == "torch" else None
+    run_all(functools.partial(_run_registered, imports), plan.jobs, report, executor)
+    return Report(report, plan.baseline)
+
+
+def plan_command(*args: str | os.PathLike[str]) -> _core.Plan:
+    if not args or args[0] not in _COMMANDS:
+        raise _core.InputError(f"the command must be one of {', '.join(_COMMANDS)}")
+    return _core.plan_cli([os.fspath(arg) for arg in args], PythonHost())
+
+
+def run_all(
+    work: Callable[[str], str],
+    texts: Mapping[int, str],
+    report: _core.Report,
+    executor: Executor | None,
+) -> None:
+    """Adds to `report` the results of the jobs `texts`, which are keyed by position."""
+    start = time.perf_counter()
+    if executor is None:
+        for position, text in texts.items():
+            report.add(position, work(text))
+    else:
+        _run_on(executor, work, texts, report)
+    report.seconds = time.perf_counter() - start
+
+
+def _run_on(
+    executor: Executor, work: Callable[[str], str], texts: Mapping[int, str], report: _core.Report
+) -> None:
+    futures = {position: executor.submit(work, text) for position, text in texts.items()}
+    try:
+        for position, future in futures.items():
+            try:
+                report.add(position, future.result())
+            except _core.InputError:
+                raise
+            except Exception as error:  # Each kind of executor has its own for a lost worker.
+                report.add_failure(position, texts[position], f"the executor raised {error!r}")
+    finally:
+        for future in futures.values():
+            future.cancel()
+
+
+def _run_registered(imports: tuple[str, ...] | None, text: str) -> str:
+    if imports is None:
+        return _core.run_builtin_job(text)
+    return jobs.run(text, jobs.torch_kernels(imports))

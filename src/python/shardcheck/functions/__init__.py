@@ -1,0 +1,1 @@
+"""Any Python function of arrays as an operator of the engine."""

@@ -1,0 +1,41 @@
+"""Running a function that contains collectives on all ranks of a mesh at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+Arrays: TypeAlias = Sequence[Any]
+Body: TypeAlias = Callable[[Arrays], Arrays]
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The number of a mesh's dimensions, and their names if they have any."""
+
+    count: int
+    names: tuple[str, ...] | None
+
+
+class RankError(Exception):
+    """The function raised on a rank."""
+
+    def __init__(self, rank: int, cause: Exception) -> None:
+        super().__init__(f"rank {rank}: {type(cause).__name__}: {cause}")
+        self.cause = cause
+
+
+class UnevenShards(Exception):
+    """The library cannot run ranks whose shapes differ."""
+
+
+class Ranks(Protocol):
+    """One library's collectives, on meshes with a fixed number of axes."""
+
+    axes: Axes
+
+    def run(
+        self, mesh: tuple[int, ...], bodies: Sequence[Body], inputs: Sequence[Arrays]
+    ) -> Sequence[Arrays]:
+        """What `bodies[rank](inputs[rank])` returns for each rank, in row-major order."""
+
+    def close(self) -> None: ...

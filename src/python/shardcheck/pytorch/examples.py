@@ -1,0 +1,67 @@
+"""A call of one of `torch.ops`, from the arguments that a user would pass it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch._library.custom_ops import CustomOpDef
+from torch._ops import OpOverload, OpOverloadPacket
+
+from shardcheck._core import InputError, Schema, parse_dtype
+from shardcheck.functions.arrays import as_input
+from shardcheck.pytorch.operators import torch_registry
+from shardcheck.values import Call, Value
+
+
+def operator_and_call(
+    target: object, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[str, Call | None] | None:
+    """The overload's full name, and the call if there are arguments. None for a plain function."""
+    if isinstance(target, CustomOpDef):
+        target = target._opoverload
+    if not isinstance(target, str | OpOverload | OpOverloadPacket):
+        return None
+    registry = torch_registry()
+    pattern = str(target)
+    if not args and not kwargs:
+        names = registry.match(pattern)
+        defaults = [name for name in names if name.endswith(".default")]
+        if len(defaults or names) > 1:
+            raise InputError(f"'{pattern}' could be {' or '.join(names)}; name one")
+        return (defaults or names)[0], None
+
+    problems = []
+    for name in registry.match(pattern):
+        try:
+            schema = registry.get(name).schema
+            call = _named(schema, args, kwargs)
+            schema.bind(call)
+            return registry.resolve(pattern, call).name, call
+        except InputError as error:
+            problems.append(str(error))
+    raise InputError("; ".join(problems))
+
+
+def _named(schema: Schema, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+    names = [parameter.name for parameter in schema.parameters if not parameter.keyword_only]
+    if len(args) > len(names):
+        raise InputError(f"{schema.name} takes {len(names)} positional arguments, not {len(args)}")
+    given = dict(zip(names, args, strict=False))
+    if repeated := given.keys() & kwargs.keys():
+        raise InputError(f"{schema.name} got '{min(repeated)}' twice")
+    return {name: _value_of(argument, name) for name, argument in {**given, **kwargs}.items()}
+
+
+def _value_of(argument: Any, name: str) -> Value:
+    if example := as_input(argument):
+        return example.spec()
+    match argument:
+        case None | bool() | int() | float() | str():
+            return argument
+        case list() | tuple():
+            return [_value_of(item, name) for item in argument]
+        case torch.dtype():
+            return parse_dtype(str(argument))
+        case torch.device() | torch.layout() | torch.memory_format():
+            return str(argument)
+    raise InputError(f"argument '{name}' cannot be a {type(argument).__name__}")

@@ -1,0 +1,38 @@
+"""The code in the Python pages runs, and prints what they say."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
+
+
+def test_the_python_page_runs():
+    exec("\n".join(blocks("python.md", "python")), {"__name__": "page"})
+
+
+def test_the_walk_through_finds_its_rules_and_catches_the_wrong_one(capsys):
+    page = {"__name__": "page"}
+    exec("\n".join(blocks("custom-operators.md", "python")), page)
+    assert capsys.readouterr().out == "".join(blocks("custom-operators.md", "text"))
+    page["test_backward_keeps_rows_sharded"]()
+    with pytest.raises(AssertionError, match="refuted") as caught:
+        page["test_weight_gradient_is_replicated"]()
+    assert caught.value.report.results[0]["rules"][0]["counterexample"]["reason"] == "values"
+
+
+def test_the_walk_through_s_commands_succeed(tmp_path):
+    (tmp_path / "fused.py").write_text(blocks("custom-operators.md", "python")[0])
+    for line in blocks("custom-operators.md", "sh")[0].splitlines():
+        command = [sys.executable, "-m", *shlex.split(line)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert "fused.rms_norm" in done.stdout.replace("::", ".")
