@@ -98,7 +98,9 @@ int run_command(const Command& command, std::vector<std::string> reversed_args, 
   return command.run(invocation);
 }
 
-int dispatch(const std::vector<std::string>& args, Host& host) {
+}  // namespace
+
+int run_command_line(const std::vector<std::string>& args, Host& host) {
   const std::vector<Command> commands = all_commands();
   if (args.empty()) throw InputError("name a command.\n\n" + overview(commands));
   if (args[0] == "--help" || args[0] == "-h" || args[0] == "--version") {
@@ -116,11 +118,9 @@ int dispatch(const std::vector<std::string>& args, Host& host) {
                                suggestion(args[0], names)));
 }
 
-}  // namespace
-
 int run_cli(const std::vector<std::string>& args, Host& host) {
   try {
-    return dispatch(args, host);
+    return run_command_line(args, host);
   } catch (const InputError& error) {
     log_error(error.what());
     return kExitBadInput;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +38,17 @@ class JobSink {
   virtual bool stopped() = 0;
 };
 
+/// A command's work, for a caller that runs the jobs itself.
+struct Plan {
+  /// Without results.
+  Report report;
+  /// This part's jobs as JSON, by their position in the whole run.
+  std::map<int64_t, std::string> jobs;
+  std::vector<std::string> imports;
+  double time_limit = 0;
+  std::optional<Report> baseline;
+};
+
 /// What the Python package adds to the CLI. This class itself is the native binary's host, and
 /// answers with an InputError that says what to install.
 class Host {
@@ -49,10 +62,14 @@ class Host {
   /// The operators for which DTensor has a rule: what `audit --all` judges.
   virtual std::vector<std::string> audited_operators();
   virtual void run_jobs(const Batch& batch, JobSink& sink);
+  /// If not null, a command that has jobs describes them here, and neither runs nor prints.
+  virtual Plan* plan() { return nullptr; }
 };
 
 /// Runs the command line `args`, without the program's name, and returns the exit status. Writes
 /// to the process's stdout and stderr. An interrupted run saves its results and ends the process.
 int run_cli(const std::vector<std::string>& args, Host& host);
+/// The same, but bad input is thrown as an InputError.
+int run_command_line(const std::vector<std::string>& args, Host& host);
 
 }  // namespace shardcheck

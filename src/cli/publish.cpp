@@ -11,6 +11,7 @@
 #include "cli/interrupt.h"
 #include "cli/publisher.h"
 #include "cli/schedule.h"
+#include "cli/status.h"
 #include "report/json.h"
 
 namespace shardcheck {
@@ -40,6 +41,20 @@ Batch batch_for(const Invocation& invocation) {
           .time_limit = static_cast<double>(limit.value_or(kDefaultTimeLimit))};
 }
 
+Plan plan_of(const Invocation& invocation, const std::vector<Job>& jobs, Report report,
+             const Batch& batch) {
+  for (const std::string flag : {"--json", "--html", "--junit", "--markdown"}) {
+    if (invocation.has(flag))
+      throw InputError(flag + " is for the command; here no file is written");
+  }
+  Plan plan{.report = std::move(report), .imports = batch.imports, .time_limit = batch.time_limit};
+  for (const size_t job : positions_in(plan.report.part, jobs.size())) {
+    plan.jobs[static_cast<int64_t>(job)] = to_json(jobs[job]);
+  }
+  if (const auto path = invocation.value("--baseline")) plan.baseline = read_report(*path);
+  return plan;
+}
+
 }  // namespace
 
 Report report_for(Invocation& invocation) {
@@ -64,6 +79,10 @@ int run_and_publish(Invocation& invocation, const std::vector<Job>& jobs) {
   report.jobs = std::ssize(jobs);
   report.part =
       within("--shard", [&] { return parse_part(invocation.value("--shard").value_or("1/1")); });
+  if (Plan* plan = invocation.host().plan()) {
+    *plan = plan_of(invocation, jobs, std::move(report), batch);
+    return kExitFine;
+  }
 
   const InterruptWatch watch;
   Schedule schedule(jobs, report.part);

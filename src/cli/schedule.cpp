@@ -10,15 +10,12 @@
 #include "report/json.h"
 
 namespace shardcheck {
-namespace {
 
 std::vector<size_t> positions_in(Part part, size_t jobs) {
   std::vector<size_t> positions;
   for (size_t job = part.index - 1; job < jobs; job += part.count) positions.push_back(job);
   return positions;
 }
-
-}  // namespace
 
 Schedule::Schedule(const std::vector<Job>& jobs, Part part)
     : jobs_(jobs),

@@ -7,9 +7,11 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB bridge CONFIGURE_DEPENDS bridge/*.cpp)
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
 set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(bindings/reports.cpp PROPERTIES
+  COMPILE_DEFINITIONS SHARDCHECK_VERSION="${PROJECT_VERSION}")
 
 nanobind_add_module(shardcheck_python NOMINSIZE NB_SUPPRESS_WARNINGS ${bridge} ${bindings})
-target_link_libraries(shardcheck_python PRIVATE shardcheck::calls shardcheck::kernels fmt::fmt)
+target_link_libraries(shardcheck_python PRIVATE shardcheck::calls shardcheck::cli fmt::fmt)
 shardcheck_compile_options(shardcheck_python)
 if(LINUX)
   # Debian's librapidcheck.a is not position-independent.
@@ -25,8 +27,14 @@ endif()
 set_target_properties(shardcheck_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
+# The stub generator imports the modules that signatures name. An empty package around the module
+# keeps it from finding another copy, and from needing the real one's dependencies.
+set(stage ${CMAKE_CURRENT_BINARY_DIR}/stage)
+file(WRITE ${stage}/shardcheck/__init__.py "")
+file(WRITE ${stage}/shardcheck/values.py "")
 add_custom_command(TARGET shardcheck_python POST_BUILD
-  COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen -q -i ${package} -m _core
+  COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:shardcheck_python> ${stage}/shardcheck
+  COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen -q -i ${stage} -m shardcheck._core
           -o ${package}/_core.pyi)
 
 if(SKBUILD)

@@ -1,7 +1,6 @@
 """Operators that misbehave on a rank's half of a four-element input."""
 
 import os
-import signal
 import time
 from pathlib import Path
 

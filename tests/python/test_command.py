@@ -47,7 +47,9 @@ def test_each_claim_gets_its_verdict(seed):
 def test_workers_give_the_results_of_one_process_and_they_replay(tmp_path):
     words = ["check", CASES / "claims.json", "--kernels", "torch"]
     assert command(*words, "--jobs", "2", "--json", tmp_path / "report.json").returncode == 0
-    assert shardcheck.Report.load(tmp_path / "report.json").results == shardcheck.run(*words).results
+    assert (
+        shardcheck.Report.load(tmp_path / "report.json").results == shardcheck.run(*words).results
+    )
     again = shardcheck.run("replay", tmp_path / "report.json", "--kernels", "torch")
     assert {rule["verdict"] for result in again.results for rule in result["rules"]} == {"refuted"}
 

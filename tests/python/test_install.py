@@ -81,13 +81,25 @@ def assert_finds_the_rules(shell, program, *flags, **variables):
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
 def test_pip_installs(work, shell, distributions, kind):
     target = work / kind
-    flags = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "--target", target]
+    flags = [
+        "--no-deps",
+        "--no-index",
+        "--no-build-isolation",
+        "--no-cache-dir",
+        "--target",
+        target,
+    ]
     shell(sys.executable, "-m", "pip", "install", *flags, distributions[kind])
     installed = {"PYTHONPATH": str(target)}
     assert_finds_the_rules(shell, target / "bin/shardcheck", "--kernels", "torch", **installed)
     assert (target / "shardcheck/_core.pyi").is_file()
     assert (target / "shardcheck/py.typed").is_file()
-    tests = ["-p", "no:cacheprovider", "--shardcheck=discover --calls calls.json", "--ignore-glob=*"]
+    tests = [
+        "-p",
+        "no:cacheprovider",
+        "--shardcheck=discover --calls calls.json",
+        "--ignore-glob=*",
+    ]
     assert " 1 passed" in shell(sys.executable, "-m", "pytest", *tests, **installed)
 
 

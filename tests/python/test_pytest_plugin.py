@@ -29,7 +29,9 @@ def project(tmp_path):
 def run_pytest(project, *args):
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     words = [sys.executable, "-m", "pytest", "-p", "shardcheck.pytest_plugin", "-rA", *args]
-    return subprocess.run(words, cwd=project, env=environment, capture_output=True, text=True).stdout
+    return subprocess.run(
+        words, cwd=project, env=environment, capture_output=True, text=True
+    ).stdout
 
 
 def test_each_operator_is_a_test_that_shows_its_counterexample(project):

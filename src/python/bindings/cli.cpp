@@ -129,13 +129,18 @@ void bind_cli(nb::module_& module) {
       .def_ro("jobs", &Plan::jobs)
       .def_ro("imports", &Plan::imports)
       .def_ro("time_limit", &Plan::time_limit)
-      .def_ro("baseline", &Plan::baseline);
+      .def_ro("baseline", &Plan::baseline, nb::rv_policy::copy);
 
   nb::class_<Host, PythonHost>(module, "Host", "A subclass defines each method of cli/host.h.")
       .def(nb::init<>());
 
   module.def("run_cli", run_cli, "args"_a, "host"_a, nb::call_guard<nb::gil_scoped_release>());
-  module.def("plan_cli", [](const std::vector<std::string>& args, Host& host) { return dynamic_cast<PythonHost&>(host).plan_of(args); }, "args"_a, "host"_a);
+  module.def(
+      "plan_cli",
+      [](const std::vector<std::string>& args, Host& host) {
+        return dynamic_cast<PythonHost&>(host).plan_of(args);
+      },
+      "args"_a, "host"_a);
   module.def("write_text", write_text, "path"_a, "text"_a);
 }
 

@@ -10,6 +10,8 @@ void bind_placements(nanobind::module_& module);
 void bind_schemas(nanobind::module_& module);
 void bind_operators(nanobind::module_& module);
 void bind_calls(nanobind::module_& module);
+void bind_reports(nanobind::module_& module);
+void bind_cli(nanobind::module_& module);
 
 }  // namespace shardcheck
 
@@ -25,4 +27,6 @@ NB_MODULE(_core, module) {
   bind_schemas(module);
   bind_operators(module);
   bind_calls(module);
+  bind_reports(module);
+  bind_cli(module);
 }

@@ -1,6 +1,6 @@
 #include <nanobind/stl/map.h>
 
-#include "cli/files.h"
+#include "cli/publisher.h"
 #include "python/bindings/casters.h"
 #include "report/findings.h"
 #include "report/json.h"
@@ -49,7 +49,7 @@ void bind_reports(nb::module_& module) {
   nb::class_<Report>(module, "Report")
       .def_static("empty", empty_report, "command"_a, "kernels"_a, "versions"_a, "seed"_a)
       .def_static("parse", parse_report, "text"_a, "source"_a)
-      .def_static("read", [](const std::string& path) { return parse_report(read_text(path), path); }, "path"_a)
+      .def_static("read", read_report, "path"_a)
       .def_rw("seconds", &Report::seconds)
       .def_rw("jobs", &Report::jobs)
       .def_ro("kernels", &Report::kernels)
@@ -72,8 +72,7 @@ void bind_reports(nb::module_& module) {
       .def("to_junit", rendered<to_junit>, baseline())
       .def("to_markdown", rendered<to_markdown>, baseline());
 
-  module.def(
-      "args_to_json", [](const Call& call) { return to_json(call); }, "call"_a);
+  module.def("args_to_json", [](const Call& call) { return to_json(call); }, "call"_a);
   module.def("parse_args", parse_args, "text"_a, "source"_a);
 }
 

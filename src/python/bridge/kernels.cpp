@@ -11,8 +11,8 @@ namespace {
 
 namespace nb = nanobind;
 
-/// The exception and a line for each of the user's frames. The `traceback` module reads source files, which
-/// is too slow for the many candidates that end here.
+/// The exception and a line for each of the user's frames. The `traceback` module reads source
+/// files, which is too slow for the many candidates that end here.
 std::string describe(const nb::python_error& error) {
   std::string text =
       fmt::format("{}: {}", nb::type_name(error.type()).c_str(), nb::str(error.value()).c_str());

@@ -38,7 +38,7 @@ def modules_for(texts: Iterable[str]) -> list[str]:
         if job["op"].startswith("aten.") and "args" not in job:
             modules.add("torch.testing._internal.common_methods_invocations")
         if job["kind"].startswith("audit"):
-            modules.add("shardcheck.dtensor")
+            modules.add("shardcheck.dtensor.subject")
     return sorted(modules)
 
 

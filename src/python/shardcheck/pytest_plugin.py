@@ -1,9 +1,9 @@
 """Ops files, calls files and rules files as tests, one for each operator.
 
-    [pytest]
-    shardcheck =
-        check rules/fused.rules --import my_ops
-        audit --ops-file ops.txt --baseline known.json
+[pytest]
+shardcheck =
+    check rules/fused.rules --import my_ops
+    audit --ops-file ops.txt --baseline known.json
 """
 
 import shlex
@@ -33,7 +33,11 @@ def pytest_collection_modifyitems(
         commands = [(line, config.rootpath) for line in config.getini("shardcheck")]
     for line, directory in commands:
         command = Command.from_parent(
-            session, name=line, nodeid=f"shardcheck[{line}]", words=shlex.split(line), base=directory
+            session,
+            name=line,
+            nodeid=f"shardcheck[{line}]",
+            words=shlex.split(line),
+            base=directory,
         )
         items += session.genitems(command)
     return (yield)

@@ -47,13 +47,13 @@ class Subject:
             if self.function is None:
                 from shardcheck.pytorch.operators import TorchOperator
 
-                op: Operator = TorchOperator(self.name)
+                op: TorchOperator | FunctionOperator = TorchOperator(self.name)
             elif self.axes is None:
                 op = FunctionOperator(self.function)
             else:
                 ranks = stack.enter_context(contextlib.closing(_ranks(self.function, self.axes)))
                 op = CollectiveOperator(self.function, ranks)
-            op.examples = self._examples(op.schema)  # type: ignore[attr-defined]
+            op.examples = self._examples(op.schema)
             yield op
 
 
@@ -81,7 +81,9 @@ def subject_of(
     together = replace(alone, axes=axes)
     if collectives is None:
         collectives = (
-            function.library != "numpy" and not alone.accepts_example() and together.accepts_example()
+            function.library != "numpy"
+            and not alone.accepts_example()
+            and together.accepts_example()
         )
     return together if collectives else alone
 

@@ -35,7 +35,7 @@ class Sink(Protocol):
 
 
 class Workers:
-    """Runs any of `texts`, which are jobs on PyTorch's kernels. The processes start on first use."""
+    """Runs any of `texts`, which are jobs on PyTorch's kernels. Processes start on first use."""
 
     def __init__(
         self, texts: Sequence[str], imports: Sequence[str], count: int, time_limit: float
@@ -156,7 +156,9 @@ def _note_of(notes: memoryview, job: int) -> memoryview:
     return notes.cast("B")[job * _NOTE_BYTES : (job + 1) * _NOTE_BYTES]
 
 
-def _prepare(notes: "ctypes.Array[ctypes.c_char]", imports: tuple[str, ...], directory: str) -> None:
+def _prepare(
+    notes: "ctypes.Array[ctypes.c_char]", imports: tuple[str, ...], directory: str
+) -> None:
     from shardcheck.pytorch.operators import warm_up
 
     global _notes

@@ -43,4 +43,7 @@ std::string describe(const Comparison& comparison);
 std::string replay_command(const Report& report, const Result& result,
                            const Counterexample& example, const View& view);
 
+/// The command line cannot reach a function that was given to the Python API.
+inline bool can_replay(const Report& report) { return report.kernels != "python"; }
+
 }  // namespace shardcheck::views

@@ -152,7 +152,9 @@ class HtmlView {
         element("code", fmt::format("{} on mesh {}", views::describe_call(result.op, example.call),
                                     to_string(example.mesh)));
     html_ += views::draw_grids(example);
-    html_ += element("pre", views::replay_command(report_, result, example, view_), "replay");
+    if (views::can_replay(report_)) {
+      html_ += element("pre", views::replay_command(report_, result, example, view_), "replay");
+    }
     if (!rule.script.empty()) {
       html_ += "<details><summary>Script</summary>" + element("pre", rule.script) + "</details>";
     }

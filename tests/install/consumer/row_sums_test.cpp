@@ -21,7 +21,9 @@ Expected<Tensor> row_sums(const Tensor& matrix) {
   return sums;
 }
 
-Value::List row_sums_call(Draw& draw) { return {tensor(draw.shape(2, 2), draw.dtype(kFloatTypes))}; }
+Value::List row_sums_call(Draw& draw) {
+  return {tensor(draw.shape(2, 2), draw.dtype(kFloatTypes))};
+}
 
 Judgement judge(std::string_view rule) {
   const kernels::TableRegistry registry(

@@ -61,7 +61,9 @@ class ArrayKind:
     def of(example: Any) -> "ArrayKind":
         library = library_of(example)
         if library is None:
-            raise InputError(f"expected a PyTorch, NumPy or JAX array, not {type(example).__name__}")
+            raise InputError(
+                f"expected a PyTorch, NumPy or JAX array, not {type(example).__name__}"
+            )
         if library != "torch":
             return ArrayKind(library)
         device = "cpu" if example.is_meta else str(example.device)

@@ -7,7 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shardcheck._core import Distribution, DType, Kernel, MeshRun, Operator, Sampling, Schema, Tensor, explore
+from shardcheck._core import (
+    Distribution,
+    DType,
+    Kernel,
+    MeshRun,
+    Operator,
+    Sampling,
+    Schema,
+    Tensor,
+    explore,
+)
 from shardcheck.functions.arrays import Library, arrays_in, to_tensor
 from shardcheck.functions.ranks import RankError, Ranks, UnevenShards
 from shardcheck.functions.template import Template
@@ -25,7 +35,9 @@ class Function:
 
     @property
     def schema(self) -> Schema:
-        named = self.function.func if isinstance(self.function, functools.partial) else self.function
+        named = (
+            self.function.func if isinstance(self.function, functools.partial) else self.function
+        )
         return Schema.parse(self.template.schema(getattr(named, "__name__", type(named).__name__)))
 
     @property
@@ -82,7 +94,9 @@ class CollectiveOperator(FunctionOperator):
     def distribute(self, given: Distribution) -> Callable[[list[Tensor], MeshRun], None]:
         def run_mesh(full: list[Tensor], run: MeshRun) -> None:
             if len(given.mesh) != self._ranks.axes.count:
-                return run.decline(f"the function needs a mesh of {self._ranks.axes.count} dimensions")
+                return run.decline(
+                    f"the function needs a mesh of {self._ranks.axes.count} dimensions"
+                )
             inputs = run.inputs
             calls = [given.localize(rank) or given.call for rank in range(len(inputs))]
             try:

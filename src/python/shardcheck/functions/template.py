@@ -40,7 +40,9 @@ class Template:
         template = Template()
         call: Call = {}
         positional, keywords = _names(function, args, kwargs)
-        template._args = [template._cut(arg, n, call) for n, arg in zip(positional, args, strict=True)]
+        template._args = [
+            template._cut(arg, n, call) for n, arg in zip(positional, args, strict=True)
+        ]
         template._kwargs = {name: template._cut(kwargs[name], name, call) for name in keywords}
         if not template.kinds:
             raise InputError("no argument is a PyTorch, NumPy or JAX array")
@@ -88,7 +90,8 @@ def _map_items(item: Any, change: Callable[[object, Any], Any]) -> Any:
         changed.update({key: change(key, inner) for key, inner in item.items()})
         return changed
     if isinstance(item, list | tuple):
-        items = [change(index, inner) for index, inner in enumerate(item)]
+        keys = getattr(item, "_fields", range(len(item)))
+        items = [change(key, inner) for key, inner in zip(keys, item, strict=True)]
         return getattr(item, "_make", type(item))(items)
     return item
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from shardcheck._core import Kernel, Operator, Registry, Sampling, Schema, TensorPool
+from shardcheck._core import Kernel, Operator, Registry, Sampling, Schema, TensorPool, explore
 from shardcheck.pytorch.arguments import mutated_inputs, torch_arguments
 from shardcheck.values import Call
 
@@ -25,6 +25,8 @@ class TorchOperator(Operator):
     def __init__(self, name: str) -> None:
         self.overload = find_overload(name)
         super().__init__(Schema.parse(str(self.overload._schema)))
+        # If there are any, open calls start from these and from nothing else.
+        self.examples: list[Call] = []
         self._pool = TensorPool()
 
     def bind(self, call: Call) -> Kernel:
@@ -37,6 +39,8 @@ class TorchOperator(Operator):
         # The sampler makes operators of its own.
         from shardcheck.pytorch.samples.sampler import sample_calls
 
+        if self.examples:
+            return explore(self, sampling, declared=self.examples)
         return sample_calls(self, sampling)
 
     def specifies_values(self, call: Call, output: int) -> bool:

@@ -47,7 +47,9 @@ class ThreadRanks:
             self._worlds[mesh] = [ThreadPoolExecutor(1) for _ in ranks]
             store = dist.HashStore()
             self._on_each(mesh, [partial(self._join, mesh, rank, store) for rank in ranks])
-        return self._on_each(mesh, [partial(_settled, *work) for work in zip(bodies, inputs, strict=True)])
+        return self._on_each(
+            mesh, [partial(_settled, *work) for work in zip(bodies, inputs, strict=True)]
+        )
 
     def close(self) -> None:
         try:
