@@ -12,6 +12,7 @@ double identity_until_tiny(double x) { return std::abs(x) < 1e-6 ? 0 : x; }
 double identity_but_nan(double x) { return std::isnan(x) ? 0 : x; }
 double nearly_identity(double x) { return x + 1e-12; }
 double zero_with_noise(double x) { return x / 3 * 0.7 * 3 / 0.7 - x; }
+double absorbs(double x) { return x - x * (1 - 3e-10); }
 double counter(double /*x*/) {
   static double count = 0;
   return ++count;
@@ -43,6 +44,11 @@ TEST_CASE("rounding never refutes") {
       CHECK(noise.judge("P(sum) -> P(sum)", {.seed = seed}).verdict == Verdict::Holds);
     }
   }
+}
+
+TEST_CASE("a term that large shares absorb does not refute") {
+  const Case linear(pointwise<absorbs>(), {tensor({6}, DType::Float64)});
+  CHECK(linear.judge("P(sum) -> P(sum)", {.trials = 2000}).verdict == Verdict::Holds);
 }
 
 TEST_CASE("a cast to an integer is not promoted away, and is not tried where it is undefined") {

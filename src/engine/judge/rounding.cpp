@@ -55,20 +55,22 @@ std::optional<Rerun> rescaled(Experiment& experiment, const Outcome& outcome, do
   });
 }
 
-/// A generous bound on the numbers inside the kernel: the outputs, or a product of the inputs.
+/// A generous bound on the numbers inside the kernel: an input, an output, or a product of inputs.
 double working_size(const Outcome& outcome, size_t output) {
+  double size = largest_magnitude(outcome.expected[output]);
+  for (const Tensors& outputs : outcome.run.outputs) {
+    size = std::max(size, largest_magnitude(outputs[output]));
+  }
   double product = 1;
   for (size_t input = 0; input < outcome.inputs.size(); ++input) {
-    double largest = 1;
+    double largest = 0;
     for (const Tensors& locals : outcome.run.inputs) {
       largest = std::max(largest, largest_magnitude(locals[input]));
     }
-    product *= largest;
+    size = std::max(size, largest * product);
+    product *= std::max(largest, 1.0);
   }
-  for (const Tensors& outputs : outcome.run.outputs) {
-    product = std::max(product, largest_magnitude(outputs[output]));
-  }
-  return std::max(product, largest_magnitude(outcome.expected[output]));
+  return size;
 }
 
 /// One output under one layout, followed through reruns.
@@ -115,10 +117,14 @@ void drop_noise(Experiment& experiment, const Outcome& outcome, const Probe& pro
   if (leaves_float_range(outcome, probe)) return cells.clear();
   // A kernel may work in float32 whatever it is given.
   const double grain = std::max(epsilon(outcome.expected[probe.output].dtype()), 0x1p-23);
-  const double small = 8 * grain * working_size(outcome, probe.output);
+  const double size = working_size(outcome, probe.output);
   const auto error = [&](int64_t cell) { return probe.error(outcome, mismatch, cell); };
-  const auto is_small = [&](int64_t cell) { return std::abs(error(cell)) <= small; };
-  if (!std::ranges::all_of(cells, is_small)) return;
+  const auto is_within = [&](double bound) {
+    return [&, bound](int64_t cell) { return std::abs(error(cell)) <= bound; };
+  };
+  // A term that a double absorbs is lost in the same way at every scale.
+  std::erase_if(cells, is_within(256 * epsilon(DType::Float64) * size));
+  if (!std::ranges::all_of(cells, is_within(8 * grain * std::max(size, 1.0)))) return;
 
   Random random(0);
   for (int round = 0; round < kRescalings && !cells.empty(); ++round) {
