@@ -3,7 +3,6 @@ project(shardcheck VERSION 0.1.0 LANGUAGES CXX)
 
 option(SHARDCHECK_TESTS "Build the C++ tests" OFF)
 option(SHARDCHECK_PYTHON_MODULE "Build the Python module" OFF)
-option(SHARDCHECK_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -2,7 +2,6 @@
 function(shardcheck_compile_options target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
-    $<$<BOOL:${SHARDCHECK_WERROR}>:-Werror>
     # Integers wrap as tensors' do, and a seed gives the same floats with or without FMA.
     -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
 endfunction()

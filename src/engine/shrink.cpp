@@ -52,6 +52,22 @@ std::optional<Tensor> whole_of(const Tensors& shares, const Layout& layout, cons
   return whole;
 }
 
+bool lacks_dimension(const Counterexample& found) {
+  if (found.reason != Reason::Layout) return false;
+  const auto& layout = found.rule.outputs[found.output];
+  return layout && !fits(*layout, found.expected[found.output].ndim());
+}
+
+bool gives_non_finite(const Counterexample& found) {
+  return found.reason == Reason::Values && !is_finite(*found.actual[found.output]);
+}
+
+/// A smaller case may fail in a more trivial way, such as the NaN mean of an empty shard.
+bool is_same_fault(const Counterexample& smaller, const Counterexample& found) {
+  return smaller.reason == found.reason && (lacks_dimension(found) || !lacks_dimension(smaller)) &&
+         (gives_non_finite(found) || !gives_non_finite(smaller));
+}
+
 /// A witness, and the move from which to go on. Starting over after each success would be
 /// quadratic.
 struct Step {
@@ -120,17 +136,9 @@ class Shrinker {
     Experiment* experiment = experiment_for(witness);
     if (experiment == nullptr) return false;
     auto found = run_trial(*experiment, inputs, locals);
-    if (!found || !*found || (*found)->reason != best_.reason) return false;
-    // A smaller output that lacks the claimed dimension would be another fault.
-    if (lacks_dimension(**found) && !lacks_dimension(best_)) return false;
+    if (!found || !*found || !is_same_fault(**found, best_)) return false;
     best_ = std::move(**found);
     return true;
-  }
-
-  static bool lacks_dimension(const Counterexample& found) {
-    if (found.reason != Reason::Layout) return false;
-    const auto& layout = found.rule.outputs[found.output];
-    return layout && !fits(*layout, found.expected[found.output].ndim());
   }
 
   /// Null if the rule is not claimed of the witness's call. Kept while only values change.

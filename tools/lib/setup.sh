@@ -7,6 +7,11 @@ build_packages=(g++ cmake ninja-build ccache librapidcheck-dev nlohmann-json3-de
 # The tests of DTensor's own faults expect this release.
 tested_torch=2.14.1
 
+# The install tests build the project again, which the cache makes nearly free.
+if command -v apt-get >/dev/null; then
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$root
+fi
+
 fail() {
   echo "${0##*/}: $*" >&2
   exit 2
@@ -64,7 +69,8 @@ require_python() {
 build_all() {
   require_packages "${build_packages[@]}" catch2
   require_python
-  cmake -S "$root" --preset test -DPython_EXECUTABLE="$python" --log-level WARNING >&2
+  cmake -S "$root" --preset test --log-level WARNING \
+    -DSHARDCHECK_PYTHON_MODULE=ON -DPython_EXECUTABLE="$python" >&2
   cmake --build "$build" --parallel "$(getconf _NPROCESSORS_ONLN)" "$@" >&2
   export PYTHONPATH=$root/src/python OMP_NUM_THREADS=1 PATH=${python%/*}:$PATH
 }
