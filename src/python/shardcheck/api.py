@@ -105,7 +105,7 @@ def _judge(
     elif mesh:
         job["settings"]["meshes"] = [mesh]
     library = subject.function.library if subject.function else "torch"
-    versions = {library: str(sys.modules[library].__version__)}
+    versions: dict[str, str] = {library: str(sys.modules[library].__version__)}
     kernels = "python" if subject.function else "torch"
     report = _core.Report.empty(job["kind"], kernels, versions, job["settings"]["seed"])
     report.jobs = 1

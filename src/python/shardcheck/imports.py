@@ -10,6 +10,9 @@ from pathlib import Path
 
 from shardcheck._core import InputError
 
+# What `load_all` has loaded, for a process that this one starts.
+loaded: list[str] = []
+
 
 def load_all(names: Iterable[str]) -> None:
     """Loads each module, Python file or compiled library once. Raises `InputError`."""
@@ -18,6 +21,8 @@ def load_all(names: Iterable[str]) -> None:
             # A report may be on its way to stdout.
             with contextlib.redirect_stdout(sys.stderr):
                 _load(name)
+            if name not in loaded:
+                loaded.append(name)
         except InputError:
             raise
         except (Exception, SystemExit) as error:

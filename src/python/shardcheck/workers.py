@@ -93,7 +93,7 @@ class Workers:
                 self._count,
                 initializer=_prepare,
                 initargs=(self._notes, self._imports, self._directory),
-                context=self._context,  # type: ignore[arg-type]
+                context=self._context,
             )
             ready: queue.SimpleQueue[Future[int]] = queue.SimpleQueue()
             self._pool.schedule(os.getpid).add_done_callback(ready.put)

@@ -7,8 +7,12 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
 from typing import TypeVar
 
-import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import (  # type: ignore[attr-defined]
+    HashStore,
+    Store,
+    _set_thread_isolation_mode,
+)
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.testing._internal.distributed import multi_threaded_pg as backend
 
@@ -37,7 +41,7 @@ class ThreadRanks:
         self._worlds: dict[tuple[int, ...], list[ThreadPoolExecutor]] = {}
         _backend_lock.acquire()
         backend._install_threaded_pg()
-        torch._C._distributed_c10d._set_thread_isolation_mode(True)
+        _set_thread_isolation_mode(True)
 
     def run(
         self, mesh: tuple[int, ...], bodies: Sequence[Body], inputs: Sequence[Arrays]
@@ -45,7 +49,7 @@ class ThreadRanks:
         if mesh not in self._worlds:
             ranks = range(math.prod(mesh))
             self._worlds[mesh] = [ThreadPoolExecutor(1) for _ in ranks]
-            store = dist.HashStore()
+            store = HashStore()
             self._on_each(mesh, [partial(self._join, mesh, rank, store) for rank in ranks])
         return self._on_each(
             mesh, [partial(_settled, *work) for work in zip(bodies, inputs, strict=True)]
@@ -58,11 +62,11 @@ class ThreadRanks:
                     thread.submit(dist.destroy_process_group)
                     thread.shutdown()
         finally:
-            torch._C._distributed_c10d._set_thread_isolation_mode(False)
+            _set_thread_isolation_mode(False)
             backend._uninstall_threaded_pg()
             _backend_lock.release()
 
-    def _join(self, mesh: tuple[int, ...], rank: int, store: dist.Store) -> None:
+    def _join(self, mesh: tuple[int, ...], rank: int, store: Store) -> None:
         dist.init_process_group("threaded", rank=rank, world_size=math.prod(mesh), store=store)
         _this_rank.mesh = init_device_mesh("cpu", mesh, mesh_dim_names=self.axes.names)
 
