@@ -75,7 +75,9 @@ std::optional<Call> adapt(const Schema& schema, const Call& donor, Draw& draw) t
     if (auto value = take(schema, parameter, rest)) call.args.push_back({parameter.name, *value});
   }
   for (const Parameter& parameter : schema.parameters) {
-    if (call.find(parameter.name) != nullptr || parameter.default_value) continue;
+    if (call.find(parameter.name) != nullptr) continue;
+    // Defaults alone may not do: `clamp` needs one of its bounds.
+    if (parameter.default_value && (!donor.args.empty() || !draw.one_in(3))) continue;
     if (parameter.type.optional && draw.flag()) continue;
     call.args.push_back({parameter.name, guess_value(parameter, call, draw)});
   }

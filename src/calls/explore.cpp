@@ -14,12 +14,13 @@ namespace shardcheck {
 namespace {
 
 /// A mutation is listed as often as it should be tried.
-constexpr std::array<Mutation, 20> kMutations = {
+constexpr std::array<Mutation, 21> kMutations = {
     change_argument,  change_argument,     change_argument,        change_argument,
     change_argument,  change_argument,     change_all_dtypes,      change_all_dtypes,
     change_one_dtype, change_linked_sizes, change_linked_sizes,    change_linked_sizes,
     change_one_size,  change_one_size,     change_all_ndims,       change_one_ndim,
-    redraw_shape,     change_list_lengths, swap_number_and_tensor, allow_negative_positions};
+    redraw_shape,     change_list_lengths, swap_number_and_tensor, allow_negative_positions,
+    group_sizes};
 constexpr std::array<Mutation, 2> kUncheckedMutations = {change_scalar, change_all_dtypes};
 
 constexpr std::array kDTypes = {DType::Bool,    DType::UInt8,    DType::Int32,    DType::Int64,
@@ -43,6 +44,18 @@ bool is_degenerate(const Call& call) {
   return largest_numel(call) <= 1 || numel(lead_tensor(call)->shape) == 0;
 }
 
+/// Offsets and lengths describe the tensors beside them, and few kernels check that they still do.
+bool keeps_structure(const Call& parent, const Call& mutant) {
+  const auto before = parent.tensors();
+  const auto after = mutant.tensors();
+  const auto is_structure = [](const TensorSpec* t) { return !is_data(*t) && t->values; };
+  if (std::ranges::none_of(before, is_structure)) return true;
+  if (after.size() != before.size()) return after.size() < before.size();
+  return std::ranges::equal(before, after, [](const TensorSpec* old, const TensorSpec* tensor) {
+    return is_data(*old) || old->shape == tensor->shape;
+  });
+}
+
 struct Candidate {
   Accepted call;
   Description description;
@@ -55,8 +68,11 @@ class Explorer {
         draw_(sampling.seed),
         mutagen_{op.schema(), draw_, {}, kDTypes},
         mutations_(kMutations) {
+    if (examples.unchecked) {
+      mutations_ = kUncheckedMutations;
+      mutagen_.dtypes = kFloatTypes;
+    }
     if (!sampling.dtypes.empty()) mutagen_.dtypes = sampling.dtypes;
-    if (examples.unchecked) mutations_ = kUncheckedMutations;
     std::vector<Accepted> starts = find_starts(op, examples, sampling.dtypes, draw_);
     mutagen_.known = known_values(op, starts);
     for (Accepted& start : starts) admit(std::move(start));
@@ -120,7 +136,7 @@ class Explorer {
     if (mutant == parent || mutant.tensors().empty()) return std::nullopt;
     if (largest_numel(mutant) > std::max(kLargestMutant, largest_numel(parent)))
       return std::nullopt;
-    if (!refit_values(mutant)) return std::nullopt;
+    if (!keeps_structure(parent, mutant) || !refit_values(mutant)) return std::nullopt;
     return mutant;
   }
 

@@ -42,18 +42,25 @@ constexpr float kMinor = 0.3F;
 /// Longer lists repeat what their first items show.
 constexpr size_t kListItems = 3;
 
-struct DTypeClass {
+struct Class {
   int64_t id;
   float weight;
 };
 
-DTypeClass class_of(DType dtype) {
+Class class_of(DType dtype) {
   if (dtype == DType::Bool) return {0, 2};
   if (dtype == DType::UInt8) return {1, 2};
   if (is_integer(dtype)) return {2, 3};
   if (is_complex(dtype)) return {3, 0.4F};
   if (dtype == DType::Float64) return {4, 0.4F};
-  return dtype == DType::Float32 ? DTypeClass{5, 5} : DTypeClass{6, 0.4F};
+  return dtype == DType::Float32 ? Class{5, 5} : Class{6, 0.4F};
+}
+
+/// How two unequal sizes relate. Shards of a multiple line up only if the ranks divide both.
+Class ratio_of(int64_t low, int64_t high) {
+  if (low < 2) return {low, low == 0 ? kMinor : 2};
+  if (high % low != 0) return {2 + (low % 2), 2};
+  return {4 + (low % 2) + (high > 2 * low ? 2 : 0), kPlain};
 }
 
 int64_t compare(double a, double b) { return a < b ? -1 : a > b ? 1 : 0; }
@@ -199,7 +206,7 @@ class Describer {
       add(Trait::DType, -1, kPlain * share);
     } else {
       note(Oddity::MixedDTypes, is_data(tensor));
-      const DTypeClass mixed = class_of(tensor.dtype);
+      const Class mixed = class_of(tensor.dtype);
       add(Trait::DType, mixed.id, std::min(mixed.weight, 1.0F) * share);
     }
     describe_relation(tensor.shape, share);
@@ -217,10 +224,9 @@ class Describer {
       if (own == lead) continue;
       const auto [low, high] = std::minmax(own, lead);
       note(low == 1 ? Oddity::Broadcast : Oddity::OtherSize, true);
-      // Apart from 0 and 1: whether one size divides the other, and whether two ranks halve both.
-      const int64_t kind = low < 2 ? low : 2 + (high % low == 0 ? 2 : 0) + (low % 2);
-      add(Trait::Relation, (own < lead ? 1 : -1) * (kind + 1),
-          (low == 0 ? kMinor : 2) * share / static_cast<float>(paired), back);
+      const Class ratio = ratio_of(low, high);
+      add(Trait::Relation, (own < lead ? 1 : -1) * (ratio.id + 1),
+          ratio.weight * share / static_cast<float>(paired), back);
     }
   }
 

@@ -52,7 +52,8 @@ TensorSpec guess_tensor(const std::string& name, const Call& call, Draw& draw) {
   if (lead != nullptr && is_data(*lead) && lead->dtype != DType::Bool) {
     return tensor(shape, lead->dtype);
   }
-  return tensor(shape, draw.one_in(4) ? draw.pick({DType::Int64, DType::Bool, DType::Complex64})
+  return tensor(shape, draw.one_in(4) ? draw.pick({DType::Int64, DType::Bool, DType::Float64,
+                                                   DType::Complex64})
                                       : DType::Float32);
 }
 
@@ -172,6 +173,7 @@ Value guess_item(const Parameter& parameter, const Call& call, Draw& draw) {
     case Role::Text:
       return parameter.default_value.value_or(draw.pick({"sum", "mean", "none"}));
     case Role::Setting:
+      if (parameter.type.name == "Device" && !parameter.type.optional) return "cpu";
       break;
   }
   return parameter.default_value.value_or(Value());

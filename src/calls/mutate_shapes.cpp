@@ -106,6 +106,19 @@ void change_one_size(Call& call, Mutagen& mutagen) {
                                      size * 2, size * 4, next_size(places, mutagen.draw)});
 }
 
+void group_sizes(Call& call, Mutagen& mutagen) {
+  const std::vector<Place> places = places_of(mutagen.schema, call);
+  if (places.empty() || places.front().tensor == places.back().tensor) return;
+  const Place members = mutagen.draw.pick(places);
+  const int64_t groups = mutagen.draw.pick({2, 3, 3});
+  const int64_t old = members.size();
+  for (const Place& place : places) {
+    const bool linked = place.size() > 1 && old % place.size() == 0;
+    if (linked && place.from_end() == members.from_end()) place.size() = groups;
+  }
+  members.size() = groups * mutagen.draw.pick({2, 4});
+}
+
 void change_all_ndims(Call& call, Mutagen& mutagen) {
   Draw& draw = mutagen.draw;
   const TensorSpec* lead = lead_tensor(call);

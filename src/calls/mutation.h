@@ -38,6 +38,8 @@ void change_one_dtype(Call& call, Mutagen& mutagen);
 void change_linked_sizes(Call& call, Mutagen& mutagen);
 /// One operand's size alone becomes 1, smaller, larger or a multiple.
 void change_one_size(Call& call, Mutagen& mutagen);
+/// Equal sizes become a number of groups, but for one that counts all the groups' members.
+void group_sizes(Call& call, Mutagen& mutagen);
 /// The operands of the most dimensions gain or lose one.
 void change_all_ndims(Call& call, Mutagen& mutagen);
 /// One operand gains or loses dimensions, or trades shapes with another.

@@ -43,6 +43,9 @@ class PythonKernel : public Kernel {
       return kOk;
     } catch (const InputError& error) {
       return reject(error.what());
+    } catch (nb::python_error& error) {
+      // A kernel can return a tensor that PyTorch itself cannot read, such as one of negative size.
+      return reject_with(std::move(error));
     }
   }
 

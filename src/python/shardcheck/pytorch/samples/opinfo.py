@@ -1,91 +1,41 @@
-"""PyTorch's own test samples, its OpInfos, as calls of the operators that they reach."""
+"""PyTorch's own test samples, its OpInfos, and which of them concern an operator."""
 
 import contextlib
 import fnmatch
 import functools
 import itertools
 import re
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
-from shardcheck._core import InputError, probe_values
-from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.pytorch.samples.tracing import callees, collector, isolated
-from shardcheck.values import Call
-
-T = TypeVar("T")
+from shardcheck.pytorch.samples.harvest import Harvest, Program
+from shardcheck.pytorch.samples.optimizers import optimizer_harvests
+from shardcheck.pytorch.samples.tracing import isolated
 
 _MOST_SAMPLES_READ = 160
-_SAMPLES_RUN = 24
-_SAMPLES_FOLLOWED = 8
 _MOST_RELATED = 8
 # Among floats, an integer tensor is known to hold positions or offsets.
 _DTYPES = (torch.float32, torch.int64, torch.complex64, torch.bool)
 _FILLER_WORDS = {"nn", "functional", "torch", "ops", "aten", "native", "backward", "forward", ""}
 
 
-def spread(items: Sequence[T], count: int) -> list[T]:
-    """At most `count` items from all over: an OpInfo's first samples are mostly 0-d or empty."""
-    if len(items) <= count:
-        return list(items)
-    # Samples come from nested loops, with which a constant stride would fall in step.
-    golden = 0.6180339887
-    return [items[i] for i in sorted({int(n * golden % 1 * len(items)) for n in range(count)})]
+def _programs(info: Any) -> list[Program]:
+    supported = info.supported_dtypes("cpu")
+    programs: list[Program] = []
+    for dtype in [dtype for dtype in _DTYPES if dtype in supported][:1]:
+        with contextlib.suppress(Exception):
+            samples = info.sample_inputs_func(info, "cpu", dtype, False)
+            programs.extend(
+                functools.partial(info.op, sample.input, *sample.args, **sample.kwargs)
+                for sample in itertools.islice(samples, _MOST_SAMPLES_READ)
+            )
+    return programs
 
 
-class Harvest:
-    """What one OpInfo's samples call. Each part is run when it is first asked for."""
-
-    def __init__(self, info: Any) -> None:
-        self._info = info
-        self.name: str = info.full_name
-        self.names: list[str] = [info.name, *(alias.name for alias in info.aliases)]
-        if info.aten_name:
-            self.names.append(info.aten_name)
-
-    @functools.cached_property
-    def entries(self) -> dict[str, list[Call]]:
-        """The calls that the Python function makes itself, by operator."""
-        calls: dict[str, list[Call]] = {}
-        with isolated():
-            for sample in spread(self._samples(), _SAMPLES_RUN):
-                made: dict[str, list[Call]] = {}
-                # Composite operators reach the tracer whole only in inference mode.
-                with contextlib.suppress(Exception), torch.inference_mode(), collector(made):
-                    self._info.op(sample.input, *sample.args, **sample.kwargs)
-                    for name, more in made.items():
-                        calls.setdefault(name, []).extend(more)
-        return calls
-
-    @functools.cached_property
-    def callers(self) -> dict[str, list[str]]:
-        """For each operator that an entry calls, forward or backward, those entries."""
-        callers: dict[str, list[str]] = {}
-        with isolated():
-            for entry, calls in self.entries.items():
-                for name in _callees(TorchOperator(entry), spread(calls, _SAMPLES_FOLLOWED)):
-                    callers.setdefault(name, []).append(entry)
-        return callers
-
-    def _samples(self) -> list[Any]:
-        supported = self._info.supported_dtypes("cpu")
-        samples: list[Any] = []
-        for dtype in [dtype for dtype in _DTYPES if dtype in supported][:1]:
-            with contextlib.suppress(Exception):
-                made = self._info.sample_inputs_func(self._info, "cpu", dtype, False)
-                samples.extend(itertools.islice(made, _MOST_SAMPLES_READ))
-        return samples
-
-
-def _callees(op: TorchOperator, calls: Sequence[Call]) -> list[str]:
-    names: set[str] = set()
-    for given in calls:
-        with contextlib.suppress(InputError):
-            call = op.schema.bind(given)
-            names |= callees(op, call, probe_values(call))
-    return sorted(names - {op.name})
+def _harvest(info: Any) -> Harvest:
+    names = [info.full_name, info.name, info.aten_name, *(alias.name for alias in info.aliases)]
+    return Harvest([name for name in names if name], functools.partial(_programs, info))
 
 
 @functools.cache
@@ -94,7 +44,7 @@ def harvests() -> list[Harvest]:
     with isolated():
         from torch.testing._internal.common_methods_invocations import op_db
 
-    return [Harvest(info) for info in op_db]
+    return [*map(_harvest, op_db), *optimizer_harvests()]
 
 
 @functools.cache
@@ -119,8 +69,7 @@ def related_harvests(packet: str) -> list[Harvest]:
     """The OpInfos whose names are most like an operator's, such as "max_pool2d_with_indices"."""
     words = _words(packet)
     scores = [
-        (max(_likeness(words, name) for name in [harvest.name, *harvest.names]), harvest)
-        for harvest in harvests()
+        (max(_likeness(words, name) for name in harvest.names), harvest) for harvest in harvests()
     ]
     best = max(score for score, _ in scores)
     related = sorted(
@@ -140,7 +89,7 @@ def operators_named(pattern: str) -> list[str]:
         {
             name
             for harvest in harvests()
-            if any(fnmatch.fnmatchcase(name, pattern) for name in [harvest.name, *harvest.names])
+            if any(fnmatch.fnmatchcase(name, pattern) for name in harvest.names)
             for name in harvest.entries
         }
     )
