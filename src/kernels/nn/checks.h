@@ -3,6 +3,7 @@
 #include <initializer_list>
 
 #include "kernels/support/broadcast.h"
+#include "kernels/support/dims.h"
 #include "kernels/support/promotion.h"
 
 namespace shardcheck::kernels {
@@ -10,7 +11,6 @@ namespace shardcheck::kernels {
 inline constexpr std::array kIndexTypes = {DType::Int32, DType::Int64};
 inline constexpr std::array kWideFloatTypes = {DType::Float32, DType::Float64};
 
-constexpr bool is_index(DType dtype) { return dtype == DType::Int32 || dtype == DType::Int64; }
 constexpr bool is_half(DType dtype) { return math_type(dtype) != dtype; }
 
 /// Each tensor that is present has `dtype`.

@@ -10,7 +10,7 @@ namespace {
 
 Expected<Tensor> embedding(const Tensor& weight, const Tensor& indices) {
   if (weight.ndim() != 2) return reject("weight must be 2-d");
-  if (!is_index(indices.dtype())) return wrong_dtype(DType::Int64, indices.dtype());
+  if (!is_index_type(indices.dtype())) return wrong_dtype(DType::Int64, indices.dtype());
   const int64_t width = weight.size(1);
   Shape shape = indices.shape();
   shape.push_back(width);
@@ -27,7 +27,7 @@ Expected<Tensor> embedding(const Tensor& weight, const Tensor& indices) {
 Expected<Tensor> embedding_backward(const Tensor& grad_output, const Tensor& indices,
                                     int64_t num_weights, int64_t padding_idx,
                                     bool scale_grad_by_freq) {
-  if (!is_index(indices.dtype())) return wrong_dtype(DType::Int64, indices.dtype());
+  if (!is_index_type(indices.dtype())) return wrong_dtype(DType::Int64, indices.dtype());
   if (grad_output.ndim() == 0 ||
       grad_output.numel() != indices.numel() * grad_output.shape().back()) {
     return mismatch(grad_output.shape(), indices.shape());

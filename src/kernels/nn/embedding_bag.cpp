@@ -29,7 +29,7 @@ Status check_arguments(const Tensor& weight, const Tensor& indices, const Tensor
   }
   if (!is_float(weight.dtype())) return unsupported(weight.dtype());
   if (is_inexact(indices.dtype()) || is_inexact(offsets.dtype()) ||
-      !is_index(promote_types(indices.dtype(), offsets.dtype()))) {
+      !is_index_type(promote_types(indices.dtype(), offsets.dtype()))) {
     return reject("indices or offsets must be int32 or int64");
   }
   if (mode < kSumBags || mode > kMaxBags) return reject("mode must be 0, 1 or 2");

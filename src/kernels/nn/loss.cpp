@@ -5,6 +5,7 @@
 #include "kernels/nn/checks.h"
 #include "kernels/nn/families.h"
 #include "kernels/nn/loss_reduction.h"
+#include "kernels/support/elements.h"
 #include "kernels/support/walk.h"
 
 namespace shardcheck::kernels {
@@ -55,11 +56,11 @@ Expected<Tensor> terms(const Tensor& self, const Tensor& target, DType dtype, Te
   Shape shape = self.shape();
   if (!broadcast_with(shape, target.shape())) return mismatch(self.shape(), target.shape());
   Tensor result(dtype, shape);
-  const Cast x(self, dtype);
-  const Cast y(target, dtype);
+  const Elements x(self, dtype);
+  const Elements y(target, dtype);
   broadcast_walk(shape, self.shape(), target.shape()).for_each([&](auto at) {
     result.data<double>()[at[0]] =
-        term(x->data<double>()[at[1]], y->data<double>()[at[2]], parameter);
+        term(x.data<double>()[at[1]], y.data<double>()[at[2]], parameter);
   });
   return result;
 }

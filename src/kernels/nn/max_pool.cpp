@@ -9,9 +9,9 @@ namespace shardcheck::kernels {
 namespace {
 
 /// Each window's largest value and its position in the plane: the first of equals, the last NaN.
-Tensors maximum(const Tensor& self, const Pooling& pooling) {
+Pair maximum(const Tensor& self, const Pooling& pooling) {
   const Shape shape = pooling.volume().resized(self.shape());
-  Tensors results = {Tensor(self.dtype(), shape), Tensor(DType::Int64, shape)};
+  Pair results = {Tensor(self.dtype(), shape), Tensor(DType::Int64, shape)};
   with_storage(self.dtype(), [&]<class T>(T) {
     const T least = static_cast<T>(is_float(self.dtype()) ? -HUGE_VAL : lowest(self.dtype()));
     const auto in = self.data<T>();
@@ -35,8 +35,8 @@ Tensors maximum(const Tensor& self, const Pooling& pooling) {
 }
 
 template <int N>
-Expected<Tensors> max_pool(const Tensor& self, Ints kernel, Ints stride, Ints padding,
-                           Ints dilation, bool ceil_mode) {
+Expected<Pair> max_pool(const Tensor& self, Ints kernel, Ints stride, Ints padding, Ints dilation,
+                        bool ceil_mode) {
   if (self.dtype() == DType::Bool) return unsupported(self.dtype());
   const auto pooling =
       Pooling::sliding(self.shape(), N, kernel, stride, padding, dilation, ceil_mode);
@@ -45,7 +45,7 @@ Expected<Tensors> max_pool(const Tensor& self, Ints kernel, Ints stride, Ints pa
 }
 
 template <int N>
-Expected<Tensors> adaptive_max_pool(const Tensor& self, Ints output_size) {
+Expected<Pair> adaptive_max_pool(const Tensor& self, Ints output_size) {
   const auto pooling = Pooling::adaptive(self.shape(), N, output_size);
   if (!pooling) return pooling.rejection();
   if (self.size(1) == 0) return reject("only the batch may be empty");

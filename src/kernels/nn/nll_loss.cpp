@@ -39,12 +39,12 @@ bool has_loss_for_each_row(const Shape& self, int64_t reduction) {
   return reduction == kNoReduction && self.size() == 2;
 }
 
-Expected<Tensors> nll_loss(const Tensor& self, const Tensor& target, const Tensor* weight,
-                           int64_t reduction, int64_t ignore_index) {
+Expected<Pair> nll_loss(const Tensor& self, const Tensor& target, const Tensor* weight,
+                        int64_t reduction, int64_t ignore_index) {
   if (const Status fits = check_arguments(self, target, weight); !fits) return fits.rejection();
   const bool by_row = has_loss_for_each_row(self.shape(), reduction);
-  Tensors results = {Tensor::zeros(self.dtype(), by_row ? target.shape() : Shape()),
-                     Tensor::zeros(self.dtype(), {})};
+  Pair results = {Tensor::zeros(self.dtype(), by_row ? target.shape() : Shape()),
+                  Tensor::zeros(self.dtype(), {})};
   const auto loss = results[0].data<double>();
   double& total_weight = results[1].data<double>()[0];
   const Status status = for_each_target(self, target, weight, ignore_index,

@@ -42,7 +42,7 @@ Expected<Tensors> bounds_check(const Tensor& rows_per_table, const Tensor& indic
                                const Tensor* weights, const Tensor* batch_offsets) {
   if (batch_offsets != nullptr) return reject("B_offsets is not supported");
   if (mode < kFatal || mode > kIgnore) return reject("bounds_check_mode must be 0, 1 or 2");
-  if (!is_index(indices.dtype())) return wrong_dtype(DType::Int64, indices.dtype());
+  if (!is_index_type(indices.dtype())) return wrong_dtype(DType::Int64, indices.dtype());
   if (offsets.dtype() != indices.dtype()) return wrong_dtype(indices.dtype(), offsets.dtype());
   if (const Status same = check_dtypes(DType::Int64, {&rows_per_table, &warning}); !same)
     return same.rejection();

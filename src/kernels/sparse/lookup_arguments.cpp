@@ -91,7 +91,7 @@ Expected<DType> output_type(int64_t code, int64_t pooling) {
 /// `offsets` lists the bags feature by feature.
 Status read_bags(const Tensor& indices, const Tensor& offsets, const Tensor* weights,
                  Lookup& lookup) {
-  if (!is_index(indices.dtype()) || !is_integer(offsets.dtype()) || indices.ndim() != 1) {
+  if (!is_index_type(indices.dtype()) || !is_integer(offsets.dtype()) || indices.ndim() != 1) {
     return reject("indices must be an int32 or int64 vector, and offsets integers");
   }
   const bool unpooled = lookup.pooling == kUnpooled;

@@ -47,7 +47,7 @@ struct Segments {
 /// FBGEMM checks neither the order nor the range of the offsets. It has no float64 kernel either,
 /// but the engine needs one to tell rounding from a wrong rule.
 Expected<Segments> read_segments(int64_t batch_size, const Tensor& csr_seg, const Tensor& values) {
-  if (!is_index(csr_seg.dtype())) return wrong_dtype(DType::Int64, csr_seg.dtype());
+  if (!is_index_type(csr_seg.dtype())) return wrong_dtype(DType::Int64, csr_seg.dtype());
   if (values.dtype() < DType::Int32) return unsupported(values.dtype());
   if (csr_seg.ndim() != 1 || csr_seg.numel() == 0)
     return reject("csr_seg must be a vector of offsets");
