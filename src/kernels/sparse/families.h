@@ -5,11 +5,11 @@
 namespace shardcheck::kernels {
 
 Table bounds_check_family();
-Table lookup_family();
+Table table_batched_family();
 Table segment_sum_family();
 
 inline std::vector<Table> sparse_families() {
-  return {bounds_check_family(), lookup_family(), segment_sum_family()};
+  return {bounds_check_family(), table_batched_family(), segment_sum_family()};
 }
 
 }  // namespace shardcheck::kernels

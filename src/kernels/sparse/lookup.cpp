@@ -86,7 +86,7 @@ Expected<Tensor> Lookup::evaluate() const {
   return pooling == kUnpooled ? unpooled(*this) : pooled(*this);
 }
 
-Table lookup_family() {
+Table table_batched_family() {
   return {
       {"fbgemm::int_nbit_split_embedding_codegen_lookup_function(Tensor dev_weights, "
        "Tensor uvm_weights, Tensor weights_placements, Tensor weights_offsets, Tensor weights_tys, "
@@ -95,7 +95,7 @@ Table lookup_family() {
        "Tensor? indice_weights, int output_dtype=1, Tensor? lxu_cache_weights=None, "
        "Tensor? lxu_cache_locations=None, int? row_alignment=None, int? max_float8_D=0, "
        "int? fp8_exponent_bits=-1, int? fp8_exponent_bias=-1) -> Tensor",
-       kernel_of<read_lookup>(), lookup_call, lookup_rewrites()},
+       kernel_of<read_lookup>(), table_batched_call, lookup_rewrites()},
   };
 }
 

@@ -71,7 +71,7 @@ Expected<Lookup> read_lookup(
     std::optional<int64_t> max_float8_d, std::optional<int64_t> fp8_exponent_bits,
     std::optional<int64_t> fp8_exponent_bias);
 
-Value::List lookup_call(Draw& draw);
+Value::List table_batched_call(Draw& draw);
 
 /// TorchRec's sharding schemes, and the masked form of the row-wise one.
 std::span<const Rewrite> lookup_rewrites();

@@ -99,7 +99,7 @@ TensorSpec fixed(DType dtype, Ints values) {
 
 }  // namespace
 
-Value::List lookup_call(Draw& draw) {
+Value::List table_batched_call(Draw& draw) {
   const int64_t pooling = draw.pick({kSumBags, kSumBags, kMeanBags, kMeanBags, kUnpooled});
   const int64_t rows = draw.between(2, 5);
   const DrawnTables tables = draw_tables(draw, rows, pooling == kUnpooled);
