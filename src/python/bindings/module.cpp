@@ -12,6 +12,7 @@ void bind_operators(nanobind::module_& module);
 void bind_calls(nanobind::module_& module);
 void bind_reports(nanobind::module_& module);
 void bind_cli(nanobind::module_& module);
+void bind_workload(nanobind::module_& module);
 
 }  // namespace shardcheck
 
@@ -29,4 +30,5 @@ NB_MODULE(_core, module) {
   bind_calls(module);
   bind_reports(module);
   bind_cli(module);
+  bind_workload(module);
 }
