@@ -15,8 +15,7 @@ Expected<int> listed_dim(const Tensor& self, int64_t dim, const Tensor& index) {
   if (!axis) return bad_dim(dim, self.ndim());
   if (index.ndim() > 1) return reject("index must have at most 1 dimension");
   if (self.ndim() == 0 && index.numel() != 1) return reject("a 0-d tensor takes one index");
-  const Status valid = check_positions(index, size_along(self.shape(), *axis));
-  if (!valid) return valid.rejection();
+  if (!is_index_type(index.dtype())) return wrong_dtype(DType::Int64, index.dtype());
   return *axis;
 }
 
@@ -36,6 +35,8 @@ void for_each_listed(const Tensor& self, int dim, const Tensor& index, Visit vis
 Expected<Tensor> index_select(const Tensor& self, int64_t dim, const Tensor& index) {
   const auto axis = listed_dim(self, dim, index);
   if (!axis) return axis.rejection();
+  const Status valid = check_positions(index, size_along(self.shape(), *axis));
+  if (!valid) return valid.rejection();
   Tensor result(self.dtype(), resized(self.shape(), *axis, index.numel()));
   const Cell* in = self.data<Cell>().data();
   Cell* out = result.data<Cell>().data();
@@ -50,6 +51,9 @@ Expected<Tensor> index_add(const Tensor& self, int64_t dim, const Tensor& index,
   if (source.dtype() != self.dtype()) return wrong_dtype(self.dtype(), source.dtype());
   const Shape shape = resized(self.shape(), *axis, index.numel());
   if (source.shape() != shape) return mismatch(source.shape(), shape);
+  if (self.ndim() > 1 && self.numel() == 0) return self;
+  const Status valid = check_positions(index, size_along(self.shape(), *axis));
+  if (!valid) return valid.rejection();
   const auto factor = checked_cell(alpha, self.dtype());
   if (!factor) return factor.rejection();
   Tensor result = self.clone();

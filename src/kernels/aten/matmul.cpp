@@ -74,6 +74,9 @@ Expected<Tensor> add_scaled(Expected<Tensor> product, const Tensor& self, Scalar
   if (!broadcasts_to(self.shape(), product->shape())) {
     return mismatch(self.shape(), product->shape());
   }
+  for (const Scalar& factor : {beta, alpha}) {
+    if (const auto fits = checked_cell(factor, math_type(dtype)); !fits) return fits.rejection();
+  }
   with_storage(dtype, [&]<class T>(T) {
     const T* in = self.data<T>().data();
     T* out = product->data<T>().data();

@@ -62,6 +62,7 @@ Expected<Tensor> hardtanh(const Tensor& self, Scalar min, Scalar max) {
   if (self.dtype() == DType::Bool) return unsupported(DType::Bool);
   if (is_float(self.dtype())) return clamp(self, min, max);
   for (Scalar* bound : {&min, &max}) {
+    if (const auto whole = checked_cell(*bound, DType::Int64); !whole) return whole.rejection();
     *bound = {DType::Int64, static_cast<double>(bound->integer), bound->integer};
     if (self.dtype() == DType::UInt8 && bound->integer < 0) return reject("a bound is negative");
   }

@@ -70,6 +70,7 @@ Expected<Tensor> spread_by_flag(const Tensor& self, OptionalDims dim, bool unbia
 Expected<Tensor> logsumexp(const Tensor& self, Ints dim, bool keepdim) {
   const auto dims = reduced_dims(dim, self.ndim());
   if (!dims) return dims.rejection();
+  if (dim.empty() && !keepdim && self.ndim() > 0 && self.numel() > 0) return reject("dim is empty");
   const DType dtype = at_least_float(self.dtype());
   const Reduction reduction(self.shape(), *dims, keepdim);
   const Elements in(self, dtype);
@@ -92,6 +93,8 @@ Expected<Tensor> vector_norm(const Tensor& self, double order, OptionalDims dim,
   if (reduction.count() == 0 && (order < 0 || order == HUGE_VAL)) {
     return reject("this norm of no elements is undefined");
   }
+  // The norm of one element is its size, even where its power would overflow.
+  if (reduction.count() == 1 && order != 0) order = HUGE_VAL;
   const auto step = [order](double total, double x) {
     const double size = std::abs(x);
     if (order == 2) return total + x * x;

@@ -27,7 +27,6 @@ double rsqrt(double x) { return 1 / std::sqrt(x); }
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 Expected<Tensor> round_decimals(const Tensor& self, int64_t decimals) {
-  if (decimals == 0) return rounding<std::nearbyint>(self);
   // The scaled value is rounded as ATen rounds it, since that decides on which side a half falls.
   const DType math = math_type(self.dtype());
   const double scale = narrow(std::pow(10.0, std::abs(static_cast<double>(decimals))), math);

@@ -1,0 +1,77 @@
+"""The calls on which the two kernels of an operator are compared."""
+
+import random
+
+from shardcheck._core import Draw, DType, Operator, TensorSpec, tensors_of
+
+REAL_DTYPES = [dtype for dtype in DType if not dtype.name.startswith("complex")]
+
+
+def generated_calls(op: Operator, count: int):
+    """The operator's own calls, from small to large."""
+    drawn = (op.generate(Draw(seed, scale=seed * 13 % 101)) for seed in range(count))
+    return [call for call in drawn if call is not None]
+
+
+def spoiled_calls(op: Operator, count: int):
+    """Its own calls with one thing changed, of which many must be rejected."""
+    rng = random.Random(op.name)
+    spoilers = [_retype_all, _retype_one, _resize_one, _change_number]
+    return [
+        op.schema.bind(rng.choice(spoilers)(call, rng))
+        for call in generated_calls(op, count)
+        if tensors_of(call)
+    ]
+
+
+def _replace(call, change):
+    def visit(value):
+        return [visit(item) for item in value] if isinstance(value, list) else change(value)
+
+    return {name: visit(value) for name, value in call.items()}
+
+
+def _replace_one(call, rng, is_eligible, change):
+    eligible = []
+    _replace(call, lambda value: eligible.append(is_eligible(value)))
+    positions = [position for position, flag in enumerate(eligible) if flag] or [-1]
+    chosen = rng.choice(positions)
+    counter = iter(range(len(eligible)))
+    return _replace(call, lambda value: change(value) if next(counter) == chosen else value)
+
+
+def _is_free(value):
+    return isinstance(value, TensorSpec) and value.values is None
+
+
+def _retyped(spec, dtype):
+    keeps_range = spec.range is not None and spec.range[0] <= 1 and spec.range[1] >= 0
+    return TensorSpec(spec.shape, dtype, spec.range if keeps_range else None)
+
+
+def _retype_all(call, rng):
+    old, new = tensors_of(call)[0].dtype, rng.choice(REAL_DTYPES)
+    return _replace(call, lambda v: _retyped(v, new) if _is_free(v) and v.dtype == old else v)
+
+
+def _retype_one(call, rng):
+    return _replace_one(call, rng, _is_free, lambda spec: _retyped(spec, rng.choice(REAL_DTYPES)))
+
+
+def _resize_one(call, rng):
+    def resized(spec):
+        shape = list(spec.shape)
+        dim = rng.randrange(len(shape) + 1)
+        shape[dim : dim + rng.randrange(2)] = rng.choice([[], [0], [1], [2]])
+        return TensorSpec(shape, spec.dtype, spec.range)
+
+    return _replace_one(call, rng, _is_free, resized)
+
+
+def _change_number(call, rng):
+    def changed(number):
+        if isinstance(number, float):
+            return rng.choice([0.0, -number, 300.5])
+        return rng.choice([0, -1, min(number, 99) + 1, number - 3])
+
+    return _replace_one(call, rng, lambda value: type(value) in (int, float), changed)
