@@ -117,7 +117,7 @@ struct Selection {
   }
 };
 
-Expected<Selection> select(const Shape& shape, const OptionalTensors& indices) {
+Expected<Selection> select_elements(const Shape& shape, const OptionalTensors& indices) {
   const auto subscripts = subscripts_of(shape, indices);
   if (!subscripts) return subscripts.rejection();
   const auto offsets = offsets_of(shape, *subscripts);
@@ -126,7 +126,7 @@ Expected<Selection> select(const Shape& shape, const OptionalTensors& indices) {
 }
 
 Expected<Tensor> index(const Tensor& self, OptionalTensors indices) {
-  const auto selection = select(self.shape(), indices);
+  const auto selection = select_elements(self.shape(), indices);
   if (!selection) return selection.rejection();
   Tensor result(self.dtype(), selection->frame.shape);
   const Cell* in = self.data<Cell>().data();
@@ -137,7 +137,7 @@ Expected<Tensor> index(const Tensor& self, OptionalTensors indices) {
 
 Expected<Tensor> index_put(const Tensor& self, OptionalTensors indices, const Tensor& values,
                            bool accumulate) {
-  const auto selection = select(self.shape(), indices);
+  const auto selection = select_elements(self.shape(), indices);
   if (!selection) return selection.rejection();
   const Shape& shape = selection->frame.shape;
   if (values.dtype() != self.dtype()) return wrong_dtype(self.dtype(), values.dtype());
@@ -188,7 +188,7 @@ Value::List index_put_call(Draw& draw) {
     samples[i] = spec.values.value_or(Tensor::zeros(spec.dtype, spec.shape));
     pointers[i] = &samples[i];
   }
-  const Shape shape = select(self.shape, pointers)->frame.shape;
+  const Shape shape = select_elements(self.shape, pointers)->frame.shape;
   call.insert(call.end(), {tensor(draw.broadcastable(shape), self.dtype), draw.flag()});
   return call;
 }

@@ -1,6 +1,6 @@
 #include <nanobind/stl/pair.h>
 
-#include "engine/regimes.h"
+#include "engine/trial/regimes.h"
 #include "mesh/decompose.h"
 #include "op/localize.h"
 #include "python/bindings/casters.h"

@@ -1,8 +1,11 @@
 """The calls on which the two kernels of an operator are compared."""
 
+import contextlib
 import random
 
-from shardcheck._core import Draw, DType, Operator, TensorSpec, tensors_of
+from shardcheck._core import Draw, DType, Operator, Sampling, TensorSpec, format_call, tensors_of
+from shardcheck.pytorch.operators import TorchOperator
+from shardcheck.pytorch.samples import opinfo, tracing
 
 REAL_DTYPES = [dtype for dtype in DType if not dtype.name.startswith("complex")]
 
@@ -22,6 +25,35 @@ def spoiled_calls(op: Operator, count: int):
         for call in generated_calls(op, count)
         if tensors_of(call)
     ]
+
+
+def opinfo_calls(op: Operator, count: int):
+    """What PyTorch's own samples call, directly or from other operators, with their values."""
+    made = {op.name: []}
+    for harvest in opinfo.related_harvests(op.name.split(".")[1]):
+        made[op.name] += harvest.entries.get(op.name, [])
+        for name in harvest.callers.get(op.name, []):
+            _trace(TorchOperator(name), harvest.entries[name], tracing.collector(made, op.name))
+    return _real_calls(op, opinfo.spread(made[op.name], count))
+
+
+def explored_calls(op: Operator, count: int):
+    """The calls of `--kernels torch`, which owe nothing to the built-in generator."""
+    return _real_calls(op, TorchOperator(op.name).sample(Sampling(0, count, REAL_DTYPES)))
+
+
+def _trace(caller, calls, tracer):
+    with tracing.isolated():
+        for given in calls:
+            call = caller.schema.bind(given)
+            inputs = [spec.values for spec in tensors_of(call)]
+            # Not every sample has a gradient.
+            with contextlib.suppress(Exception):
+                tracing.run_with_backward(caller, call, inputs, tracer)
+
+
+def _real_calls(op, calls):
+    return [op.schema.bind(call) for call in calls if "complex" not in format_call(call)]
 
 
 def _replace(call, change):
