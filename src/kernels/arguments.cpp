@@ -1,5 +1,7 @@
 #include "kernels/arguments.h"
 
+#include "kernels/support/promotion.h"
+
 namespace shardcheck::kernels {
 namespace {
 
@@ -11,7 +13,8 @@ Scalar scalar_of(const Value& number) {
 
 }  // namespace
 
-Slot::Slot(const Value& argument, size_t first_input) : value(argument), first_input(first_input) {
+Slot::Slot(const Value& argument, size_t first_input, DType common)
+    : value(argument), first_input(first_input) {
   for_each_leaf(argument, [&](const Value& leaf) {
     if (leaf.is<TensorSpec>()) ++input_count;
     if (!leaf.is_number()) return;
@@ -22,14 +25,18 @@ Slot::Slot(const Value& argument, size_t first_input) : value(argument), first_i
   if (argument.is_number()) {
     number = Tensor(scalar.dtype, {});
     with_storage(scalar.dtype, [&]<class T>(T) { number.data<T>()[0] = scalar.as<T>(); });
+    if (!is_complex(common)) promoted = number.to(promote_by_number(common, scalar.dtype));
   }
 }
 
 std::vector<Slot> slots_of(const Call& call) {
   std::vector<Slot> slots;
   slots.reserve(call.args.size());
+  DType common = DType::Bool;
+  for (const TensorSpec* spec : call.tensors()) common = promote_types(common, spec->dtype);
   size_t inputs = 0;
-  for (const Argument& arg : call.args) inputs += slots.emplace_back(arg.value, inputs).input_count;
+  for (const Argument& arg : call.args)
+    inputs += slots.emplace_back(arg.value, inputs, common).input_count;
   return slots;
 }
 

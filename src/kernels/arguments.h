@@ -39,15 +39,17 @@ struct Ignored {};
 
 /// One argument of a bound call, converted once into each form that a kernel may ask for.
 struct Slot {
-  /// `first_input` is the position of the argument's first tensor among the call's.
-  Slot(const Value& argument, size_t first_input);
+  /// `first_input` is the position of the argument's first tensor among the call's, and `common`
+  /// the dtype that those promote to.
+  Slot(const Value& argument, size_t first_input, DType common);
 
   Value value;
   size_t first_input;
   size_t input_count = 0;
   Scalar scalar;
-  /// A number as a 0-d tensor.
+  /// A number as a 0-d tensor: exact, and in the dtype that it has beside the call's tensors.
   Tensor number;
+  Tensor promoted;
   std::vector<int64_t> integers;
   std::vector<double> reals;
 };
@@ -62,7 +64,7 @@ struct Unpack;
 template <>
 struct Unpack<const Tensor&> {
   static const Tensor& from(const Slot& slot, TensorList inputs) {
-    return slot.input_count == 0 ? slot.number : inputs[slot.first_input];
+    return slot.input_count == 0 ? slot.promoted : inputs[slot.first_input];
   }
 };
 
@@ -77,7 +79,8 @@ struct Unpack<const Tensor*> {
 template <>
 struct Unpack<Operand> {
   static Operand from(const Slot& slot, TensorList inputs) {
-    return {Unpack<const Tensor&>::from(slot, inputs), slot.input_count == 0};
+    return slot.input_count == 0 ? Operand{slot.number, true}
+                                 : Operand{inputs[slot.first_input], false};
   }
 };
 

@@ -27,6 +27,10 @@ Expected<Tensor> sub(Operand self, Operand other, Scalar alpha) {
 
 Expected<Tensor> rsub(Operand self, Operand other, Scalar alpha) { return sub(other, self, alpha); }
 
+Expected<Tensor> mul(Operand self, Operand other) {
+  return map_scaling<Domain::Any>(std::multiplies(), self, other);
+}
+
 Expected<Tensor> atan2(Operand self, Operand other) {
   const auto angle = [](double y, double x) { return std::atan2(y, x); };
   return map_in<Domain::ToFloat>(result_type({self, other}), angle, self.tensor, other.tensor);
@@ -55,15 +59,23 @@ Expected<Tensor> addcdiv(Operand self, Operand a, Operand b, double value) {
   return map_in<Domain::Floats>(result_type({self, a, b}), sum, self.tensor, a.tensor, b.tensor);
 }
 
+double between(double a, double b, double weight) {
+  return std::abs(weight) < 0.5 ? a + weight * (b - a) : b - (b - a) * (1 - weight);
+}
+
 Expected<Tensor> lerp(const Tensor& self, const Tensor& end, const Tensor& weight) {
   if (end.dtype() != self.dtype()) return wrong_dtype(self.dtype(), end.dtype());
   if (weight.ndim() > 0 && weight.dtype() != self.dtype()) {
     return wrong_dtype(self.dtype(), weight.dtype());
   }
-  const auto between = [](double a, double b, double w) {
-    return std::abs(w) < 0.5 ? a + w * (b - a) : b - (b - a) * (1 - w);
-  };
-  return map_in<Domain::Floats>(self.dtype(), between, self, end, weight);
+  const DType dtype = result_type({{self, false}, {end, false}, {weight, false}});
+  return map_in<Domain::Floats>(dtype, between, self, end, weight);
+}
+
+Expected<Tensor> lerp_by_number(const Tensor& self, const Tensor& end, double weight) {
+  if (end.dtype() != self.dtype()) return wrong_dtype(self.dtype(), end.dtype());
+  const auto blend = [=](double a, double b) { return between(a, b, weight); };
+  return map_in<Domain::Floats>(self.dtype(), blend, self, end);
 }
 
 /// (self, other), where `other` is now and then a plain number.
@@ -102,7 +114,6 @@ Value::List lerp_call(Draw& draw) {
 }  // namespace
 
 Table arithmetic_family() {
-  const Function mul = binary<Domain::Any>(std::multiplies());
   return {
       {"aten::add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor", add,
        with_alpha<operands_call<kRealTypes>>},
@@ -115,7 +126,7 @@ Table arithmetic_family() {
       {"aten::atan2(Tensor self, Tensor other) -> Tensor", atan2, binary_call<>},
       {"aten::atan2.out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)", atan2_out,
        atan2_out_call},
-      {"aten::lerp.Scalar(Tensor self, Tensor end, Scalar weight) -> Tensor", lerp,
+      {"aten::lerp.Scalar(Tensor self, Tensor end, Scalar weight) -> Tensor", lerp_by_number,
        lerp_call<false>},
       {"aten::lerp.Tensor(Tensor self, Tensor end, Tensor weight) -> Tensor", lerp,
        lerp_call<true>},

@@ -28,8 +28,8 @@ double floored_quotient(double a, double b) {
 
 int64_t floored_quotient(int64_t a, int64_t b) { return floor_divide(a, b); }
 
-/// Applies a kind of division. An integer divisor of 0 is rejected.
-template <class Divide>
+/// Takes a kind of quotient, or else of remainder. An integer divisor of 0 is rejected.
+template <bool kQuotient, class Divide>
 Expected<Tensor> divide(Operand self, Operand other, Divide function) {
   bool by_zero = false;
   const auto guarded = [&]<class T>(T a, T b) -> T {
@@ -37,24 +37,25 @@ Expected<Tensor> divide(Operand self, Operand other, Divide function) {
     by_zero = true;
     return 0;
   };
-  auto result =
-      map_in<Domain::Numbers>(result_type({self, other}), guarded, self.tensor, other.tensor);
+  auto result = kQuotient ? map_scaling<Domain::Numbers>(guarded, self, other)
+                          : map_in<Domain::Numbers>(result_type({self, other}), guarded,
+                                                    self.tensor, other.tensor);
   if (by_zero) return reject("division by 0");
   return result;
 }
 
 Expected<Tensor> div_true(Operand self, Operand other) {
-  return map_in<Domain::ToFloat>(result_type({self, other}), std::divides(), self.tensor,
-                                 other.tensor);
+  return map_scaling<Domain::ToFloat>(std::divides(), self, other);
 }
 
 Expected<Tensor> div_floor(Operand self, Operand other) {
-  return divide(self, other, [](auto a, auto b) { return floored_quotient(a, b); });
+  return divide<true>(self, other, [](auto a, auto b) { return floored_quotient(a, b); });
 }
 
 Expected<Tensor> div_trunc(Operand self, Operand other) {
-  const DType dtype = result_type({self, other});
-  return divide(self, other, [dtype]<class T>(T a, T b) {
+  DType dtype = result_type({self, other});
+  if (other.tensor.numel() == 1) dtype = math_type(dtype);
+  return divide<true>(self, other, [dtype]<class T>(T a, T b) {
     if constexpr (std::is_floating_point_v<T>) {
       return std::trunc(narrow(a / b, dtype));
     } else {
@@ -71,11 +72,11 @@ Expected<Tensor> div_mode(Operand self, Operand other, std::optional<std::string
 }
 
 Expected<Tensor> fmod(Operand self, Operand other) {
-  return divide(self, other, [](auto a, auto b) { return truncated_rest(a, b); });
+  return divide<false>(self, other, [](auto a, auto b) { return truncated_rest(a, b); });
 }
 
 Expected<Tensor> remainder(Operand self, Operand other) {
-  return divide(self, other, [](auto a, auto b) { return floored_rest(a, b); });
+  return divide<false>(self, other, [](auto a, auto b) { return floored_rest(a, b); });
 }
 
 double power(double base, double exponent) { return std::pow(base, exponent); }
@@ -101,6 +102,8 @@ Expected<Tensor> pow_by_number(Operand base, Operand exponent) {
   if (value < 0 && !is_float(dtype)) return reject("an integer has no negative powers");
   if (value == 1) return base.tensor.to(dtype);
   if (value == 0) return map_in<Domain::Any>(dtype, [](auto) { return 1; }, base.tensor);
+  if (const auto fits = checked_cell(first_element(exponent.tensor), dtype); !fits)
+    return fits.rejection();
   if (std::abs(value) != 0.5 || dtype == DType::Float16) return pow(base, exponent);
   // ATen takes a square root here, which unlike `pow` is NaN at -inf.
   const auto root = [=](double x) { return value > 0 ? std::sqrt(x) : 1 / std::sqrt(x); };

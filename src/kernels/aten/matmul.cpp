@@ -92,7 +92,8 @@ Expected<Tensor> add_scaled(Expected<Tensor> product, const Tensor& self, Scalar
 template <Form kForm>
 Expected<Tensor> add_product(const Tensor& self, const Tensor& a, const Tensor& b, Scalar beta,
                              Scalar alpha) {
-  return add_scaled(multiply(kForm, a, b), self, beta, alpha);
+  // A product of nothing is left out, so an infinite alpha makes no NaN of it.
+  return add_scaled(multiply(kForm, a, b), self, beta, a.numel() == 0 ? Scalar() : alpha);
 }
 
 template <Form kForm>

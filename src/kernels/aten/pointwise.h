@@ -89,6 +89,18 @@ Expected<Tensor> map_in(DType dtype, F function, const Inputs&... inputs) {
   }
 }
 
+/// As `map_in`, for products and quotients. Beside half floats, ATen keeps a lone second operand in
+/// float32, so that one may scale by what they cannot hold.
+template <Domain kDomain, class F>
+Expected<Tensor> map_scaling(F function, Operand self, Operand other) {
+  const DType dtype = result_type({self, other});
+  if (math_type(dtype) == dtype || other.tensor.numel() != 1) {
+    return map_in<kDomain>(dtype, function, self.tensor, other.tensor);
+  }
+  const Aligned<2> aligned({{{self.tensor, dtype}, {other.tensor, DType::Float32}}});
+  return aligned.map<double>(dtype, function);
+}
+
 /// The kernel that applies `F` to each element.
 template <Domain kDomain, class F>
 Function unary(F /*function*/) {

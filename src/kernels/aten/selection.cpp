@@ -28,8 +28,7 @@ Expected<Tensor> clamp(const Tensor& self, Bound min, Bound max) {
   if (!min && !max) return reject("min or max must be given");
   DType dtype = self.dtype();
   for (const Bound& bound : {min, max}) {
-    if (!bound || kind_of(bound->dtype) <= kind_of(dtype)) continue;
-    dtype = is_float(bound->dtype) ? DType::Float32 : bound->dtype;
+    if (bound) dtype = promote_by_number(dtype, bound->dtype);
   }
   const auto low = bound_cell(min, dtype, false);
   if (!low) return low.rejection();

@@ -19,13 +19,6 @@ struct Product : std::multiplies<> {
   static constexpr int kIdentity = 1;
 };
 
-struct SumOfNumbers : Sum {
-  template <class T>
-  T operator()(T total, T x) const {
-    return is_nan(x) ? total : total + x;
-  }
-};
-
 /// As in ATen, the input is first cast to the result's dtype.
 template <class Step>
 Expected<Tensor> total(const Tensor& self, OptionalDims dim, bool keepdim, OptionalDType wanted) {
@@ -44,6 +37,13 @@ Expected<Tensor> total(const Tensor& self, OptionalDims dim, bool keepdim, Optio
 template <class Step>
 Expected<Tensor> grand_total(const Tensor& self, OptionalDType dtype) {
   return total<Step>(self, {}, false, dtype);
+}
+
+Expected<Tensor> nansum(const Tensor& self, OptionalDims dim, bool keepdim, OptionalDType dtype) {
+  if (is_finite(self)) return total<Sum>(self, dim, keepdim, dtype);
+  Tensor numbers = self.clone();
+  for (double& x : numbers.data<double>()) x = std::isnan(x) ? 0 : x;
+  return total<Sum>(numbers, dim, keepdim, dtype);
 }
 
 /// The partial totals along `dim`.
@@ -77,12 +77,6 @@ Value::List total_call(Draw& draw) {
   return {self, dims, draw.flag(), dtype_argument(draw)};
 }
 
-Value::List nansum_call(Draw& draw) {
-  Value::List call = total_call(draw);
-  call.back() = dtype_argument(draw, kFloatTypes);
-  return call;
-}
-
 Value::List prod_call(Draw& draw) {
   const TensorSpec self = any_tensor(draw);
   return {self, draw.dim(self.shape.size()), draw.flag(), dtype_argument(draw)};
@@ -104,7 +98,7 @@ Table sums_family() {
        scan_call},
       {"aten::nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) "
        "-> Tensor",
-       total<SumOfNumbers>, nansum_call},
+       nansum, total_call},
       {"aten::prod(Tensor self, *, ScalarType? dtype=None) -> Tensor", grand_total<Product>,
        grand_total_call},
       {"aten::prod.dim_int(Tensor self, int dim, bool keepdim=False, *, ScalarType? dtype=None) -> "

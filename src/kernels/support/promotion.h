@@ -35,6 +35,12 @@ constexpr DType math_type(DType dtype) {
   return dtype == DType::Float16 || dtype == DType::BFloat16 ? DType::Float32 : dtype;
 }
 
+/// What a tensor and a plain number give: the number counts only if it is of a higher kind.
+constexpr DType promote_by_number(DType dtype, DType number) {
+  if (kind_of(number) <= kind_of(dtype)) return dtype;
+  return is_float(number) ? DType::Float32 : number;
+}
+
 /// `torch.result_type`. A 0-d tensor yields to a larger one of its kind or a higher one, and a
 /// plain number yields likewise to both.
 inline DType result_type(std::initializer_list<Operand> operands) {

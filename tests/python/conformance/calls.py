@@ -3,6 +3,8 @@
 import contextlib
 import random
 
+import torch
+
 from shardcheck._core import Draw, DType, Operator, Sampling, TensorSpec, format_call, tensors_of
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.samples import opinfo, tracing
@@ -39,7 +41,15 @@ def opinfo_calls(op: Operator, count: int):
 
 def explored_calls(op: Operator, count: int):
     """The calls of `--kernels torch`, which owe nothing to the built-in generator."""
-    return _real_calls(op, TorchOperator(op.name).sample(Sampling(0, count, REAL_DTYPES)))
+    explored = _real_calls(op, TorchOperator(op.name).sample(Sampling(0, count, REAL_DTYPES)))
+    return [call for call in explored if _is_torch_call(op, call)]
+
+
+def _is_torch_call(op, call):
+    """False if a number stands in a tensor's place where PyTorch itself would take none."""
+    names = [parameter.name for parameter in op.schema.parameters if parameter.type == "Tensor"]
+    has_number = any(isinstance(call[name], int | float) for name in names)
+    return not has_number or torch._C._should_allow_numbers_as_tensors(op.name.split(".")[1])
 
 
 def _trace(caller, calls, tracer):
@@ -103,7 +113,7 @@ def _resize_one(call, rng):
 def _change_number(call, rng):
     def changed(number):
         if isinstance(number, float):
-            return rng.choice([0.0, -number, 300.5])
-        return rng.choice([0, -1, min(number, 99) + 1, number - 3])
+            return rng.choice([0.0, -number, 300.5, 70000.5])
+        return rng.choice([0, -1, 300, min(number, 99) + 1, number - 3])
 
     return _replace_one(call, rng, lambda value: type(value) in (int, float), changed)

@@ -1,0 +1,65 @@
+"""Where a built-in kernel differs from PyTorch's on purpose. docs/kernels.md gives the reasons."""
+
+import torch
+
+from shardcheck._core import Tensor
+
+PRODUCTS = {f"aten.{name}.default" for name in ("mm", "bmm", "mv", "addmm", "addmv", "baddbmm")}
+
+
+def is_deliberate(found):
+    if isinstance(found.ours, str):
+        rules = [_skipped_check]
+    elif isinstance(found.theirs, str):
+        rules = [_empty_product]
+    else:
+        rules = [_empty_product, _unsorted_topk, _zero_alpha, _wide_out]
+    return any(rule(found) for rule in rules)
+
+
+def _has_empty_input(found):
+    return any(tensor.numel() == 0 for tensor in found.inputs)
+
+
+def _skipped_check(found):
+    """PyTorch takes a shortcut before it checks the dtypes or a count."""
+    if found.op == "aten.index_put.default":
+        return found.inputs[1].dtype == torch.bool and found.inputs[-1].numel() == 1
+    if found.op == "aten.repeat.default":
+        return min(found.call["repeats"]) < 0 and _has_empty_input(found)
+    return found.ours.startswith(("expected", "not implemented")) and _has_empty_input(found)
+
+
+def _empty_product(found):
+    """With an empty factor PyTorch computes `beta * self` alone, of that shape and dtype."""
+    if found.op not in PRODUCTS or len(found.inputs) != 3 or found.inputs[1].numel() > 0:
+        return False
+    if isinstance(found.theirs, str):
+        return "can't be cast" in found.theirs
+    ours, theirs = found.ours[0], found.theirs[0]
+    return ours.shape != theirs.shape and theirs.shape == found.inputs[0].shape
+
+
+def _unsorted_topk(found):
+    if found.op != "aten.topk.default" or found.call["sorted"]:
+        return False
+    ordered = found.theirs[0].sort(found.call["dim"], found.call["largest"]).values
+    selected = found.inputs[0].gather(found.call["dim"], found.ours[1])
+    return all(
+        Tensor.from_torch(x) == Tensor.from_torch(ordered) for x in (found.ours[0], selected)
+    )
+
+
+def _zero_alpha(found):
+    """Whether `0 * inf` is computed depends on the size of the product."""
+    if found.op not in PRODUCTS or found.call.get("alpha") != 0:
+        return False
+    return not all(factor.isfinite().all() for factor in found.inputs[1:])
+
+
+def _wide_out(found):
+    """The result has the rounding error of the operands' dtype, and not of `out`'s."""
+    if found.op != "aten.atan2.out" or found.ours[0].shape != found.theirs[0].shape:
+        return False
+    rounding = torch.finfo(torch.atan2(*found.inputs[:2]).dtype).eps
+    return torch.allclose(found.ours[0], found.theirs[0], 2 * rounding, 0, equal_nan=True)
