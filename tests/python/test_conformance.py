@@ -36,6 +36,14 @@ def test_generated_and_spoiled_calls_conform(name):
     assert_conforms(twins, calls.spoiled_calls(twins.ours, CALLS))
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_pytorchs_own_samples_conform(name):
+    twins = Twins(name)
+    assert_conforms(twins, calls.opinfo_calls(twins.ours, CALLS))
+    assert_conforms(twins, calls.explored_calls(twins.ours, CALLS // 4))
+    assert twins.accepted > 0
+
+
 @pytest.mark.parametrize(
     ("name", "impostor"),
     [

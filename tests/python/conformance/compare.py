@@ -1,6 +1,7 @@
 """Runs a built-in kernel beside PyTorch's, and says where they differ."""
 
 import dataclasses
+import re
 
 import torch
 
@@ -8,6 +9,8 @@ from shardcheck._core import DType, Registry, Rejected, Tensor, draw_runs, forma
 from shardcheck.pytorch.operators import TorchOperator
 
 TRIALS_PER_CALL = 3
+# These trust their callers: on operands that do not agree they go out of bounds or crash.
+UNCHECKED = re.compile(r"backward|batch_norm|embedding_bag")
 FLOATS = (DType.float16, DType.bfloat16, DType.float32, DType.float64)
 # In units of the dtype's epsilon. Libraries' special functions are a few units off.
 TOLERANCE = {torch.float16: 2, torch.bfloat16: 2, torch.float32: 32, torch.float64: 4096}
@@ -51,13 +54,16 @@ class Twins:
         return self.ours.bind(call), self.theirs.bind(call)
 
     def _compare(self, call, kernels, inputs):
-        ours, theirs = (_outcome(kernel, inputs) for kernel in kernels)
+        ours = _outcome(kernels[0], inputs)
         self.runs += 1
         self.accepted += not isinstance(ours, str)
+        if isinstance(ours, str) and UNCHECKED.search(self.ours.name):
+            return None
+        theirs = _outcome(kernels[1], inputs)
         if ours == theirs or (isinstance(ours, str) and isinstance(theirs, str)):
             return None
         found = Difference(self.ours.name, call, *map(_to_torch, (inputs, ours, theirs)))
-        if _same_form(found.ours, found.theirs) and self._same_values(found):
+        if same_form(found.ours, found.theirs) and self._same_values(found):
             return None
         return found
 
@@ -65,13 +71,13 @@ class Twins:
         scale = max(map(_magnitude, found.inputs), default=0.0)
         precise = None
         for output, (ours, theirs) in enumerate(zip(found.ours, found.theirs, strict=True)):
-            if _is_close(ours, theirs, 0.0) or self._is_tie(found, output):
+            if is_close(ours, theirs, 0.0) or self._is_tie(found, output):
                 continue
             if not ours.is_floating_point():
                 return False
             # The built-in kernels round once, so they may be nearer to the exact result.
             precise = precise or self._in_double_precision(found)
-            if not _same_shapes(precise, found.ours) or not _is_close(ours, precise[output], scale):
+            if not _same_shapes(precise, found.ours) or not is_close(ours, precise[output], scale):
                 return False
         return True
 
@@ -111,7 +117,7 @@ def _same_shapes(ours, theirs):
     return [x.shape for x in ours] == [x.shape for x in theirs]
 
 
-def _same_form(ours, theirs):
+def same_form(ours, theirs):
     return _same_shapes(ours, theirs) and [x.dtype for x in ours] == [x.dtype for x in theirs]
 
 
@@ -120,7 +126,7 @@ def _magnitude(tensor):
     return finite.abs().max().item() if finite.numel() else 0.0
 
 
-def _is_close(ours, theirs, scale):
+def is_close(ours, theirs, scale):
     """Each element is within its own rounding error, plus what double precision loses where terms
     as large as `scale`, or as the largest result, cancel."""
     if not ours.is_floating_point():

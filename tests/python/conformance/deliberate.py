@@ -1,7 +1,10 @@
 """Where a built-in kernel differs from PyTorch's on purpose. docs/kernels.md gives the reasons."""
 
+import re
+
 import torch
 
+from conformance.compare import is_close, same_form
 from shardcheck._core import Tensor
 
 PRODUCTS = {f"aten.{name}.default" for name in ("mm", "bmm", "mv", "addmm", "addmv", "baddbmm")}
@@ -13,7 +16,7 @@ def is_deliberate(found):
     elif isinstance(found.theirs, str):
         rules = [_empty_product]
     else:
-        rules = [_empty_product, _unsorted_topk, _zero_alpha, _wide_out]
+        rules = [_empty_product, _unsorted_topk, _zero_alpha, _wide_out, _kind_of_non_finite]
     return any(rule(found) for rule in rules)
 
 
@@ -22,11 +25,15 @@ def _has_empty_input(found):
 
 
 def _skipped_check(found):
-    """PyTorch takes a shortcut before it checks the dtypes or a count."""
+    """PyTorch takes a shortcut before it checks the dtypes, a scalar or a count."""
     if found.op == "aten.index_put.default":
         return found.inputs[1].dtype == torch.bool and found.inputs[-1].numel() == 1
     if found.op == "aten.repeat.default":
         return min(found.call["repeats"]) < 0 and _has_empty_input(found)
+    if found.ours.startswith("a scalar does not fit"):
+        return found.theirs[0].numel() == 0 or (
+            found.theirs[0].numel() == 1 and found.theirs[0].isinf().all()
+        )
     return found.ours.startswith(("expected", "not implemented")) and _has_empty_input(found)
 
 
@@ -55,6 +62,16 @@ def _zero_alpha(found):
     if found.op not in PRODUCTS or found.call.get("alpha") != 0:
         return False
     return not all(factor.isfinite().all() for factor in found.inputs[1:])
+
+
+def _kind_of_non_finite(found):
+    """The order of the arithmetic decides whether an infinite input gives NaN or an infinity."""
+    if not re.search("_norm|upsample|convolution|grid_sampler", found.op):
+        return False
+    if not same_form(found.ours, found.theirs) or all(x.isfinite().all() for x in found.inputs):
+        return False
+    pairs = zip(found.ours, found.theirs, strict=True)
+    return all(is_close(*(x.where(x.isfinite(), torch.nan) for x in pair), 0) for pair in pairs)
 
 
 def _wide_out(found):
