@@ -30,8 +30,14 @@ void add_entry(const Feature& feature, const Entry& entry, std::span<double> sum
   if (entry.row != kPruned) feature.format.accumulate(feature.row(entry.row), entry.weight, sums);
 }
 
-/// FBGEMM computes in float32, and then converts.
-Tensor converted(Tensor sums, DType dtype) { return narrowed(std::move(sums)).to(dtype); }
+/// FBGEMM computes in float32, and then converts. Its bfloat16 rounds ties away from zero.
+Tensor converted(Tensor sums, DType dtype) {
+  sums.narrow();
+  if (dtype == DType::BFloat16) {
+    for (double& sum : sums.data<double>()) sum *= 1 + 0x1p-30;
+  }
+  return sums.to(dtype);
+}
 
 Tensor pooled(const Lookup& lookup) {
   int64_t width = 0;
