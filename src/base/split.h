@@ -1,7 +1,10 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/text.h"
 
 namespace shardcheck {
 
@@ -14,6 +17,15 @@ inline std::vector<std::string_view> split(std::string_view text, char separator
   }
   pieces.push_back(text);
   return pieces;
+}
+
+/// The trimmed items that are not empty.
+inline std::vector<std::string> comma_separated(std::string_view text) {
+  std::vector<std::string> items;
+  for (const std::string_view item : split(text, ',')) {
+    if (!trim(item).empty()) items.emplace_back(trim(item));
+  }
+  return items;
 }
 
 }  // namespace shardcheck

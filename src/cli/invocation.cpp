@@ -44,14 +44,6 @@ int64_t parse_integer(std::string_view text, int64_t low, int64_t high) {
   return number;
 }
 
-std::vector<std::string> comma_separated(std::string_view text) {
-  std::vector<std::string> items;
-  for (const std::string_view item : split(text, ',')) {
-    if (!trim(item).empty()) items.emplace_back(trim(item));
-  }
-  return items;
-}
-
 std::vector<std::string> Invocation::values(const std::string& flag) const {
   return has(flag) ? flags_.at(flag) : std::vector<std::string>();
 }

@@ -13,8 +13,6 @@ namespace shardcheck {
 
 /// Throws an InputError unless `text` is an integer from `low` to `high`.
 int64_t parse_integer(std::string_view text, int64_t low, int64_t high);
-/// The trimmed items that are not empty.
-std::vector<std::string> comma_separated(std::string_view text);
 
 /// One parsed command line. A method throws an InputError that names the flag at fault.
 class Invocation {

@@ -13,6 +13,7 @@
 #include "cli/jobs/run.h"
 #include "cli/jobs/validate.h"
 #include "report/json.h"
+#include "report/ops_file.h"
 
 namespace shardcheck {
 namespace {
@@ -58,19 +59,6 @@ void add_jobs(std::vector<Job>& jobs, Job entry, const Registry& registry) {
 }
 
 }  // namespace
-
-std::vector<Pattern> parse_ops(std::string_view text, std::string_view source) {
-  std::vector<Pattern> patterns;
-  size_t number = 0;
-  for (const std::string_view line : split(text, '\n')) {
-    ++number;
-    for (std::string& name : comma_separated(line.substr(0, line.find('#')))) {
-      patterns.push_back({std::move(name), fmt::format("{}, line {}", source, number)});
-    }
-  }
-  if (patterns.empty()) throw InputError(fmt::format("{}: it names no operator", source));
-  return patterns;
-}
 
 std::vector<std::string> named_operators(Invocation& invocation) {
   std::vector<Pattern> patterns;

@@ -8,15 +8,6 @@
 
 namespace shardcheck {
 
-/// An operator's name or glob as it was typed, and where.
-struct Pattern {
-  std::string text;
-  std::string origin;
-};
-
-/// The patterns of an ops file. Throws an InputError if it has none.
-std::vector<Pattern> parse_ops(std::string_view text, std::string_view source);
-
 /// The full names that the operands and `--ops-file` stand for, each once, in the order given.
 std::vector<std::string> named_operators(Invocation& invocation);
 

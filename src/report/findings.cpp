@@ -136,6 +136,7 @@ std::vector<Finding> counted_findings(std::span<const Result> results, const Com
 
 void Totals::add(const Result& result) {
   if (!result.error.empty()) ++errors;
+  if (result.open && result.call) ++groups;
   missing += std::ssize(result.missing);
   for (const JudgedRule& rule : result.rules) {
     const Verdict verdict = rule.judgement.verdict;

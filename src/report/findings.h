@@ -73,6 +73,8 @@ struct Totals {
   int64_t inconclusive = 0;
   int64_t errors = 0;
   int64_t missing = 0;
+  /// Results that are one of the groups of an open operator's calls.
+  int64_t groups = 0;
   /// Verdicts that equal, and that differ from, their `expect`.
   int64_t expected = 0;
   int64_t unexpected = 0;

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "base/text.h"
 #include "report/views/describe.h"
@@ -16,6 +18,7 @@ constexpr int kMostRanks = 8;
 constexpr size_t kRowWidth = 84;
 
 std::string format_real(double value, DType dtype) {
+  if (std::isnan(value)) return "nan";
   const bool wide = dtype == DType::Float64 || dtype == DType::Complex128;
   return wide ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
 }
@@ -82,6 +85,21 @@ const Tensor* actual_of(const Counterexample& example) {
   return actual ? &*actual : nullptr;
 }
 
+std::string first_difference(const Counterexample& example) {
+  const Tensor* actual = actual_of(example);
+  if (actual == nullptr || example.wrong.empty() || example.output >= example.expected.size()) {
+    return "";
+  }
+  const Tensor& expected = example.expected[example.output];
+  const int64_t position = example.wrong[0];
+  if (expected.ndim() == 0 || position >= std::min(expected.numel(), actual->numel())) return "";
+  const std::string got = format_element(*actual, position);
+  const std::string wanted = format_element(expected, position);
+  return fmt::format("{}at {}{}", example.wrong.size() > 1 ? "first " : "",
+                     to_string(coordinates_of(position, expected.shape())),
+                     got == wanted ? "" : fmt::format(": got {}, expected {}", got, wanted));
+}
+
 }  // namespace
 
 std::string format_element(const Tensor& tensor, int64_t position) {
@@ -114,22 +132,6 @@ std::string rank_name(const Mesh& mesh, int rank) {
   return fmt::format("rank {} ({})", rank, join(coordinates, ", "));
 }
 
-std::string first_difference(const Counterexample& example) {
-  const Tensor* actual = actual_of(example);
-  if (actual == nullptr || example.wrong.empty() || example.output >= example.expected.size()) {
-    return "";
-  }
-  const Tensor& expected = example.expected[example.output];
-  const int64_t position = example.wrong[0];
-  if (position >= std::min(expected.numel(), actual->numel())) return "";
-  const std::string got = format_element(*actual, position);
-  const std::string wanted = format_element(expected, position);
-  return fmt::format("{} of {}, first at {}{}", example.wrong.size(),
-                     count_of(expected.numel(), "element"),
-                     to_string(coordinates_of(position, expected.shape())),
-                     got == wanted ? "" : fmt::format(": got {}, expected {}", got, wanted));
-}
-
 std::vector<Row> rows_of(std::string_view op, const Counterexample& example) {
   std::vector<Row> rows = {{"call", describe_call(op, example.call)},
                            {"mesh", to_string(example.mesh)}};
@@ -151,7 +153,7 @@ std::vector<Row> rows_of(std::string_view op, const Counterexample& example) {
     rows.push_back({"expected", format_tensor(example.expected[example.output]) + which});
   }
   if (std::string difference = first_difference(example); !difference.empty()) {
-    rows.push_back({"wrong", std::move(difference)});
+    rows.push_back({"differs", std::move(difference)});
   }
   return rows;
 }

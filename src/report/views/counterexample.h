@@ -14,8 +14,6 @@ std::string format_element(const Tensor& tensor, int64_t position);
 std::string format_tensor(const Tensor& tensor);
 /// "rank 3", or "rank 3 (1, 1)" on a mesh of several dimensions.
 std::string rank_name(const Mesh& mesh, int rank);
-/// "2 of 6 elements differ, first at [0, 1]: got 3, expected 2"; empty if none are known to.
-std::string first_difference(const Counterexample& example);
 
 struct Row {
   std::string label;

@@ -116,6 +116,9 @@ std::string describe(const Totals& totals) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, count == 1 ? one : many));
   };
   add(totals.holds, "rule holds", "rules hold");
+  if (totals.holds > 0 && totals.groups > 1) {
+    parts.back() += fmt::format(" in {} groups of calls", totals.groups);
+  }
   add(totals.refuted, "refuted", "refuted");
   add(totals.inconclusive, "inconclusive", "inconclusive");
   add(totals.errors, "error", "errors");

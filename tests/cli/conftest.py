@@ -1,0 +1,9 @@
+import pytest
+
+pytest.register_assert_rewrite("cli_support")
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))

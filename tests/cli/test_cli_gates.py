@@ -1,0 +1,111 @@
+"""Baselines, diff, and runs cut into parts."""
+
+import pytest
+from cli_support import (
+    CASES,
+    load,
+    mean_claim,
+    refusal,
+    rejected_claim,
+    report,
+    run,
+    save,
+    timeless,
+)
+
+RUN = ("discover", "mm", "--samples", 8, "--calls", CASES / "discover.json")
+
+
+def check_into(path, claims, *flags):
+    run("check", save("claims.json", claims), "--json", path, *flags, status=None)
+    return path
+
+
+def test_a_baseline_excuses_its_findings_whatever_the_seed_id_or_order():
+    known = check_into("known.json", [mean_claim(5), mean_claim(7), rejected_claim()])
+    renamed = mean_claim(5, id="other")
+    renamed["args"] = dict(reversed(renamed["args"].items()))
+    claims = save("claims.json", [rejected_claim(), mean_claim(7), renamed])
+    assert "0 new findings, 3 known" in run("check", claims, "--seed", 9, "--baseline", known).stdout
+
+
+def test_a_baseline_excuses_an_open_claim_whatever_its_counterexample():
+    claim = ("check", "--op", "relu", "--rule", "P(sum) -> P(sum)")
+    run(*claim, "--json", "known.json", status=1)
+    run(*claim, "--seed", 3, "--mesh", 3, "--baseline", "known.json")
+
+
+@pytest.mark.parametrize(
+    ("new", "status"),
+    [
+        (mean_claim(7), 1),
+        (mean_claim(5, mesh=[3]), 1),
+        (mean_claim(5, rule="S(0) -> P(max)"), 1),
+        (rejected_claim(), 3),
+    ],
+)
+def test_a_baseline_excuses_nothing_else(new, status):
+    known = check_into("known.json", [mean_claim(5)])
+    claims = save("claims.json", [mean_claim(5), new])
+    text = run("check", claims, "--baseline", known, status=status).stdout
+    assert f"new    {new['id']}" in text
+
+
+def test_a_finding_is_fixed_only_if_it_was_judged_again():
+    known = check_into("known.json", [mean_claim(4, expect="refuted"), mean_claim(5)])
+    args = ("check", save("claims.json", [mean_claim(4)]), "--baseline", known)
+    for text in (run(*args).stdout, run(*args, "--json", "-").stderr):
+        assert "fixed  mean-4" in text
+        assert "1 fixed, 1 not judged again" in text
+
+
+def test_diff_names_new_and_fixed_findings():
+    old = check_into("old.json", [mean_claim(4, expect="refuted"), mean_claim(5)])
+    new = check_into("new.json", [mean_claim(4), mean_claim(5), mean_claim(7)], "--seed", 1)
+    changes = report("diff", old, new, status=1)
+    ids = {key: [finding["id"] for finding in changes[key]] for key in ("new", "fixed", "known")}
+    assert ids == {"new": ["mean-7"], "fixed": ["mean-4"], "known": ["mean-5"]}
+    assert "0 new findings" in run("diff", new, new).stdout
+
+
+def test_diff_names_the_rules_that_discovery_gained_and_lost():
+    calls = save("calls.json", [mean_claim(4)])
+    run("discover", "--calls", calls, "--partials", "sum", "--json", "old.json")
+    run("discover", "--calls", calls, "--partials", "avg", "--json", "new.json")
+    changes = report("diff", "old.json", "new.json")
+    assert "P(avg) -> P(avg)" in [change["rule"] for change in changes["gained"]]
+    assert [change["rule"] for change in changes["lost"]] == ["P(sum) -> P(sum)"]
+
+
+def part(index, count, *flags):
+    path = f"part-{index}-of-{count}-{len(flags)}.json"
+    run(*RUN, "--shard", f"{index}/{count}", "--json", path, *flags)
+    return path
+
+
+@pytest.mark.parametrize("count", [1, 3, 34])
+def test_merged_parts_are_the_single_run(count):
+    parts = [part(index, count) for index in range(count, 0, -1)]
+    assert timeless(report("merge", *parts)) == timeless(report(*RUN))
+
+
+def test_merge_has_the_status_of_the_whole_run():
+    claims = [mean_claim(4), mean_claim(5)]
+    parts = [check_into(f"{index}.json", claims, "--shard", f"{index}/2") for index in (1, 2)]
+    run("merge", *parts, "--json", "whole.json", status=1)
+    run("merge", *parts, "--baseline", "whole.json")
+
+
+def test_merge_refuses_what_is_not_one_whole_run():
+    first, second = part(1, 2), part(2, 2)
+    assert "part 2/2 is missing" in refusal("merge", first)
+    assert "part 1/2 is missing" in refusal("merge", second)
+    assert "part 1/2 is repeated" in refusal("merge", first, second, first)
+    assert "seeds differ" in refusal("merge", first, part(2, 2, "--seed", 1))
+    assert "flags differ" in refusal("merge", first, part(2, 2, "--trials", 129))
+    assert "calls or flags differ" in refusal("merge", first, part(2, 2, "neg"))
+    assert "numbers of parts differ" in refusal("merge", first, part(2, 3))
+    upgraded = {**load(second), "versions": {"shardcheck": "9"}}
+    assert "versions differ" in refusal("merge", first, save("upgraded.json", upgraded))
+    cut = {**load(second), "results": load(second)["results"][:-1]}
+    assert "not those of part 2/2" in refusal("merge", first, save("cut.json", cut))

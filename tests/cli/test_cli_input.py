@@ -1,0 +1,166 @@
+"""Bad input is refused with its cause, and untidy input reads as clean input does."""
+
+import json
+from pathlib import Path
+
+import pytest
+from cli_support import mean_claim, refusal, report, run, save, tensor, timeless
+
+
+def with_self(spec):
+    return {"args": {"self": spec, "dim": [0]}}
+
+
+BAD_ENTRIES = {
+    "unknown operator": ({"op": "aten.maen.dim"}, "did you mean 'aten.mean.dim'"),
+    "no operator": ({"op": None}, "'op' is missing"),
+    "unknown argument": ({"args": {"self": tensor(4), "dims": [0]}}, "did you mean 'dim'"),
+    "missing argument": ({"args": {"dim": [0]}}, "needs the argument 'self'"),
+    "wrong type": ({"args": {"self": tensor(4), "dim": "x"}}, "argument 'dim'"),
+    "too many inputs": ({"rule": "R, R -> R"}, "2 inputs"),
+    "too many outputs": ({"rule": "R -> R, R"}, "2 outputs"),
+    "too few outputs": ({"op": "aten.sort.default", "args": {"self": tensor(4)}}, "1 output"),
+    "no such dimension": ({"rule": "S(2) -> R"}, "dimension"),
+    "rule for another mesh": ({"mesh": [2, 2]}, "mesh"),
+    "broken rule": ({"rule": "S(0) => R"}, "column 6"),
+    "no rule": ({"rule": None}, "'rule' is missing"),
+    "unknown verdict": ({"expect": "yes"}, "expected holds, refuted"),
+    "negative size": (with_self(tensor(-4)), "-4 is negative"),
+    "fractional size": (with_self(tensor(2.5)), "not 2.5"),
+    "10^24 elements": (with_self(tensor(10**12, 10**12)), "limit is 16777216"),
+    "size of 10^24": (with_self(tensor(10**24)), "limit is 16777216"),
+    "11 dimensions": (with_self(tensor(*[1] * 11)), "limit of 10"),
+    "unknown dtype": (with_self(tensor(4, dtype="flaot32")), "float32"),
+    "misspelt key": (with_self(tensor(4, rnage=[0, 1])), "did you mean 'range'"),
+    "too few values": (with_self(tensor(4, values=[1, 2])), "takes 4 values, not 2"),
+    "nested values": (with_self(tensor(2, 1, values=[[1], [2]])), "flat"),
+    "value past dtype": (with_self(tensor(1, dtype="uint8", values=[256])), "0 to 255"),
+    "float past dtype": (with_self(tensor(1, dtype="float16", values=[1e9])), "fits float16"),
+    "empty range": (with_self(tensor(4, range=[3, 1])), "is empty"),
+    "no integer in range": (with_self(tensor(4, dtype="int64", range=[0.2, 0.8])), "is empty"),
+    "mesh of 0": ({"mesh": [0]}, "at least 1"),
+    "mesh of 10^9": ({"mesh": [10**9]}, "limit of 1024"),
+    "mesh times elements": ({**with_self(tensor(4096, 4096)), "mesh": [1024]}, "too large"),
+}
+
+
+@pytest.mark.parametrize(("fields", "cause"), BAD_ENTRIES.values(), ids=BAD_ENTRIES)
+def test_a_bad_entry_is_named_with_its_file_and_cause(fields, cause):
+    claims = save("claims.json", [mean_claim(4), mean_claim(6, **fields)])
+    message = refusal("check", claims, "--json", "report.json")
+    assert "claims.json, entry 2 ('mean-6')" in message
+    assert cause in message
+    assert not Path("report.json").exists()
+
+
+def test_input_is_validated_before_any_work():
+    slow = mean_claim(200_000)
+    claims = save("claims.json", [slow, mean_claim(4, rule="R, R -> R")])
+    assert "entry 2" in refusal("check", claims, "--jobs", 1, "--trials", 10_000_000)
+
+
+BAD_FILES = {
+    "empty": (b"", "empty"),
+    "no entries": (b"[]", "no claims"),
+    "only calls": (b'[{"op": "mm"}]', "no claims"),
+    "cut short": (b'[{"op": "mm"},\n {"op": ', "line 2"),
+    "over-nested": (b"[" * 100_000, "limit of 32"),
+    "trailing comma": (b'[{"op": "mm"},]', "trailing comma"),
+    "bare NaN": (b'[{"op": "mm", "x": NaN}]', '"nan"'),
+    "JSON lines": (b'{"op": "mm"}\n{"op": "mm"}\n', "one array"),
+    "repeated key": (b'[{"op": "mm", "op": "bmm"}]', "'op' is repeated"),
+    "a report": (b'{"format": 1, "results": []}', "an array of calls"),
+    "not an object": (b'["mm"]', "entry 1"),
+    "UTF-16": ('[{"op": "mm"}]'.encode("utf-16"), "save it as UTF-8"),
+    "Latin-1": ('[{"id": "é", "op": "mm"}]'.encode("latin-1"), "UTF-8"),
+}
+
+
+@pytest.mark.parametrize(("content", "cause"), BAD_FILES.values(), ids=BAD_FILES)
+def test_a_bad_file_is_named_with_its_cause(content, cause):
+    Path("claims.json").write_bytes(content)
+    message = refusal("check", "claims.json")
+    assert "claims.json" in message
+    assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ([], "name a command"),
+        (["discovr"], "did you mean 'discover'"),
+        (["discover"], "name an operator"),
+        (["discover", "sofmax"], "softmax"),
+        (["discover", "zzz*"], "no operator matches"),
+        (["discover", "mm", "--trails", "3"], "did you mean '--trials'"),
+        (["discover", "mm", "--trials", "0"], "--trials"),
+        (["discover", "mm", "--seed", "-1"], "--seed"),
+        (["discover", "mm", "--jobs", "many"], "--jobs"),
+        (["discover", "mm", "--mesh", "2y2"], "--mesh"),
+        (["discover", "mm", "--dtype", "real"], "--dtype"),
+        (["discover", "mm", "--partials", "mean!"], "--partials"),
+        (["discover", "mm", "--shard", "0/2"], "--shard"),
+        (["discover", "mm", "--shard", "3/2"], "--shard"),
+        (["discover", "mm", "--kernels", "jax"], "builtin or torch"),
+        (["discover", "mm", "--kernels", "torch"], "pip install"),
+        (["discover", "mm", "--import", "ops.py"], "pip install"),
+        (["discover", "mm", "--json", "-", "--html", "-"], "both write"),
+        (["discover", "mm", "--baseline", "absent.json"], "absent.json"),
+        (["discover", "--calls", "."], "directory"),
+        (["discover", "--ops-file", "/dev/null"], "names no operator"),
+        (["check"], "--op and --rule"),
+        (["check", "--op", "mm"], "--op and --rule"),
+        (["check", "--op", "mm", "--rule", "R -> R"], "R -> R"),
+        (["replay"], "one report"),
+        (["replay", "--case", '{"op": "mm"}'], "locals"),
+        (["diff", "one.json"], "two reports"),
+        (["merge"], "no reports"),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
+)
+def test_bad_usage(args, cause):
+    assert cause in refusal(*args)
+
+
+def test_replaying_nothing_is_no_pass():
+    run("check", save("claims.json", [mean_claim(4)]), "--json", "report.json")
+    assert "no counterexample" in refusal("replay", "report.json")
+
+
+def test_a_report_of_a_later_format_is_refused():
+    assert "format 2" in refusal("replay", save("report.json", {"format": 2, "results": []}))
+
+
+CLEAN = json.dumps([mean_claim(5, expect="refuted")], indent=1)
+UNTIDY = {
+    "byte order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "comments": f"// Uneven rows.\r/* An average. */\n\n{CLEAN}\n\n",
+    "one object": CLEAN[1:-1],
+    "aten::": CLEAN.replace("aten.mean", " aten::mean"),
+    "torch.ops": CLEAN.replace("aten.mean", "torch.ops.aten.mean"),
+    "no overload": CLEAN.replace("aten.mean.dim", "MEAN"),
+    "float sizes": CLEAN.replace(" 5,", " 5.0,").replace(" 2\n", " 2.0\n"),
+    "torch dtype": CLEAN.replace("float32", "torch.Float32 "),
+    "capitals": CLEAN.replace('"mesh"', '"Mesh"').replace("refuted", "REFUTED"),
+    "DTensor's spelling": CLEAN.replace("S(0) -> P(avg)", "Shard(dim=-2)->partial(AVG)"),
+}
+
+
+@pytest.mark.parametrize("text", UNTIDY.values(), ids=UNTIDY)
+def test_an_untidy_claims_file_gives_the_same_report(text):
+    assert text != CLEAN
+    Path("untidy.json").write_bytes(text.encode())
+    assert timeless(report("check", "untidy.json")) == timeless(report("check", "-", input=CLEAN))
+
+
+def test_an_untidy_ops_file_gives_the_same_report():
+    text = "\ufeff# Linear.\r\n\r\n  aten::mm  # Again below.\r\ntorch.ops.aten.neg.default, MM\r"
+    Path("ops.txt").write_bytes(text.encode())
+    untidy = report("discover", "--ops-file", "ops.txt", "--samples", 4)
+    assert timeless(untidy) == timeless(report("discover", "mm", "neg", "--samples", 4))
+
+
+def test_an_ops_file_names_the_line_at_fault():
+    Path("ops.txt").write_text("mm\n\nnegg\n")
+    assert "ops.txt, line 3" in refusal("discover", "--ops-file", "ops.txt")
