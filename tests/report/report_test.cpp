@@ -145,7 +145,8 @@ TEST_CASE("a finding that gets worse is new, and one that is no longer judged is
 }
 
 TEST_CASE("a tensor is printed on one line") {
-  CHECK(views::format_tensor(floats({2, 2}, {0.1, -NAN, 2, -INFINITY})) == "[[0.1, nan], [2, -inf]]");
+  CHECK(views::format_tensor(floats({2, 2}, {0.1, -NAN, 2, -INFINITY})) ==
+        "[[0.1, nan], [2, -inf]]");
   CHECK(views::format_tensor(Tensor::of(DType::Bool, {}, {1})) == "True");
   CHECK(views::format_tensor(Tensor::of(DType::Complex64, {1}, {1, -2})) == "[1-2j]");
   CHECK(views::format_tensor(Tensor::zeros(DType::Int8, {0, 3})) == "empty int8[0, 3]");
