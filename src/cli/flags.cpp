@@ -40,7 +40,7 @@ Flags search_flags() {
       {"--bool-partials", "", "Also try Partials on bool tensors, as logical or/and"},
       {"--rewrites", "", "Also try the operator's named rewrites"},
       {"--budget", "N",
-       fmt::format("Combinations of input placements for one call (default: {})",
+       fmt::format("Combinations of input placements for each mesh axis (default: {})",
                    Settings().budget)},
   };
 }

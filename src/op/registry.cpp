@@ -30,6 +30,21 @@ std::array<std::string, 4> spellings(const std::string& name) {
   return {name, name.substr(0, last), name.substr(first), name.substr(first, last - first)};
 }
 
+std::vector<std::string> matching(const std::vector<std::string>& names, const std::string& pattern,
+                                  bool with_namespace) {
+  const auto matches = [&](const std::string& spelling) {
+    return fnmatch(pattern.c_str(), spelling.c_str(), FNM_CASEFOLD) == 0;
+  };
+  std::vector<std::string> found;
+  for (const std::string& name : names) {
+    const auto [full, packet, bare, bare_packet] = spellings(name);
+    if (with_namespace ? matches(full) || matches(packet) : matches(bare) || matches(bare_packet)) {
+      found.push_back(name);
+    }
+  }
+  return found;
+}
+
 bool is_glob(std::string_view pattern) {
   return pattern.find_first_of("*?[") != std::string_view::npos;
 }
@@ -47,13 +62,9 @@ std::vector<std::string> Registry::match(std::string_view pattern) const {
   const std::string wanted = normalized(pattern);
   if (std::ranges::binary_search(names(), wanted)) return {wanted};
 
-  std::vector<std::string> found;
-  for (const std::string& name : names()) {
-    const auto matches = [&](const std::string& spelling) {
-      return fnmatch(wanted.c_str(), spelling.c_str(), FNM_CASEFOLD) == 0;
-    };
-    if (std::ranges::any_of(spellings(name), matches)) found.push_back(name);
-  }
+  // The namespace counts only if it must, or `a*` would match all of "aten".
+  std::vector<std::string> found = matching(names(), wanted, /*with_namespace=*/false);
+  if (found.empty()) found = matching(names(), wanted, /*with_namespace=*/true);
   // Other namespaces reuse ATen's names, and a bare `sum` means ATen's.
   const auto is_foreign = [](const std::string& name) { return !name.starts_with("aten."); };
   if (!is_glob(wanted) && !std::ranges::all_of(found, is_foreign)) std::erase_if(found, is_foreign);

@@ -40,7 +40,7 @@ BAD_ENTRIES = {
     "no integer in range": (with_self(tensor(4, dtype="int64", range=[0.2, 0.8])), "is empty"),
     "mesh of 0": ({"mesh": [0]}, "at least 1"),
     "mesh of 10^9": ({"mesh": [10**9]}, "limit of 1024"),
-    "mesh times elements": ({**with_self(tensor(4096, 4096)), "mesh": [1024]}, "too large"),
+    "mesh times elements": ({**with_self(tensor(4096, 4096)), "mesh": [1024]}, "limit"),
 }
 
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/jobs/run.h"
 #include "engine/check.h"
+#include "engine/limits.h"
 #include "op/binding.h"
 
 namespace shardcheck {
@@ -54,15 +55,6 @@ void require_room(const Schema& schema, const Rule& rule) {
   require(rule.outputs.size(), most_outputs(schema), "output");
 }
 
-void require_affordable(const Call& call, const Mesh& mesh) {
-  int64_t elements = 0;
-  for (const TensorSpec* tensor : call.tensors()) elements += numel(tensor->shape);
-  if (elements * mesh.ranks() <= kMaxMeshElements) return;
-  throw InputError(fmt::format("too large: {} on {}, and the limit of their product is {}",
-                               count_of(elements, "element"), count_of(mesh.ranks(), "rank"),
-                               kMaxMeshElements));
-}
-
 /// Two ranks along each axis that the rules are written for.
 Mesh default_mesh(const Job& job) {
   return Mesh(std::vector<int64_t>(job.claims.empty() ? 1 : axes_of(job.claims[0].rule), 2));
@@ -83,7 +75,7 @@ Job validated(Job job, const Registry& registry) {
   if (job.call) {
     const Call call = bind_call(op->schema(), *job.call);
     if (!job.mesh) job.mesh = default_mesh(job);
-    require_affordable(call, *job.mesh);
+    simulated_elements(call, *job.mesh);
     for (Claim& claim : job.claims) claim.rule = fit_inputs(*op, call, *job.mesh, claim.rule);
   } else if (job.mesh) {
     job.settings.meshes = {*job.mesh};

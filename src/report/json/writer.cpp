@@ -62,14 +62,21 @@ void Writer::write(std::string_view text) {
   text_ += quote(text);
 }
 
+/// The dtype says that it is a float, so 1.0 can be the shorter 1.
+void Writer::write_element(double real) {
+  const bool whole = std::abs(real) < 1e15 && real == std::trunc(real);
+  const bool negative_zero = real == 0 && std::signbit(real);
+  whole && !negative_zero ? write(static_cast<int64_t>(real)) : write(real);
+}
+
 void Writer::write_values(const Tensor& tensor) {
   open('[');
   const auto cells = tensor.data<Cell>();
   for (size_t i = 0; i < cells.size(); i += tensor.lanes()) {
     if (is_complex(tensor.dtype())) {
-      array(cells.subspan(i, 2), [&](Cell part) { write(part.real); });
+      array(cells.subspan(i, 2), [&](Cell part) { write_element(part.real); });
     } else if (is_float(tensor.dtype())) {
-      write(cells[i].real);
+      write_element(cells[i].real);
     } else if (tensor.dtype() == DType::Bool && cells[i].integer <= 1) {
       write(cells[i].integer == 1);
     } else {

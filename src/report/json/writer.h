@@ -79,6 +79,7 @@ class Writer {
   void start_item();
   void open(char bracket);
   void close(char bracket);
+  void write_element(double real);
   void write_spec(const TensorSpec& spec);
 
   std::string text_;

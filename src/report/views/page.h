@@ -25,10 +25,10 @@ nav { display: flex; flex-wrap: wrap; gap: 16px; align-items: center; margin: 16
 #operators > * > tr > * { padding: 7px 8px; border-bottom: 1px solid var(--line); text-align: right;
   vertical-align: top }
 #operators > * > tr > :nth-child(-n+2) { text-align: left }
-th { width: 68px; font-size: 13px; color: var(--faint) } th:nth-child(2) { width: auto }
+th { width: 78px; font-size: 13px; color: var(--faint) } th:nth-child(2) { width: auto }
 summary { cursor: pointer } ul { margin: 4px 0; padding: 0; list-style: none }
-li > b { display: inline-block; min-width: 64px; padding-right: 6px }
-.example { margin: 6px -230px 14px 0; padding: 10px 14px; background: var(--panel);
+li > b { display: inline-block; min-width: 68px; padding-right: 6px }
+.example { margin: 6px -282px 14px 0; padding: 10px 14px; background: var(--panel);
   border: 1px solid var(--line); border-radius: 8px; overflow-x: auto }
 @media (max-width: 760px) { .example { margin-right: 0 } #operators > * > tr > :nth-child(n+3) { display: none } }
 .strip { display: flex; gap: 18px; align-items: center; margin: 8px 0; white-space: nowrap }
