@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from cli_support import BINARY, load, mean_claim, refusal, run, save, verdicts
 
 EARLIER = "an earlier report"
@@ -76,7 +77,9 @@ def interrupt(signal_number):
     screen, terminal = pty.openpty()
     args = [BINARY, "check", endless_claims(), *ENDLESS, "--json", "report.json"]
     environment = {**os.environ, "TERM": "xterm"}
-    with subprocess.Popen(args, stdout=subprocess.PIPE, stderr=terminal, env=environment) as process:
+    with subprocess.Popen(
+        args, stdout=subprocess.PIPE, stderr=terminal, env=environment
+    ) as process:
         os.close(terminal)
         try:
             shown = b""

@@ -1,6 +1,7 @@
 """Baselines, diff, and runs cut into parts."""
 
 import pytest
+
 from cli_support import (
     CASES,
     load,
@@ -26,7 +27,9 @@ def test_a_baseline_excuses_its_findings_whatever_the_seed_id_or_order():
     renamed = mean_claim(5, id="other")
     renamed["args"] = dict(reversed(renamed["args"].items()))
     claims = save("claims.json", [rejected_claim(), mean_claim(7), renamed])
-    assert "0 new findings, 3 known" in run("check", claims, "--seed", 9, "--baseline", known).stdout
+    assert (
+        "0 new findings, 3 known" in run("check", claims, "--seed", 9, "--baseline", known).stdout
+    )
 
 
 def test_a_baseline_excuses_an_open_claim_whatever_its_counterexample():

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+
 from cli_support import mean_claim, refusal, report, run, save, tensor, timeless
 
 

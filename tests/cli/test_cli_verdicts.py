@@ -7,6 +7,7 @@ import subprocess
 
 import jsonschema
 import pytest
+
 from cli_support import (
     BINARY,
     CASES,

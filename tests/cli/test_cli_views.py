@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
-from cli_support import load, mean_claim, rejected_claim, run, save, tensor
 from markdown_it import MarkdownIt
+
+from cli_support import load, mean_claim, rejected_claim, run, save, tensor
 
 HOSTILE = (
     "</script></td><img src=x onerror=\"document.title='run'\">]]>&amp; \\| `a` ``b`` | "
@@ -83,7 +84,9 @@ def large_report(operators):
     claims = save("claims.json", [mean_claim(rows) for rows in (2, 4, 5, 6, 8)])
     run("check", claims, "--json", "small.json", status=1)
     small = load("small.json")
-    results = [{**r, "op": f"aten.op{i}.default"} for i in range(operators) for r in small["results"]]
+    results = [
+        {**r, "op": f"aten.op{i}.default"} for i in range(operators) for r in small["results"]
+    ]
     results = [{**result, "job": job} for job, result in enumerate(results)]
     return save("large.json", {**small, "jobs": len(results), "results": results})
 

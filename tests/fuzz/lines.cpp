@@ -1,7 +1,7 @@
 #include "fuzz.h"
-#include "report/ops_file.h"
-#include "op/schema.h"
 #include "mesh/rule.h"
+#include "op/schema.h"
+#include "report/ops_file.h"
 
 /// The one-line notations: what is read prints as text that reads the same.
 void shardcheck::fuzz(std::string_view text) {
