@@ -9,6 +9,7 @@
 #include "calls/mutation.h"
 #include "calls/probe.h"
 #include "calls/roles.h"
+#include "calls/safety.h"
 
 namespace shardcheck {
 namespace {
@@ -42,18 +43,6 @@ constexpr double kOutOfTurn = 0.02;
 
 bool is_degenerate(const Call& call) {
   return largest_numel(call) <= 1 || numel(lead_tensor(call)->shape) == 0;
-}
-
-/// Offsets and lengths describe the tensors beside them, and few kernels check that they still do.
-bool keeps_structure(const Call& parent, const Call& mutant) {
-  const auto before = parent.tensors();
-  const auto after = mutant.tensors();
-  const auto is_structure = [](const TensorSpec* t) { return !is_data(*t) && t->values; };
-  if (std::ranges::none_of(before, is_structure)) return true;
-  if (after.size() != before.size()) return after.size() < before.size();
-  return std::ranges::equal(before, after, [](const TensorSpec* old, const TensorSpec* tensor) {
-    return is_data(*old) || old->shape == tensor->shape;
-  });
 }
 
 struct Candidate {
@@ -136,7 +125,7 @@ class Explorer {
     if (mutant == parent || mutant.tensors().empty()) return std::nullopt;
     if (largest_numel(mutant) > std::max(kLargestMutant, largest_numel(parent)))
       return std::nullopt;
-    if (!keeps_structure(parent, mutant) || !refit_values(mutant)) return std::nullopt;
+    if (!is_safe_change(parent, mutant) || !refit_values(mutant)) return std::nullopt;
     return mutant;
   }
 
@@ -149,7 +138,7 @@ class Explorer {
       const Description description = describe(op_.schema(), *mutant);
       if (merit(*mutant, description) <= most) continue;
       ++runs;
-      Expected<Call> settled = settle(op_, *mutant);
+      Expected<Call> settled = settle(op_, *mutant, kLargestResult);
       if (!settled) {
         coverage_.note_rejected(description.features);
         continue;

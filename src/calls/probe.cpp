@@ -10,8 +10,6 @@
 namespace shardcheck {
 namespace {
 
-constexpr int64_t kLargestResult = 8192;
-
 constexpr Range kProbabilities{0.125, 0.875};
 constexpr Range kPositive{0.125, 8};
 constexpr Range kAboveOne{1.125, 8};
@@ -113,10 +111,10 @@ void widen_positions(Runs& runs, const Call& call, TensorSpec& tensor, bool nega
   if (negative) takes({-tensor.range->high - 1, tensor.range->high});
 }
 
-Status check_results(const Tensors& results) {
+Status check_results(const Tensors& results, int64_t most_elements) {
   int64_t elements = 0;
   for (const Tensor& result : results) elements += result.numel();
-  if (elements > kLargestResult) return reject("the result is too large");
+  if (elements > most_elements) return reject("the result is too large");
   if (elements == 0 && !results.empty()) return reject("the result is empty");
   return kOk;
 }
@@ -147,7 +145,7 @@ Expected<Tensors> probe(const Operator& op, const Call& call) {
   return runs.results();
 }
 
-Expected<Call> settle(const Operator& op, Call call) try {
+Expected<Call> settle(const Operator& op, Call call, int64_t most_elements) try {
   const std::vector<TensorSpec*> tensors = operands(op.schema(), call);
   std::vector<std::pair<TensorSpec*, bool>> positions;
   for (TensorSpec* tensor : tensors) {
@@ -162,7 +160,8 @@ Expected<Call> settle(const Operator& op, Call call) try {
   if (!std::ranges::all_of(tensors, [](const auto* t) { return !t->range; }) && !runs.succeeds()) {
     return reject("the call does not succeed every time");
   }
-  if (const Status status = check_results(runs.results()); !status) return status.rejection();
+  if (const Status status = check_results(runs.results(), most_elements); !status)
+    return status.rejection();
   fit_outputs(op.schema(), call, runs.results());
   for (const auto& [tensor, negative] : positions) widen_positions(runs, call, *tensor, negative);
   return call;

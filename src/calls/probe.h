@@ -13,7 +13,7 @@ Expected<Tensors> probe(const Operator& op, const Call& call);
 
 /// `call` made fit for trials, or why it cannot be. Positions get the widest range that the kernel
 /// takes, other tensors get a range only if the result is not finite without one, and `out=`
-/// tensors get the result's shape.
-Expected<Call> settle(const Operator& op, Call call);
+/// tensors get the result's shape. The results may have `most_elements` in all.
+Expected<Call> settle(const Operator& op, Call call, int64_t most_elements);
 
 }  // namespace shardcheck

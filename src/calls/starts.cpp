@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 #include <set>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "calls/mutation.h"
 #include "calls/probe.h"
 #include "calls/roles.h"
+#include "calls/safety.h"
 
 namespace shardcheck {
 namespace {
@@ -47,7 +49,7 @@ class Starts {
  private:
   std::optional<Accepted> try_call(Call call) const {
     if (!refit_values(call) || call.tensors().empty()) return std::nullopt;
-    Expected<Call> settled = settle(op_, call);
+    Expected<Call> settled = settle(op_, call, kMaxElements);
     if (!settled) return std::nullopt;
     return Accepted{std::move(call), std::move(*settled)};
   }
@@ -62,6 +64,7 @@ class Starts {
       for (const bool arguments : {true, false}) {
         Call candidate = call;
         replace_size(op_.schema(), candidate, size, smaller, arguments);
+        if (!is_safe_change(call, candidate)) continue;
         if (auto accepted = try_call(std::move(candidate))) return accepted;
       }
     }
@@ -77,12 +80,15 @@ class Starts {
   }
 
   Accepted made_small(Accepted start) {
-    const std::set<int64_t> sizes = sizes_of(start.open);
-    for (auto size = sizes.rbegin(); size != sizes.rend(); ++size) {
-      if (*size <= kLargestSize && largest_numel(start.open) <= kLargestNumel) break;
-      if (auto smaller = with_smaller(start.open, *size)) start = std::move(*smaller);
+    // Each round takes the largest size that has not been tried.
+    for (int64_t tried = kMaxElements + 1;;) {
+      const std::set<int64_t> sizes = sizes_of(start.open);
+      const auto above = sizes.lower_bound(tried);
+      if (above == sizes.begin()) return start;
+      tried = *std::prev(above);
+      if (tried <= kLargestSize && largest_numel(start.open) <= kLargestNumel) return start;
+      if (auto smaller = with_smaller(start.open, tried)) start = std::move(*smaller);
     }
-    return start;
   }
 
   const Operator& op_;
@@ -131,9 +137,16 @@ std::vector<Accepted> find_starts(const Operator& op, const Examples& examples,
     // Some values matter, such as those of a positive definite matrix.
     if (!starts.offer(without_data(call, !examples.unchecked), kAdaptations)) starts.offer(call, 1);
   }
-  if (!starts.found().empty() || examples.unchecked) return std::move(starts.found());
-  for (int i = 0; i < kGuesses && starts.found().size() < kEnoughGuessed; ++i) starts.offer({}, 1);
-  return std::move(starts.found());
+  std::vector<Accepted>& found = starts.found();
+  if (found.empty() && !examples.unchecked && examples.declared.empty()) {
+    for (int i = 0; i < kGuesses && found.size() < kEnoughGuessed; ++i) starts.offer({}, 1);
+  }
+  const auto is_large = [&](const Accepted& start) {
+    return largest_numel(start.open) > kLargestResult || !settle(op, start.open, kLargestResult);
+  };
+  const auto large = std::ranges::stable_partition(found, std::not_fn(is_large));
+  if (large.size() < found.size()) found.erase(large.begin(), large.end());
+  return std::move(found);
 }
 
 std::vector<Value::List> known_values(const Operator& op, const std::vector<Accepted>& starts) {

@@ -6,6 +6,9 @@
 
 namespace shardcheck {
 
+/// Larger results cost time and show nothing new.
+inline constexpr int64_t kLargestResult = 2048;
+
 /// Calls to start from. They may be those of related operators: see `adapt`.
 struct Examples {
   /// Written by the user, whose ranges and values stay.

@@ -68,6 +68,7 @@ std::vector<std::string> Registry::match(std::string_view pattern) const {
   // Other namespaces reuse ATen's names, and a bare `sum` means ATen's.
   const auto is_foreign = [](const std::string& name) { return !name.starts_with("aten."); };
   if (!is_glob(wanted) && !std::ranges::all_of(found, is_foreign)) std::erase_if(found, is_foreign);
+  if (found.empty()) found = aliased(wanted);
   if (!found.empty()) return found;
 
   if (is_glob(wanted)) throw InputError(fmt::format("no operator matches '{}'", wanted));

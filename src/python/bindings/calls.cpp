@@ -1,6 +1,7 @@
 #include "calls/explore.h"
 #include "calls/outputs.h"
 #include "calls/probe.h"
+#include "calls/roles.h"
 #include "python/bindings/casters.h"
 
 namespace shardcheck {
@@ -21,6 +22,15 @@ void bind_calls(nb::module_& module) {
       },
       "op"_a, "sampling"_a, nb::kw_only(), "declared"_a = nb::tuple(), "observed"_a = nb::tuple(),
       "unchecked"_a = false, "Calls that the kernel accepts, mutated from the examples.");
+  module.def(
+      "settle",
+      [](const Operator& op, Call call, int64_t most_elements) -> std::optional<Call> {
+        Expected<Call> settled = settle(op, std::move(call), most_elements);
+        return settled ? std::optional(std::move(*settled)) : std::nullopt;
+      },
+      "op"_a, "call"_a, "most_elements"_a,
+      "The call with the ranges that its result needs to be finite; None if it is rejected.");
+  module.def("names_positions", names_positions, "name"_a);
   module.def("is_out_variant", is_out_variant, "op"_a, "functional"_a);
   module.def("with_outputs", with_outputs, "op"_a, "functional"_a, "calls"_a);
   module.def("probe_values", probe_values, "call"_a);

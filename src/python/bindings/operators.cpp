@@ -112,9 +112,10 @@ class PythonOperator final : public Operator {
 class PythonRegistry final : public Registry {
  public:
   using Make = std::function<std::shared_ptr<Operator>(const std::string&)>;
+  using Aliased = std::function<std::vector<std::string>(const std::string&)>;
 
-  PythonRegistry(std::vector<std::string> names, Make make)
-      : names_(std::move(names)), make_(std::move(make)) {
+  PythonRegistry(std::vector<std::string> names, Make make, Aliased aliased)
+      : names_(std::move(names)), make_(std::move(make)), aliased_(std::move(aliased)) {
     std::ranges::sort(names_);
   }
 
@@ -122,10 +123,14 @@ class PythonRegistry final : public Registry {
   std::shared_ptr<const Operator> get(const std::string& name) const override {
     return make_(name);
   }
+  std::vector<std::string> aliased(const std::string& pattern) const override {
+    return aliased_ ? aliased_(pattern) : Registry::aliased(pattern);
+  }
 
  private:
   std::vector<std::string> names_;
   Make make_;
+  Aliased aliased_;
 };
 
 /// `Operator.generate` in Python, where a subclass that inherits it has no generator.
@@ -221,11 +226,12 @@ void bind_operators(nb::module_& module) {
   nb::class_<Registry>(module, "Registry")
       .def_static(
           "of",
-          [](std::vector<std::string> names,
-             PythonRegistry::Make make) -> std::shared_ptr<Registry> {
-            return std::make_shared<PythonRegistry>(std::move(names), std::move(make));
+          [](std::vector<std::string> names, PythonRegistry::Make make,
+             PythonRegistry::Aliased aliased) -> std::shared_ptr<Registry> {
+            return std::make_shared<PythonRegistry>(std::move(names), std::move(make),
+                                                    std::move(aliased));
           },
-          "names"_a, "make"_a)
+          "names"_a, "make"_a, "aliased"_a = nb::none())
       .def_static(
           "builtin", []() -> const Registry& { return kernels::builtin_registry(); },
           nb::rv_policy::reference)

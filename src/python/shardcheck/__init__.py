@@ -1,9 +1,11 @@
 """Property-based validation of tensor sharding rules."""
 
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 from shardcheck._core import InputError
-from shardcheck.api import check, discover
+from shardcheck.api import Mesh, check, discover
 from shardcheck.batch import run
 from shardcheck.functions.arrays import fixed, within
 from shardcheck.report import NotJudged, Refuted, Report
@@ -19,6 +21,7 @@ __all__ = [
     "check",
     "device_mesh",
     "discover",
+    "example",
     "fixed",
     "run",
     "within",
@@ -30,3 +33,10 @@ def device_mesh() -> "DeviceMesh":
     from shardcheck.pytorch.ranks import current_mesh
 
     return current_mesh()
+
+
+def example(op: object, /, *args: Any, **kwargs: Any) -> None:
+    """Gives an operator of `torch.ops` a call from which its open calls are mutated."""
+    from shardcheck.pytorch.examples import declare_example
+
+    declare_example(op, args, kwargs)

@@ -38,7 +38,7 @@ def discover(
     shapes, dtypes and scalars vary too. The mesh has two ranks by default.
     """
     __tracebackhide__ = True
-    sizes, axes = _read_mesh(mesh, 1)
+    sizes, axes = read_mesh(mesh, 1)
     subject = subject_of(target, args, kwargs, axes, collectives)
     if subject.axes and axes.count > 1:
         raise InputError("with collectives, discover needs a 1-D mesh; check takes any")
@@ -71,7 +71,7 @@ def check(
     rules = [rule] if isinstance(rule, str) else list(rule)
     if not rules:
         raise InputError("there is no rule to check")
-    sizes, axes = _read_mesh(mesh, _core.Rule.parse(rules[0]).axes)
+    sizes, axes = read_mesh(mesh, _core.Rule.parse(rules[0]).axes)
     subject = subject_of(target, args, kwargs, axes, collectives)
     job = {
         "kind": "check",
@@ -81,7 +81,7 @@ def check(
     return _judge(subject, job, sizes, vary, executor).require()
 
 
-def _read_mesh(mesh: Mesh | None, default_axes: int) -> tuple[tuple[int, ...] | None, Axes]:
+def read_mesh(mesh: Mesh | None, default_axes: int) -> tuple[tuple[int, ...] | None, Axes]:
     if mesh is None:
         return None, Axes(default_axes, None)
     names = tuple(mesh) if isinstance(mesh, Mapping) else None

@@ -53,7 +53,7 @@ class Subject:
             else:
                 ranks = stack.enter_context(contextlib.closing(_ranks(self.function, self.axes)))
                 op = CollectiveOperator(self.function, ranks)
-            op.examples = self._examples(op.schema)
+            op.examples = self._examples(op.schema) or op.examples
             yield op
 
 

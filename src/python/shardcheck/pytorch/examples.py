@@ -9,7 +9,7 @@ from torch._ops import OpOverload, OpOverloadPacket
 
 from shardcheck._core import InputError, Schema, parse_dtype
 from shardcheck.functions.arrays import as_input
-from shardcheck.pytorch.operators import torch_registry
+from shardcheck.pytorch.operators import declared_examples, torch_registry
 from shardcheck.values import Call, Value
 
 
@@ -40,6 +40,16 @@ def operator_and_call(
         except InputError as error:
             problems.append(str(error))
     raise InputError("; ".join(problems))
+
+
+def declare_example(target: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    found = operator_and_call(target, args, kwargs)
+    if found is None:
+        raise InputError(f"expected an operator of torch.ops, not {target!r}")
+    name, call = found
+    if call is None:
+        raise InputError(f"the example of {name} has no arguments")
+    declared_examples.setdefault(name, []).append(call)
 
 
 def _named(schema: Schema, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from shardcheck._core import Kernel, Operator, Registry, Sampling, Schema, TensorPool, explore
+from shardcheck._core import Kernel, Operator, Registry, Sampling, Schema, TensorPool
 from shardcheck.pytorch.arguments import mutated_inputs, torch_arguments
 from shardcheck.values import Call
 
@@ -13,6 +13,9 @@ from shardcheck.values import Call
 _UNINITIALISED = re.compile(r"(aten|prims)\.(_?(new_)?empty|_?resize)")
 # A random operator draws nothing while one of these arguments is zero or false.
 _RANDOMNESS_SWITCHES = ("dropout_p", "dropout", "train", "training")
+
+# What `shardcheck.example` has been given, by operator.
+declared_examples: dict[str, list[Call]] = {}
 
 
 def find_overload(name: str) -> Any:
@@ -26,7 +29,7 @@ class TorchOperator(Operator):
         self.overload = find_overload(name)
         super().__init__(Schema.parse(str(self.overload._schema)))
         # If there are any, open calls start from these and from nothing else.
-        self.examples: list[Call] = []
+        self.examples = list(declared_examples.get(name, []))
         self._pool = TensorPool()
 
     def bind(self, call: Call) -> Kernel:
@@ -39,8 +42,6 @@ class TorchOperator(Operator):
         # The sampler makes operators of its own.
         from shardcheck.pytorch.samples.sampler import sample_calls
 
-        if self.examples:
-            return explore(self, sampling, declared=self.examples)
         return sample_calls(self, sampling)
 
     def specifies_values(self, call: Call, output: int) -> bool:
@@ -62,8 +63,14 @@ def operator_names() -> list[str]:
     ]
 
 
+def _behind_opinfos(pattern: str) -> list[str]:
+    from shardcheck.pytorch.samples.opinfo import operators_named
+
+    return operators_named(pattern)
+
+
 def torch_registry() -> Registry:
-    return Registry.of(operator_names(), TorchOperator)
+    return Registry.of(operator_names(), TorchOperator, _behind_opinfos)
 
 
 def warm_up() -> None:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import torch
 
-from shardcheck._core import InputError, probe_values
+from shardcheck._core import InputError, probe_values, tensors_of
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.samples.tracing import callees, collector, isolated
 from shardcheck.values import Call
@@ -58,6 +58,15 @@ class Harvest:
                 for name in _callees(TorchOperator(entry), spread(calls, _CALLS_FOLLOWED)):
                     callers.setdefault(name, []).append(entry)
         return callers
+
+    def dispatched(self) -> set[str]:
+        """The operators on tensors that the programs come down to, as DTensor would meet them."""
+        calls: dict[str, list[Call]] = {}
+        with isolated():
+            for program in spread(self._programs(), _PROGRAMS_RUN):
+                with contextlib.suppress(Exception), collector(calls):
+                    program()
+        return {name for name, made in calls.items() if any(map(tensors_of, made))}
 
 
 def _callees(op: TorchOperator, calls: Sequence[Call]) -> list[str]:

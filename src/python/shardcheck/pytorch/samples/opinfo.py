@@ -78,18 +78,8 @@ def related_harvests(packet: str) -> list[Harvest]:
     return [harvest for _, harvest in related[:_MOST_RELATED]]
 
 
-def reached_operators() -> list[str]:
-    """Every operator that some OpInfo reaches, forward or backward."""
-    return sorted({name for h in harvests() for name in (*h.entries, *h.callers)})
-
-
 def operators_named(pattern: str) -> list[str]:
     """The operators behind the OpInfos that match a glob, such as "nn.functional.*pool*"."""
-    return sorted(
-        {
-            name
-            for harvest in harvests()
-            if any(fnmatch.fnmatchcase(name, pattern) for name in harvest.names)
-            for name in harvest.entries
-        }
-    )
+    matches = re.compile(fnmatch.translate(pattern), re.IGNORECASE).match
+    named = [harvest for harvest in harvests() if any(map(matches, harvest.names))]
+    return sorted({name for harvest in named for name in harvest.dispatched()})

@@ -13,10 +13,13 @@ from shardcheck.values import Call
 
 _MOST_EXAMPLES = 40
 _MOST_CALLERS = 6
+_MOST_TRACED = 500
 
 
 def sample_calls(op: TorchOperator, sampling: Sampling) -> list[Call]:
     with isolated():
+        if op.examples:
+            return explore(op, sampling, declared=op.examples)
         functional = kinship.functional_form(op)
         if functional and (calls := sample_calls(functional, sampling)):
             return with_outputs(op, functional, calls)
@@ -43,9 +46,10 @@ class _Sampler:
             called = [] if op.name in self._entries else self._from_callers(op, _MOST_EXAMPLES // 2)
             return self._explore(op, count, spread(called, _MOST_EXAMPLES))
         # Its own calls are hardly mutated, so their variety must come from other operators.
-        varied = self._from_callers(op, 2 * count)
-        if len(varied) < count:
-            varied += self._from_front_ends(op, 2 * count)
+        wanted = min(2 * count, _MOST_TRACED)
+        varied = self._from_callers(op, wanted)
+        if len(varied) < wanted / 2:
+            varied += self._from_front_ends(op, wanted)
         return self._explore(op, count, varied)
 
     def _calls_of(self, names: Iterable[str]) -> list[Call]:

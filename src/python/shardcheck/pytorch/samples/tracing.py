@@ -67,15 +67,14 @@ def named_arguments(
                 return [convert(item) for item in value]
             case torch.dtype():
                 return parse_dtype(str(value))
-            case None | int() | float() | str() | TensorSpec():
+            case None | int() | float() | str():
                 return value
         raise InputError(f"{overload} has an argument of type {type(value).__name__}")
 
     names = [argument.name for argument in overload._schema.arguments]
-    if len(args) > len(names):
-        raise InputError(f"{overload} takes {len(names)} arguments, not {len(args)}")
     given = {**dict(zip(names, args, strict=False)), **kwargs}
-    return {name: convert(v) for name, v in given.items() if not isinstance(v, _SETTINGS)}
+    kept = [name for name in names if name in given and not isinstance(given[name], _SETTINGS)]
+    return {name: convert(given[name]) for name in kept}
 
 
 def collector(calls: dict[str, list[Call]], only: str | None = None) -> Tracer:
