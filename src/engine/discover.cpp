@@ -31,6 +31,14 @@ OutputOptions without_implied(const OutputOptions& options, TensorList results) 
   return kept;
 }
 
+/// Whether all that is left of a candidate is the all-R rule, which is never listed.
+bool is_trivial(const Candidate& candidate, TensorList results) {
+  return std::ranges::all_of(candidate.rule().inputs, is_replicated) &&
+         std::ranges::all_of(without_implied(*candidate.options, results), [](const auto& layouts) {
+           return std::ranges::all_of(layouts, is_replicated);
+         });
+}
+
 void list_rules(const Contest& contest, const Candidate& candidate, Findings& findings) {
   Judgement judgement = contest.verdict_on(candidate);
   const bool trivial_inputs = std::ranges::all_of(judgement.rule.inputs, is_replicated);
@@ -67,6 +75,9 @@ Findings discover(const Operator& op, const Call& call, const Mesh& mesh,
   }
   Search search =
       mesh.axes() == 1 ? search_axis(contest, settings) : search_mesh(contest, settings);
+  std::erase_if(search.survivors, [&](const Candidate& candidate) {
+    return settings.shortcuts && is_trivial(candidate, contest.results());
+  });
   contest.finish(search.survivors);
 
   Findings findings{.shape_only = contest.shape_only_outputs(),

@@ -1,5 +1,6 @@
 """Everything in `torch.ops` as operators of the engine."""
 
+import gc
 import re
 from typing import Any
 
@@ -78,3 +79,5 @@ def warm_up() -> None:
     torch.set_num_threads(1)
     square = torch.ones(4, 4)
     torch.ops.aten.mm.default(square, square)
+    # A full collection would walk all of PyTorch's objects, for longer than most jobs take.
+    gc.freeze()
