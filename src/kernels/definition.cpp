@@ -9,13 +9,19 @@
 namespace shardcheck::kernels {
 namespace {
 
+bool names_complex_dtype(const Argument& arg) {
+  return arg.value.is<DType>() && is_complex(arg.value.as<DType>());
+}
+
 class FunctionKernel final : public Kernel {
  public:
   FunctionKernel(Function function, const Call& call)
-      : function_(function), slots_(slots_of(call)) {}
+      : function_(function),
+        slots_(slots_of(call)),
+        wants_complex_(std::ranges::any_of(call.args, names_complex_dtype)) {}
 
   Status run(TensorList inputs, Tensors& outputs) override {
-    if (std::ranges::any_of(inputs, is_complex, &Tensor::dtype)) {
+    if (wants_complex_ || std::ranges::any_of(inputs, is_complex, &Tensor::dtype)) {
       return reject("built-in kernels take no complex tensors; use --kernels torch");
     }
     try {
@@ -28,6 +34,7 @@ class FunctionKernel final : public Kernel {
  private:
   Function function_;
   std::vector<Slot> slots_;
+  bool wants_complex_;
 };
 
 class DefinedOperator final : public Operator {

@@ -10,10 +10,7 @@ namespace {
 
 using OptionalDType = std::optional<DType>;
 
-Rejection complex_result() { return reject("built-in kernels give no complex tensors"); }
-
 Expected<Tensor> to_copy(const Tensor& self, OptionalDType dtype) {
-  if (dtype && is_complex(*dtype)) return complex_result();
   return self.to(dtype.value_or(self.dtype()));
 }
 
@@ -24,7 +21,6 @@ Expected<Tensor> copy(const Tensor& self, const Tensor& source) {
 
 Expected<Tensor> new_full(const Tensor& self, Ints size, Scalar value, OptionalDType wanted) {
   const DType dtype = wanted.value_or(self.dtype());
-  if (is_complex(dtype)) return complex_result();
   const auto shape = checked_shape(size);
   if (!shape) return shape.rejection();
   const auto cell = checked_cell(value, dtype);
