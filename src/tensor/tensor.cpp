@@ -18,8 +18,12 @@ constexpr Cell kPoison{.integer = 0x7f7f7f7f7f7f7f7f};
 void poison_new_tensors(bool enabled) { poisoned = enabled; }
 
 Tensor::Tensor(DType dtype, const Shape& shape) : numel_(1), shape_(shape), dtype_(dtype) {
+  // As in `is_valid_shape`, a size of 0 excuses no other: kernels still loop over those.
+  int64_t extent = 1;
   for (const int64_t size : shape) {
-    if (size < 0 || __builtin_mul_overflow(numel_, size, &numel_) || numel_ > kMaxElements) {
+    numel_ *= size;
+    extent *= std::clamp<int64_t>(size, 1, kMaxElements + 1);
+    if (size < 0 || extent > kMaxElements) {
       throw std::length_error("a tensor of shape " + to_string(shape) + " is past the size limit");
     }
   }

@@ -1,16 +1,12 @@
 """Every built-in ATen kernel against PyTorch's. docs/kernels.md says how to run it in full."""
 
-import os
-
 import pytest
 
 from conformance import calls
+from conformance.calls import CALLS, NAMES
 from conformance.compare import Twins
 from conformance.deliberate import is_deliberate
 from shardcheck._core import Registry, poison_new_tensors
-
-CALLS = int(os.environ.get("SHARDCHECK_CONFORMANCE_CALLS", "40"))
-NAMES = [name for name in Registry.builtin().names() if name.startswith("aten.")]
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

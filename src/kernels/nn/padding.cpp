@@ -24,7 +24,8 @@ Expected<Tensor> pad(const Tensor& self, Ints padding) {
     }
     axis.padding = widths[0];
     axis.out = axis.in + widths[0] + widths[1];
-    if (axis.out < 0) return reject("padding crops more than the input");
+    if (axis.out < 0 || std::min(widths[0], widths[1]) < -kMaxElements)
+      return reject("padding crops more than the input");
   }
   const bool some_remain = std::ranges::any_of(volume.axes(), &Axis::out);
   if (Kind == Border::Reflect ? !some_remain : volume.product(&Axis::out) == 0) {

@@ -1,14 +1,26 @@
 """The calls on which the two kernels of an operator are compared."""
 
 import contextlib
+import os
 import random
 
 import torch
 
-from shardcheck._core import Draw, DType, Operator, Sampling, TensorSpec, format_call, tensors_of
+from shardcheck._core import (
+    Draw,
+    DType,
+    Operator,
+    Registry,
+    Sampling,
+    TensorSpec,
+    format_call,
+    tensors_of,
+)
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.samples import opinfo, tracing
 
+CALLS = int(os.environ.get("SHARDCHECK_CONFORMANCE_CALLS", "40"))
+NAMES = [name for name in Registry.builtin().names() if name.startswith("aten.")]
 REAL_DTYPES = [dtype for dtype in DType if not dtype.name.startswith("complex")]
 
 

@@ -20,6 +20,15 @@ def is_deliberate(found):
     return any(rule(found) for rule in rules)
 
 
+def may_change_rules(name, call):
+    """Whether a deliberate difference can show in the rules of this call."""
+    if name == "aten.topk.default":
+        return not call["sorted"]
+    if name == "aten.addmv.default" and call["self"].shape in [(), (1,)]:
+        return True
+    return name in PRODUCTS and call.get("alpha") == 0
+
+
 def _has_empty_input(found):
     return any(tensor.numel() == 0 for tensor in found.inputs)
 
