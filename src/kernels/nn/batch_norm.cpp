@@ -11,8 +11,11 @@ namespace {
 /// The dtype of the per-channel tensors, if they suit the input.
 Expected<DType> check_channels(const Tensor& input, std::initializer_list<const Tensor*> tensors) {
   if (input.ndim() < 2) return reject("the input needs a batch and a channel dimension");
-  if (const Status fits = check_counts(input.size(1), tensors); !fits) return fits.rejection();
-  return parameter_dtype(input, tensors);
+  auto dtype = parameter_dtype(input, tensors);
+  if (!dtype) return dtype;
+  if (const Status fits = check_like({input.size(1)}, *dtype, tensors); !fits)
+    return fits.rejection();
+  return dtype;
 }
 
 Statistics running_statistics(const Tensor& mean, const Tensor& variance, double eps) {
@@ -64,6 +67,7 @@ Expected<Tensors> batch_norm_backward(const Tensor& grad_out, const Tensor& inpu
                                       Ints output_mask) {
   const Tensor* mean = train ? save_mean : running_mean;
   const Tensor* spread = train ? save_invstd : running_var;
+  if (input.numel() == 0) return reject("the input is empty");
   if (mean == nullptr || spread == nullptr) return reject("the statistics are missing");
   if (const auto dtype = check_channels(input, {weight, mean, spread}); !dtype)
     return dtype.rejection();

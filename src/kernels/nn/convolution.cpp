@@ -42,6 +42,7 @@ class Convolution {
     if (input[1] != (options.transposed ? weight[0] : weight[1] * groups)) {
       return reject("the input's channels do not match the weight's");
     }
+    if (options.transposed && weight[1] == 0) return reject("the weight is empty");
     Convolution result(input, weight, options);
     if (const Status fits = result.place_windows(options); !fits) return fits.rejection();
     return result;
@@ -164,6 +165,9 @@ Expected<Tensors> convolution_backward(const Tensor& grad_output, const Tensor& 
       Convolution::plan(input.shape(), weight.shape(),
                         {stride, padding, dilation, transposed, output_padding, groups});
   if (!plan) return plan.rejection();
+  if (!transposed && std::ranges::any_of(output_padding, std::identity())) {
+    return reject("output_padding is for transposed convolutions");
+  }
   const DType dtype = input.dtype();
   if (!is_float(dtype)) return unsupported(dtype);
   if (weight.dtype() != dtype) return wrong_dtype(dtype, weight.dtype());
@@ -231,7 +235,10 @@ Value::List convolution_backward_call(Draw& draw) {
   const DType dtype = draw.dtype(kFloatTypes);
   args.insert(args.begin(), {tensor(output, dtype), tensor(input, dtype), tensor(weight, dtype),
                              Shape{output[1]}});
-  args.push_back(draw_output_mask(draw));
+  // For the bias's gradient alone, some of PyTorch's backends return the weight's too.
+  const bool parameters = !draw.one_in(4);
+  args.emplace_back(
+      Value::List{!parameters || !draw.one_in(4), parameters, parameters && !draw.one_in(4)});
   return std::move(args);
 }
 

@@ -3,18 +3,20 @@
 
 #include "kernels/nn/checks.h"
 #include "kernels/nn/families.h"
+#include "kernels/support/elements.h"
 #include "kernels/support/walk.h"
 
 namespace shardcheck::kernels {
 namespace {
 
-/// The p-norm of `a - b`.
+/// The p-norm of `a - b`. In the maximum norm ATen's `pdist` keeps a NaN and its `cdist` drops it.
+template <bool KeepsNan>
 double distance(const double* a, const double* b, int64_t length, double p) {
   double total = 0;
   for (int64_t i = 0; i < length; ++i) {
     const double gap = std::abs(a[i] - b[i]);
     if (p == HUGE_VAL) {
-      total = std::max(total, gap);
+      total = KeepsNan ? kLarger(total, gap) : std::max(total, gap);
     } else if (p == 0) {
       total += std::min(std::ceil(gap), 1.0);
     } else {
@@ -56,7 +58,8 @@ Expected<Tensor> cdist(const Tensor& x1, const Tensor& x2, double p, std::option
   broadcast_walk(batch, batch_of(x1), batch_of(x2)).for_each([&](auto at) {
     for (int64_t i = at[1] * rows; i < (at[1] + 1) * rows; ++i) {
       for (int64_t j = at[2] * columns; j < (at[2] + 1) * columns; ++j) {
-        *out++ = distance(&x1.data<double>()[i * width], &x2.data<double>()[j * width], width, p);
+        *out++ =
+            distance<false>(&x1.data<double>()[i * width], &x2.data<double>()[j * width], width, p);
       }
     }
   });
@@ -75,7 +78,7 @@ Expected<Tensor> pdist(const Tensor& self, double p) {
   double* out = result.data<double>().data();
   for (int64_t i = 0; i < rows; ++i) {
     for (int64_t j = i + 1; j < rows; ++j)
-      *out++ = distance(in + i * width, in + j * width, width, p);
+      *out++ = distance<true>(in + i * width, in + j * width, width, p);
   }
   return narrowed(std::move(result));
 }

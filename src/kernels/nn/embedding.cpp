@@ -23,7 +23,7 @@ Expected<Tensor> embedding(const Tensor& weight, const Tensor& indices) {
   return result;
 }
 
-/// ATen skips an index outside the table here, where the forward pass rejects it.
+/// ATen skips an index outside the table here, unless it has to count them.
 Expected<Tensor> embedding_backward(const Tensor& grad_output, const Tensor& indices,
                                     int64_t num_weights, int64_t padding_idx,
                                     bool scale_grad_by_freq) {
@@ -33,6 +33,9 @@ Expected<Tensor> embedding_backward(const Tensor& grad_output, const Tensor& ind
     return mismatch(grad_output.shape(), indices.shape());
   }
   if (num_weights < 0) return reject("num_weights is negative");
+  if (scale_grad_by_freq) {
+    if (const Status fits = check_positions(indices, num_weights); !fits) return fits.rejection();
+  }
   const int64_t width = grad_output.shape().back();
   const auto rows = indices.data<int64_t>();
   Tensor result = Tensor::zeros(grad_output.dtype(), {num_weights, width});

@@ -12,10 +12,9 @@ constexpr int64_t kMaxBags = 2;
 
 Status check_offsets(const Tensor& offsets, int64_t count, bool include_last_offset) {
   const auto starts = offsets.data<int64_t>();
-  if (starts.empty()) {
-    if (include_last_offset) return reject("include_last_offset needs an offset");
-    return kOk;
-  }
+  const int64_t bags = offsets.numel() - (include_last_offset ? 1 : 0);
+  if (bags < 0 || (bags == 0 && count > 0)) return reject("the offsets give no bag");
+  if (starts.empty()) return kOk;
   if (starts.front() != 0 || starts.back() > count || !std::ranges::is_sorted(starts)) {
     return reject("offsets must rise from 0 and stay within the indices");
   }

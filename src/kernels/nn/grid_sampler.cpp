@@ -51,7 +51,10 @@ struct Sampler {
     return {tap(low, 1 - (inside - low)), tap(low + 1, inside - low)};
   }
 
-  double rounded(double value) const { return narrow(value, math_type(dtype)); }
+  /// The nearest pixel depends on how ATen rounds a position; an interpolated value hardly does.
+  double rounded(double value) const {
+    return interpolation == Interpolation::Nearest ? narrow(value, math_type(dtype)) : value;
+  }
 
   Tap tap(double pixel, double weight) const {
     return {pixel >= 0 && pixel < size ? static_cast<int64_t>(pixel) : -1, weight};

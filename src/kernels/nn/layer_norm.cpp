@@ -38,6 +38,7 @@ Expected<Plan> plan_groups(const Tensor& input, int64_t batch, int64_t channels,
       batch * channels * spatial != input.numel()) {
     return reject("N, C and HxW do not match the input");
   }
+  if (channels * spatial == 0) return reject("only the batch may be empty");
   if (groups < 1 || channels % groups != 0) return reject("group does not divide the channels");
   return Plan{
       NormGroups::within_samples(batch, channels, spatial, groups), {batch, groups}, {channels}};
@@ -62,9 +63,11 @@ Expected<Tensors> backward(const Expected<Plan>& plan, const Tensor& grad_out, c
   const auto dtype = parameter_dtype(input, {&mean, &rstd, weight, bias});
   if (!dtype) return dtype.rejection();
   for (const Status& fits : {check_like(plan->parameters, *dtype, {weight, bias}),
-                             check_like(input.shape(), input.dtype(), {&grad_out}),
-                             check_counts(plan->groups.count(), {&mean, &rstd})}) {
+                             check_like(input.shape(), input.dtype(), {&grad_out})}) {
     if (!fits) return fits.rejection();
+  }
+  if (mean.numel() != plan->groups.count() || rstd.numel() != mean.numel()) {
+    return reject("mean and rstd must have an element for each normalised group");
   }
   return wanted_gradients(output_mask, normalize_backward(grad_out, input, plan->groups,
                                                           {mean, rstd}, weight, plan->parameters));

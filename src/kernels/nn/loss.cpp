@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 
 #include "kernels/nn/checks.h"
@@ -81,7 +82,9 @@ Expected<Tensor> scaled(Expected<Tensor> values, const Tensor* factor, double di
 Expected<Tensor> reduced(Expected<Tensor> losses, int64_t reduction) {
   if (!losses) return losses;
   losses->narrow();
-  if (reduction != kMeanReduction && reduction != kSumReduction) return losses;
+  if (reduction == kNoReduction) return losses;
+  if (reduction != kMeanReduction && reduction != kSumReduction)
+    return reject("reduction must be 0, 1 or 2");
   const auto values = losses->data<double>();
   const double sum = std::accumulate(values.begin(), values.end(), 0.0);
   Tensor result(losses->dtype(), {});
@@ -92,6 +95,7 @@ Expected<Tensor> reduced(Expected<Tensor> losses, int64_t reduction) {
 Expected<Tensor> gradient(Expected<Tensor> slopes, const Tensor& grad_output, const Tensor& self,
                           int64_t reduction) {
   if (!slopes) return slopes;
+  if (!is_float(self.dtype())) return unsupported(self.dtype());
   Shape shape = slopes->shape();
   if (!broadcast_with(shape, grad_output.shape())) return mismatch(shape, grad_output.shape());
   const double count = reduction == kMeanReduction ? static_cast<double>(self.numel()) : 1;
@@ -146,27 +150,41 @@ bool holds_probabilities(const Tensor& tensor) {
   return std::ranges::all_of(tensor.data<double>(), [](double p) { return p >= 0 && p <= 1; });
 }
 
+/// `operand` at the shape of `self`. Binary cross entropy drops the dimensions of size 1 from its
+/// operands before it broadcasts them.
+Expected<Tensor> aligned(const Tensor& operand, const Tensor& self) {
+  if (!is_float(self.dtype())) return unsupported(self.dtype());
+  if (operand.dtype() != self.dtype()) return wrong_dtype(self.dtype(), operand.dtype());
+  const auto squeezed = [](const Shape& shape) {
+    Shape kept;
+    std::ranges::copy_if(shape, std::back_inserter(kept), [](int64_t size) { return size != 1; });
+    return kept;
+  };
+  const Shape from = squeezed(operand.shape());
+  const Shape to = squeezed(self.shape());
+  if (!broadcasts_to(from, to)) return mismatch(operand.shape(), self.shape());
+  return expanded(operand.reshaped(from), to).reshaped(self.shape());
+}
+
 Expected<Tensor> binary_cross_entropy(const Tensor& self, const Tensor& target,
                                       const Tensor* weight, int64_t reduction) {
-  if (!is_float(self.dtype())) return unsupported(self.dtype());
-  if (const Status fits = check_like(self.shape(), self.dtype(), {&target}); !fits)
-    return fits.rejection();
-  if (!holds_probabilities(self) || !holds_probabilities(target)) {
+  auto labels = aligned(target, self);
+  if (!labels) return labels;
+  if (!holds_probabilities(self) || !holds_probabilities(*labels)) {
     return reject("input and target must lie between 0 and 1");
   }
-  return reduced(scaled(terms(self, target, self.dtype(), cross_entropy), weight), reduction);
+  return reduced(scaled(terms(self, *labels, self.dtype(), cross_entropy), weight), reduction);
 }
 
 Expected<Tensor> binary_cross_entropy_backward(const Tensor& grad_output, const Tensor& self,
                                                const Tensor& target, const Tensor* weight,
                                                int64_t reduction) {
-  if (const Status fits = check_like(self.shape(), self.dtype(), {&target}); !fits)
-    return fits.rejection();
-  if (grad_output.dtype() != self.dtype()) return wrong_dtype(self.dtype(), grad_output.dtype());
-  if (!broadcasts_to(grad_output.shape(), self.shape()))
-    return mismatch(grad_output.shape(), self.shape());
-  return gradient(scaled(terms(self, target, self.dtype(), cross_entropy_slope), weight),
-                  grad_output, self, reduction);
+  auto labels = aligned(target, self);
+  if (!labels) return labels;
+  auto grad = aligned(grad_output, self);
+  if (!grad) return grad;
+  return gradient(scaled(terms(self, *labels, self.dtype(), cross_entropy_slope), weight), *grad,
+                  self, reduction);
 }
 
 /// Turns a loss's call into its backward's.

@@ -4,6 +4,7 @@
 #include "kernels/nn/families.h"
 #include "kernels/nn/pooling.h"
 #include "kernels/support/dims.h"
+#include "kernels/support/elements.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -23,7 +24,7 @@ Pair maximum(const Tensor& self, const Pooling& pooling) {
           pooling.volume().input_position(window[0].first, window[1].first, window[2].first);
       pooling.for_each_source(window, [&](int64_t source) {
         const T value = in[plane + source];
-        if (value <= best) return;
+        if (!(value > best || is_nan(value))) return;
         best = value;
         where = source;
       });

@@ -17,13 +17,6 @@ Expected<DType> parameter_dtype(const Tensor& input,
   return dtype;
 }
 
-Status check_counts(int64_t count, std::initializer_list<const Tensor*> tensors) {
-  for (const Tensor* tensor : tensors) {
-    if (tensor != nullptr && tensor->numel() != count) return mismatch({count}, tensor->shape());
-  }
-  return kOk;
-}
-
 Statistics measure(const Tensor& input, const NormGroups& groups, double eps, DType dtype,
                    const Shape& shape) {
   Statistics statistics{Tensor(dtype, shape), Tensor(dtype, shape)};

@@ -62,9 +62,6 @@ struct Statistics {
 Expected<DType> parameter_dtype(const Tensor& input,
                                 std::initializer_list<const Tensor*> parameters);
 
-/// Each tensor that is present has `count` elements.
-Status check_counts(int64_t count, std::initializer_list<const Tensor*> tensors);
-
 /// The groups' statistics, not yet rounded, as tensors of `dtype` and `shape`.
 Statistics measure(const Tensor& input, const NormGroups& groups, double eps, DType dtype,
                    const Shape& shape);

@@ -27,7 +27,9 @@ Expected<Pooling> Pooling::adaptive(const Shape& shape, int ndim, Ints output_si
     return reject("the input has the wrong number of dims");
   }
   Volume volume(shape, ndim);
-  if (volume.product(&Axis::in) == 0) return reject("a spatial dimension is empty");
+  // ATen takes a 1-d pooling to one element for a mean, which may be of nothing.
+  const bool is_mean = ndim == 1 && output_size.size() == 1 && output_size[0] == 1;
+  if (volume.product(&Axis::in) == 0 && !is_mean) return reject("a spatial dimension is empty");
   if (std::ssize(output_size) != ndim || !is_valid_shape(output_size) ||
       !volume.assign(&Axis::out, output_size)) {
     return reject("output_size is invalid");

@@ -67,14 +67,13 @@ struct Blend {
   int count = 2;
 };
 
-Blend blend(const Axis& axis, int64_t index, double step, bool align_corners, DType dtype) {
+Blend blend(const Axis& axis, int64_t index, double step, bool align_corners) {
   if (axis.in == axis.out) return {{index}, {1}, 1};
-  const auto rounded = [=](double value) { return narrow(value, math_type(dtype)); };
+
   const auto at = static_cast<double>(index);
   const double corner_step =
       static_cast<double>(axis.in - 1) / static_cast<double>(std::max<int64_t>(axis.out - 1, 1));
-  const double source = align_corners ? rounded(rounded(corner_step) * at)
-                                      : std::max(rounded(rounded(step) * (at + 0.5) - 0.5), 0.0);
+  const double source = align_corners ? corner_step * at : std::max(step * (at + 0.5) - 0.5, 0.0);
   const int64_t low = std::min(static_cast<int64_t>(source), axis.in - 1);
   const double fraction = std::min(source - static_cast<double>(low), 1.0);
   return {{low, std::min(low + 1, axis.in - 1)}, {1 - fraction, fraction}};
@@ -99,7 +98,7 @@ Expected<Tensor> upsample_linear(const Tensor& input, std::optional<Ints> sizes,
   };
   volume.for_each_output(
       [&](const Axis& axis, int64_t index) {
-        return blend(axis, index, resize->step(axis), align_corners, input.dtype());
+        return blend(axis, index, resize->step(axis), align_corners);
       },
       [&](int64_t to, const Blend& z, const Blend& y, const Blend& x) {
         for (int i = 0; i < z.count; ++i) {
