@@ -186,7 +186,9 @@ Expected<Tensors> convolution_backward(const Tensor& grad_output, const Tensor& 
     dx[i] += dy[o] * w[k];
     dw[k] += dy[o] * x[i];
   });
-  for_each_channel(grad_output.shape(), [=](int64_t o, int64_t c) { db[c] += dy[o]; });
+  // With no input channels ATen gives zeros, even for the bias.
+  if (input.size(1) > 0)
+    for_each_channel(grad_output.shape(), [=](int64_t o, int64_t c) { db[c] += dy[o]; });
   return wanted_gradients(output_mask, std::move(gradients));
 }
 

@@ -37,13 +37,13 @@ Expected<Tensor> embedding_backward(const Tensor& grad_output, const Tensor& ind
     if (const Status fits = check_positions(indices, num_weights); !fits) return fits.rejection();
   }
   const int64_t width = grad_output.shape().back();
+  const bool scaled = scale_grad_by_freq && grad_output.dtype() != DType::Bool;
   const auto rows = indices.data<int64_t>();
   Tensor result = Tensor::zeros(grad_output.dtype(), {num_weights, width});
   with_storage(result.dtype(), [&]<class T>(T) {
     for (int64_t i = 0; i < indices.numel(); ++i) {
       if (rows[i] == padding_idx || rows[i] < 0 || rows[i] >= num_weights) continue;
-      const T scale =
-          T{1} / static_cast<T>(scale_grad_by_freq ? std::ranges::count(rows, rows[i]) : 1);
+      const T scale = T{1} / static_cast<T>(scaled ? std::ranges::count(rows, rows[i]) : 1);
       for (int64_t column = 0; column < width; ++column) {
         result.data<T>()[rows[i] * width + column] +=
             scale * grad_output.data<T>()[i * width + column];

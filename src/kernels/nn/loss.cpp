@@ -81,8 +81,7 @@ Expected<Tensor> scaled(Expected<Tensor> values, const Tensor* factor, double di
 
 Expected<Tensor> reduced(Expected<Tensor> losses, int64_t reduction) {
   if (!losses) return losses;
-  losses->narrow();
-  if (reduction == kNoReduction) return losses;
+  if (reduction == kNoReduction) return narrowed(std::move(*losses));
   if (reduction != kMeanReduction && reduction != kSumReduction)
     return reject("reduction must be 0, 1 or 2");
   const auto values = losses->data<double>();
@@ -122,7 +121,7 @@ Expected<Tensor> huber_loss(const Tensor& self, const Tensor& target, int64_t re
   if (!is_float(self.dtype())) return unsupported(self.dtype());
   auto losses = terms(self, target, common_dtype(self, target), huber, delta);
   if (!losses) return losses;
-  return reduced(narrowed(*losses).to(self.dtype()), reduction);
+  return reduced(losses->to(self.dtype()), reduction);
 }
 
 Expected<Tensor> huber_loss_backward(const Tensor& grad_output, const Tensor& self,

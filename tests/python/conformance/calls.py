@@ -99,7 +99,9 @@ def _is_free(value):
 
 
 def _retyped(spec, dtype):
-    keeps_range = spec.range is not None and spec.range[0] <= 1 and spec.range[1] >= 0
+    keeps_range = spec.range is not None and any(
+        spec.range[0] <= x <= spec.range[1] for x in (0, 1)
+    )
     return TensorSpec(spec.shape, dtype, spec.range if keeps_range else None)
 
 

@@ -10,7 +10,7 @@ from shardcheck.pytorch.operators import TorchOperator
 
 TRIALS_PER_CALL = 3
 # These trust their callers: on operands that do not agree they go out of bounds or crash.
-UNCHECKED = re.compile(r"backward|batch_norm|embedding_bag")
+UNCHECKED = re.compile(r"backward|batch_norm|embedding_bag|pdist|binary_cross_entropy")
 FLOATS = (DType.float16, DType.bfloat16, DType.float32, DType.float64)
 # In units of the dtype's epsilon. Libraries' special functions are a few units off.
 TOLERANCE = {torch.float16: 2, torch.bfloat16: 2, torch.float32: 32, torch.float64: 4096}
@@ -24,6 +24,18 @@ class Difference:
     # The outputs, or the message of a rejection.
     ours: list[torch.Tensor] | str
     theirs: list[torch.Tensor] | str
+
+    def in_double_precision(self):
+        call = {k: DType.float64 if v in FLOATS else v for k, v in self.call.items()}
+        inputs = [x.double() if x.is_floating_point() else x for x in self.inputs]
+        torch.set_default_dtype(torch.float64)
+        try:
+            outcome = _outcome(
+                TorchOperator(self.op).bind(call), [Tensor.from_torch(x) for x in inputs]
+            )
+        finally:
+            torch.set_default_dtype(torch.float32)
+        return _to_torch(outcome)
 
     def __str__(self):
         return (
@@ -68,7 +80,7 @@ class Twins:
         return found
 
     def _same_values(self, found):
-        scale = max(map(_magnitude, found.inputs), default=0.0)
+        scale = max(map(magnitude, found.inputs), default=0.0)
         precise = None
         for output, (ours, theirs) in enumerate(zip(found.ours, found.theirs, strict=True)):
             if is_close(ours, theirs, 0.0) or self._is_tie(found, output):
@@ -76,20 +88,10 @@ class Twins:
             if not ours.is_floating_point():
                 return False
             # The built-in kernels round once, so they may be nearer to the exact result.
-            precise = precise or self._in_double_precision(found)
+            precise = precise or found.in_double_precision()
             if not _same_shapes(precise, found.ours) or not is_close(ours, precise[output], scale):
                 return False
         return True
-
-    def _in_double_precision(self, found):
-        call = {k: DType.float64 if v in FLOATS else v for k, v in found.call.items()}
-        inputs = [x.double() if x.is_floating_point() else x for x in found.inputs]
-        torch.set_default_dtype(torch.float64)
-        try:
-            outcome = _outcome(self.theirs.bind(call), [Tensor.from_torch(x) for x in inputs])
-        finally:
-            torch.set_default_dtype(torch.float32)
-        return _to_torch(outcome)
 
     def _is_tie(self, found, output):
         """Whether two index outputs that may break ties either way select the same values."""
@@ -121,7 +123,7 @@ def same_form(ours, theirs):
     return _same_shapes(ours, theirs) and [x.dtype for x in ours] == [x.dtype for x in theirs]
 
 
-def _magnitude(tensor):
+def magnitude(tensor):
     finite = tensor.double().nan_to_num(0, 0, 0)
     return finite.abs().max().item() if finite.numel() else 0.0
 
@@ -133,7 +135,7 @@ def is_close(ours, theirs, scale):
         return torch.equal(ours, theirs)
     info = torch.finfo(ours.dtype)
     relative = TOLERANCE[ours.dtype] * info.eps
-    cancelled = max(scale, _magnitude(theirs)) * 1e-12 if scale else 0.0
+    cancelled = max(scale, magnitude(theirs)) * 1e-12 if scale else 0.0
     absolute = cancelled + relative * info.smallest_normal
     rounded = theirs.to(ours.dtype).double()
     return torch.allclose(ours.double(), rounded, relative, absolute, equal_nan=True)

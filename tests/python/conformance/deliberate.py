@@ -1,10 +1,8 @@
 """Where a built-in kernel differs from PyTorch's on purpose. docs/kernels.md gives the reasons."""
 
-import re
-
 import torch
 
-from conformance.compare import is_close, same_form
+from conformance.deliberate_nn import is_deliberate_rejection, order_of_arithmetic, unasked_gradient
 from shardcheck._core import Tensor
 
 PRODUCTS = {f"aten.{name}.default" for name in ("mm", "bmm", "mv", "addmm", "addmv", "baddbmm")}
@@ -12,11 +10,18 @@ PRODUCTS = {f"aten.{name}.default" for name in ("mm", "bmm", "mv", "addmm", "add
 
 def is_deliberate(found):
     if isinstance(found.ours, str):
-        rules = [_skipped_check]
+        rules = [_skipped_check, is_deliberate_rejection]
     elif isinstance(found.theirs, str):
         rules = [_empty_product]
     else:
-        rules = [_empty_product, _unsorted_topk, _zero_alpha, _wide_out, _kind_of_non_finite]
+        rules = [
+            _empty_product,
+            _unsorted_topk,
+            _zero_alpha,
+            _wide_out,
+            unasked_gradient,
+            order_of_arithmetic,
+        ]
     return any(rule(found) for rule in rules)
 
 
@@ -71,16 +76,6 @@ def _zero_alpha(found):
     if found.op not in PRODUCTS or found.call.get("alpha") != 0:
         return False
     return not all(factor.isfinite().all() for factor in found.inputs[1:])
-
-
-def _kind_of_non_finite(found):
-    """The order of the arithmetic decides whether an infinite input gives NaN or an infinity."""
-    if not re.search("_norm|upsample|convolution|grid_sampler", found.op):
-        return False
-    if not same_form(found.ours, found.theirs) or all(x.isfinite().all() for x in found.inputs):
-        return False
-    pairs = zip(found.ours, found.theirs, strict=True)
-    return all(is_close(*(x.where(x.isfinite(), torch.nan) for x in pair), 0) for pair in pairs)
 
 
 def _wide_out(found):

@@ -1,7 +1,7 @@
 """Compares the built-in sparse kernels with FBGEMM's, and records some of its results for CI.
 
-    pip install fbgemm-gpu-cpu
-    PYTHONPATH=src/python:tests/python python -m fbgemm.record
+pip install fbgemm-gpu-cpu
+PYTHONPATH=src/python:tests/python python -m fbgemm.record
 """
 
 import random
@@ -75,7 +75,9 @@ def module_call(name, seed):
     module.weights_host.zero_()
     for (codes, header), row_type in zip(module.split_embedding_weights(), types, strict=True):
         floats = {SparseType.FP32: torch.float32, SparseType.FP16: torch.float16}.get(row_type)
-        codes.copy_(eighths(3, 4).to(floats).view(torch.uint8) if floats else codes.clone().random_())
+        codes.copy_(
+            eighths(3, 4).to(floats).view(torch.uint8) if floats else codes.clone().random_()
+        )
         if header is not None:
             header.copy_(eighths(3, 2).half().view(torch.uint8))
     offsets = torch.randint(4, (2 * len(module.feature_table_map) + 1,)).cumsum(0)
