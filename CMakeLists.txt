@@ -27,6 +27,7 @@ include(cmake/layer.cmake)
 add_subdirectory(src)
 if(NOT SKBUILD)
   include(cmake/install.cmake)
+  add_subdirectory(tools/library)
 endif()
 
 if(SHARDCHECK_TESTS)

@@ -10,10 +10,12 @@
 #include "base/text.h"
 #include "base/within.h"
 #include "cli/files.h"
+#include "cli/general.h"
 #include "cli/jobs/run.h"
 #include "cli/jobs/validate.h"
 #include "report/json.h"
 #include "report/ops_file.h"
+#include "rules/check.h"
 
 namespace shardcheck {
 namespace {
@@ -21,13 +23,19 @@ namespace {
 /// The overloads that an open entry stands for: those that have room for its rules.
 std::vector<std::string> overloads_for(const Job& entry, const Registry& registry) {
   std::vector<std::string> names = registry.match(entry.op);
-  if (names.size() == 1 || entry.claims.empty()) return names;
+  const std::vector<std::string> general = general_rules_of(entry);
+  if (names.size() == 1 || (entry.claims.empty() && general.empty())) return names;
+  const std::string first = names[0];
   std::erase_if(names, [&](const std::string& name) {
     const auto op = registry.get(name);
     return !std::ranges::all_of(
-        entry.claims, [&](const Claim& claim) { return suits(op->schema(), claim.rule); });
+               entry.claims, [&](const Claim& claim) { return suits(op->schema(), claim.rule); }) ||
+           !std::ranges::all_of(
+               general, [&](const std::string& text) { return rules::suits(op->schema(), text); });
   });
   if (!names.empty()) return names;
+  // Validation then says what is wrong with a general rule.
+  if (entry.claims.empty()) return {first};
   throw InputError(fmt::format("no overload of '{}' has the inputs and outputs of the rule '{}'",
                                entry.op, to_string(entry.claims[0].rule)));
 }

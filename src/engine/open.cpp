@@ -22,13 +22,6 @@ constexpr int kDrawsPerCall = 8;
 /// A concrete rule fits only some calls, so more are drawn for it.
 constexpr int kCallsPerFit = 4;
 
-/// Two ranks are the commonest case, three make most shards uneven, and four leave some empty.
-std::vector<Mesh> default_meshes(int axes) {
-  if (axes == 3) return {{2, 2, 2}, {2, 3, 2}};
-  if (axes == 2) return {{2, 2}, {2, 3}, {2, 2}, {3, 2}};
-  return {{2}, {3}, {2}, {4}, {2}, {3}, {2}};
-}
-
 /// Calls shrink by their own moves once they have values, so the generator gives no shrinks.
 rc::Gen<std::optional<Call>> calls_of(const Operator& op, std::span<const DType> dtypes) {
   return [&op, dtypes](rc::Random random, int size) {
@@ -93,6 +86,13 @@ Settings with_meshes_for(const Rule& rule, Settings settings) {
 }
 
 }  // namespace
+
+/// Two ranks are the commonest case, three make most shards uneven, and four leave some empty.
+std::vector<Mesh> default_meshes(int axes) {
+  if (axes == 3) return {{2, 2, 2}, {2, 3, 2}};
+  if (axes == 2) return {{2, 2}, {2, 3}, {2, 2}, {3, 2}};
+  return {{2}, {3}, {2}, {4}, {2}, {3}, {2}};
+}
 
 std::vector<Instance> draw_instances(const Operator& op, const Settings& settings) {
   std::vector<Call> calls = op.sample({settings.seed, settings.calls, settings.dtypes});

@@ -15,6 +15,9 @@ struct Instance {
   Mesh mesh;
 };
 
+/// The meshes that stand for those of `axes` axes, the likelier ones more than once.
+std::vector<Mesh> default_meshes(int axes);
+
 /// Up to `settings.calls` distinct calls that the kernel accepts, from small to large, each with
 /// one of the meshes. Empty if the operator has no generator or its kernel rejects every draw.
 std::vector<Instance> draw_instances(const Operator& op, const Settings& settings);

@@ -21,6 +21,8 @@ struct JudgedRule {
   Judgement judgement;
   /// A general rule's text, which stands in for `judgement.rule`.
   std::string general;
+  /// Whether one of the general rules that were inferred beside this concrete one covers it.
+  bool explained = false;
   std::optional<Verdict> expect;
 
   /// The sort of fault, in words that depend on neither seed nor counterexample. For an open

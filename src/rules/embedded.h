@@ -13,5 +13,7 @@ struct EmbeddedFile {
 
 /// The files of rules/.
 std::span<const EmbeddedFile> library_files();
+/// The one file that begins each exported DTensor module.
+std::span<const EmbeddedFile> dtensor_runtime();
 
 }  // namespace shardcheck::rules

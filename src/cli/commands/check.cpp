@@ -2,11 +2,14 @@
 #include <iterator>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/files.h"
+#include "cli/general.h"
 #include "cli/plan.h"
 #include "cli/publish.h"
 #include "report/json.h"
+#include "rules/check.h"
 
 namespace shardcheck {
 namespace {
@@ -23,15 +26,35 @@ std::vector<Job> claims_in(const std::string& path) {
   return entries;
 }
 
+/// One entry for each operator that has rules.
+std::vector<Job> general_rules_in(const std::string& path, const Registry& registry) {
+  const rules::Library library = read_library({path}, registry);
+  std::vector<Job> entries;
+  for (const std::string& op : library.operators()) {
+    const std::string lines =
+        join(library.find(op)->rules, "\n", [](const auto& rule) { return to_string(rule); });
+    if (!lines.empty())
+      entries.push_back({.op = op, .options = {{kGeneralRules, lines}}, .origin = path});
+  }
+  if (entries.empty()) throw InputError(path + ": it holds no rules");
+  return entries;
+}
+
 std::vector<Job> claims_in_flags(const Invocation& invocation) {
   const std::vector<std::string> ops = invocation.items("--op");
   if (ops.empty() && !invocation.has("--rule") && !invocation.has("--args")) return {};
   if (ops.empty() || !invocation.has("--rule")) throw InputError("give both --op and --rule");
   Job entry;
   if (const auto args = invocation.value("--args")) entry.call = parse_args(*args, "--args");
+  std::vector<std::string> general;
   for (const std::string& text : invocation.values("--rule")) {
-    entry.claims.push_back({parse_rule(text)});
+    if (rules::is_concrete(text)) {
+      entry.claims.push_back({parse_rule(text)});
+    } else {
+      general.emplace_back(trim(text));
+    }
   }
+  if (!general.empty()) entry.options[kGeneralRules] = join(general, "\n");
   std::vector<Job> entries(ops.size(), entry);
   for (size_t i = 0; i < ops.size(); ++i) entries[i].op = ops[i];
   return entries;
@@ -40,7 +63,9 @@ std::vector<Job> claims_in_flags(const Invocation& invocation) {
 int run(Invocation& invocation) {
   std::vector<Job> entries = claims_in_flags(invocation);
   for (const std::string& path : invocation.operands()) {
-    std::ranges::move(claims_in(path), std::back_inserter(entries));
+    const bool general = lowercase(path).ends_with(".rules");
+    std::ranges::move(general ? general_rules_in(path, invocation.registry()) : claims_in(path),
+                      std::back_inserter(entries));
   }
   if (entries.empty()) throw InputError("name a file of claims, or give --op and --rule");
   return run_and_publish(invocation, plan_entries(invocation, "check", std::move(entries)));
@@ -51,17 +76,20 @@ int run(Invocation& invocation) {
 Command check_command() {
   const Flags claim_flags = {
       {"--op", "OP", "The operator of --rule", true},
-      {"--rule", "TEXT", "A rule to judge", true},
+      {"--rule", "TEXT", "A rule to judge: concrete, general or in factor notation", true},
       {"--args", "JSON", "Pin the call; without it, shapes, dtypes and scalars vary"},
   };
   return {
       .name = "check",
       .summary = "Judge claimed rules",
       .operand = "[FILE...]",
-      .operand_help = "FILE is a JSON array of claims: calls with a rule.",
+      .operand_help =
+          "FILE is a JSON array of claims, which are calls with a rule, or a .rules file.",
       .flags = {claim_flags, kernel_flags(), trial_flags(), schedule_flags(), report_flags()},
       .examples = {"check --op mm --rule 'S(1), S(0) -> P(sum)'",
                    "check --op mean.default --rule 'S(0) -> P(avg)'",
+                   "check --op mul.Scalar --rule 'P(max) -> P(max) if other >= 0'",
+                   "check --op mm --rule 'm k, k n -> m n'",
                    "check claims.json --baseline known.json --junit results.xml"},
       .run = run,
   };

@@ -10,6 +10,8 @@ Command discover_command();
 Command check_command();
 Command replay_command();
 Command list_command();
+Command lookup_command();
+Command export_command();
 Command diff_command();
 Command merge_command();
 
@@ -20,6 +22,8 @@ inline std::vector<Command> all_commands() {
       check_command(),     //
       replay_command(),    //
       list_command(),      //
+      lookup_command(),    //
+      export_command(),    //
       diff_command(),      //
       merge_command(),     //
   };

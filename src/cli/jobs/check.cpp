@@ -1,9 +1,11 @@
 #include "engine/check.h"
 
+#include "cli/general.h"
 #include "cli/jobs/kinds.h"
 #include "engine/open.h"
 #include "engine/shrink.h"
 #include "op/binding.h"
+#include "rules/check.h"
 
 namespace shardcheck {
 namespace {
@@ -28,14 +30,26 @@ Findings check_drawn(const Operator& op, const Job& job) {
   return findings;
 }
 
+void add_general(Result& result, const Operator& op, const Job& job, bool wild) {
+  std::optional<Instance> pinned;
+  if (job.call) pinned = {bind_call(op.schema(), *job.call), job.mesh.value()};
+  for (const std::string& text : general_rules_of(job)) {
+    for (auto& judged : rules::check_general(op, text, pinned, job.settings, wild)) {
+      result.rules.push_back(reported(std::move(judged.judgement), op.schema()));
+      result.rules.back().general = std::move(judged.text);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Result> run_check(const Job& job, const Registry& registry) {
-  if (job.claims.empty()) return {};
+  if (job.claims.empty() && general_rules_of(job).empty()) return {};
   const auto op = registry.get(job.op);
   Result result = result_for(job);
   add_findings(result, job.call ? check_pinned(*op, job) : check_drawn(*op, job), op->schema());
   for (size_t i = 0; i < result.rules.size(); ++i) result.rules[i].expect = job.claims[i].expect;
+  if (result.error.empty()) add_general(result, *op, job, is_builtin(registry));
   return {std::move(result)};
 }
 

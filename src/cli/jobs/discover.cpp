@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/general.h"
 #include "cli/jobs/kinds.h"
 #include "engine/groups.h"
 #include "op/binding.h"
@@ -32,14 +33,30 @@ Result result_of(const Group& group, std::span<const Observation> observations, 
   return result;
 }
 
-std::vector<Result> discover_groups(const Operator& op, const Job& job) {
+void mark_explained(Result& result, const Observation& example, const rules::Inference& inference,
+                    const Schema& schema) {
+  std::vector<Rule> concrete;
+  for (const JudgedRule& rule : result.rules) concrete.push_back(rule.judgement.rule);
+  const std::vector<Rule> rest = inference.unexplained(schema, example.instance, concrete);
+  for (JudgedRule& rule : result.rules) {
+    rule.explained = std::ranges::find(rest, rule.judgement.rule) == rest.end();
+  }
+}
+
+std::vector<Result> discover_groups(const Operator& op, const Job& job, const Registry& registry) {
   const std::vector<Observation> observations = discover_open(op, job.settings);
   if (observations.empty()) {
     return {failure_of(job, "no call could be drawn and judged; give one with --calls")};
   }
+  const rules::Inference inference = infer_rules(op, observations, job.settings, registry);
   std::vector<Result> results;
   for (const Group& group : group_by_rules(observations)) {
     results.push_back(result_of(group, observations, job, op.schema()));
+    mark_explained(results.back(), observations[group.members[0]], inference, op.schema());
+  }
+  for (const auto& [rule, calls, trials] : inference.rules) {
+    results[0].rules.push_back(
+        {.judgement = {.verdict = Verdict::Holds, .trials = trials}, .general = to_string(rule)});
   }
   const auto undecided = std::ranges::count_if(observations, [](const Observation& observation) {
     return !std::ranges::all_of(observation.findings.rules, holds);
@@ -55,7 +72,7 @@ std::vector<Result> discover_groups(const Operator& op, const Job& job) {
 
 std::vector<Result> run_discover(const Job& job, const Registry& registry) {
   const auto op = registry.get(job.op);
-  if (!job.call) return discover_groups(*op, job);
+  if (!job.call) return discover_groups(*op, job, registry);
   const Call call = bind_call(op->schema(), *job.call);
   Result result = result_for(job);
   add_findings(result, discover(*op, call, job.mesh.value(), job.settings), op->schema());

@@ -8,6 +8,7 @@ namespace shardcheck {
 
 std::vector<Result> run_discover(const Job& job, const Registry& registry);
 std::vector<Result> run_check(const Job& job, const Registry& registry);
+std::vector<Result> run_lookup(const Job& job, const Registry& registry);
 std::vector<Result> run_replay(const Job& job, const Registry& registry);
 
 /// Replays a job's trial on `op`, which may be a mesh operator that wraps the job's own.
@@ -18,6 +19,7 @@ inline JobKinds kernel_job_kinds() {
   return {
       {"discover", run_discover},
       {"check", run_check},
+      {"lookup", run_lookup},
       {"replay", run_replay},
   };
 }

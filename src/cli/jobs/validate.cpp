@@ -4,10 +4,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/general.h"
 #include "cli/jobs/run.h"
 #include "engine/check.h"
 #include "engine/limits.h"
 #include "op/binding.h"
+#include "rules/check.h"
 
 namespace shardcheck {
 namespace {
@@ -81,6 +83,7 @@ Job validated(Job job, const Registry& registry) {
     job.settings.meshes = {*job.mesh};
   }
   for (const Claim& claim : job.claims) require_room(op->schema(), claim.rule);
+  for (const std::string& text : general_rules_of(job)) rules::validate(op->schema(), text);
   return job;
 }
 

@@ -67,6 +67,7 @@ JudgedRule read_judged_rule(const Node& node) {
   if (const Node* example = node.find("counterexample")) {
     example->update(rule.confirmed, "confirmed", read_flag);
   }
+  node.update(rule.explained, "explained", read_flag);
   node.update(rule.expect, "expect", json::read_verdict);
   node.update(rule.kind, "kind", read_string);
   node.update(rule.script, "script", read_string);
@@ -88,6 +89,9 @@ Result read_result(const Node& node) {
   node.update(result.calls, "calls", read_count);
   node.update(result.traits, "traits", each(read_trait));
   node.update(result.rules, "rules", each(read_judged_rule));
+  if (const Node* general = node.find("general_rules")) {
+    std::ranges::move(each(read_judged_rule)(*general), std::back_inserter(result.rules));
+  }
   node.update(result.missing, "missing", each(read_judged_rule));
   node.update(result.error, "error", read_string);
   node.update(result.shape_only, "shape_only", each(read_index));

@@ -26,13 +26,14 @@ void write_counterexample(Writer& out, const Counterexample& example,
   });
 }
 
-void write_rules(Writer& out, const std::vector<JudgedRule>& rules) {
+void write_rules(Writer& out, std::span<const JudgedRule> rules) {
   out.array(rules, [&](const JudgedRule& rule) {
     const Judgement& judgement = rule.judgement;
     out.break_line(4);
     out.object([&] {
       out.key("rule").write(rule.text());
       if (!rule.general.empty()) out.key("general").write(true);
+      if (rule.explained) out.key("explained").write(true);
       out.key("verdict").write(judgement.verdict);
       out.nonempty("expect", rule.expect);
       out.key("trials").write(judgement.trials);
@@ -45,6 +46,16 @@ void write_rules(Writer& out, const std::vector<JudgedRule>& rules) {
       write_counterexample(out.key("counterexample"), *judgement.counterexample, rule.confirmed);
     });
   });
+}
+
+/// The rules of a group of calls are its example's, so those inferred from all groups stand apart.
+void write_own_rules(Writer& out, const Result& result) {
+  const auto general = std::ranges::find_if(result.rules, [&](const JudgedRule& rule) {
+    return result.calls > 0 && result.call && !rule.general.empty();
+  });
+  const bool apart = general != result.rules.end() && general->judgement.verdict == Verdict::Holds;
+  write_rules(out.key("rules"), {result.rules.begin(), apart ? general : result.rules.end()});
+  if (apart) write_rules(out.key("general_rules"), {general, result.rules.end()});
 }
 
 void write_subject(Writer& out, const Result& result) {
@@ -79,7 +90,7 @@ void write_results(Writer& out, std::span<const Result> results, bool audited) {
       out.nonempty("shape_only", result.shape_only);
       out.nonempty("notes", result.notes);
       out.nonempty("error", result.error);
-      write_rules(out.key("rules"), result.rules);
+      write_own_rules(out, result);
       if (audited || !result.missing.empty()) write_rules(out.key("missing"), result.missing);
     });
   });

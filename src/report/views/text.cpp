@@ -37,9 +37,8 @@ class TextView {
   bool hides_sound_rules() const { return report_.command == "audit" && !view_.verbose; }
 
   bool is_group(const Result& result) const {
-    const auto is_concrete = [](const JudgedRule& rule) { return rule.general.empty(); };
     return report_.command == "discover" && result.open && result.calls > 0 && result.call &&
-           result.error.empty() && std::ranges::all_of(result.rules, is_concrete);
+           result.error.empty();
   }
 
   void draw_job(std::span<const Result> results) {
@@ -53,7 +52,7 @@ class TextView {
       }
       is_group(result) ? groups.push_back(&result) : draw_result(result);
     }
-    views::draw_groups(screen_, groups, view_.verbose);
+    views::draw_discovery(screen_, groups, view_.verbose);
     if (const int64_t holds = totals_of(results).holds; holds > 0 && hides_sound_rules()) {
       draw_verdict("holds", Style::Good).put(count_of(holds, "rule")).end_line();
     }

@@ -8,8 +8,6 @@
 namespace shardcheck::rules {
 namespace {
 
-/// A rule with wildcards stands for hundreds on one call, and other calls teach more than they do.
-constexpr size_t kRulesPerCall = 6;
 /// Variations to draw for each one that is wanted, since most miss the guard or the kernel's
 /// domain.
 constexpr int kAttemptsPerCall = 12;
@@ -56,7 +54,7 @@ class Attack {
     const auto results = results_of(op_, instance.call);
     std::vector<Rule> rules = results ? thesis_.rules(instance, *results) : std::vector<Rule>();
     if (rules.empty()) return;
-    while (rules.size() > kRulesPerCall) {
+    while (rules.size() > campaign_.rules_per_call) {
       std::swap(rules[random_.below(rules.size())], rules.back());
       rules.pop_back();
     }

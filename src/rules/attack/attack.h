@@ -40,6 +40,9 @@ struct Campaign {
   int varied_calls = 0;
   /// Stop after this many refuting calls.
   size_t refutations = 1;
+  /// A rule with wildcards stands for hundreds on one call, and other calls teach more than they
+  /// do.
+  size_t rules_per_call = 6;
   Reach reach;
 };
 

@@ -25,6 +25,10 @@ std::vector<int64_t> sizes_in(const Call& call) {
 /// Indices whose dimension has changed its size get the range of a new one. False if the call is
 /// of no use.
 bool repair(Call& call, const Call& original) {
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    // Few kernels cast to complex, and those that cannot may throw.
+    if (call.args[i].value == Value(DType::Complex64)) call.args[i] = original.args[i];
+  }
   const auto before = sizes_in(original);
   auto added = sizes_in(call);
   const auto stays = [now = added](double size) { return std::ranges::count(now, size) != 0; };

@@ -18,8 +18,9 @@ std::vector<Atom> with_negations(std::vector<Atom> atoms, const Schema& schema) 
   for (size_t i = 0, count = atoms.size(); i < count; ++i) {
     if (atoms[i].condition.name == "not") continue;
     negation.args[0] = atoms[i].condition;
-    const bool is_predicate = precedence(atoms[i].condition) > precedence(parse_expr("-0"));
-    atoms.push_back({negation, atoms[i].cost + (is_predicate ? 0 : 0.5), atoms[i].on_dim});
+
+    atoms.push_back(
+        {negation, atoms[i].cost + (is_operator(atoms[i].condition) ? 0.5 : 0), atoms[i].on_dim});
   }
   return atoms;
 }

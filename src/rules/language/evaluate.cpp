@@ -123,12 +123,29 @@ void for_each_dim(GeneralRule& rule, const auto& visit) {
 
 }  // namespace
 
+void require_room(const Schema& schema, size_t inputs, size_t outputs) {
+  const auto require = [&](size_t items, const std::vector<Parameter>& parameters,
+                           const char* noun) {
+    size_t most = 0;
+    for (const auto& [name, type, default_value, keyword_only] : parameters) {
+      if (type.base == Type::Base::Other || (type.base == Type::Base::Tensor && type.list)) return;
+      most += type.base == Type::Base::Tensor ? 1 : 0;
+    }
+    if (items <= most || parameters.empty()) return;
+    throw SyntaxError(
+        1, fmt::format("the rule has {}, and {} has {}", count_of(items, noun), schema.name, most));
+  };
+  require(inputs, schema.parameters, "input");
+  require(outputs, schema.returns, "output");
+}
+
 Expr resolve(Expr expr, const Schema& schema, const Names& variables) {
   resolve_in_place(expr, schema, variables);
   return expr;
 }
 
 GeneralRule resolve(GeneralRule rule, const Schema& schema) {
+  require_room(schema, rule.inputs.size(), rule.outputs.size());
   rule.variables.clear();
   for_each_dim(rule, [&](const Expr& dim) { find_variables(dim, schema, rule.variables); });
   for_each_dim(rule, [&](Expr& dim) { resolve_in_place(dim, schema, rule.variables); });

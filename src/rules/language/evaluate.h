@@ -16,6 +16,9 @@ Expr resolve(Expr expr, const Schema& schema, const std::vector<std::string>& va
 /// parameter, and `d`.
 GeneralRule resolve(GeneralRule rule, const Schema& schema);
 
+/// Throws a SyntaxError if a rule has more items than the operator can have tensors.
+void require_room(const Schema& schema, size_t inputs, size_t outputs);
+
 /// The value of a resolved expression.
 Datum evaluate(const Expr& expr, const Scope& scope, const Variables& variables = {});
 

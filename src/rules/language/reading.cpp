@@ -138,8 +138,14 @@ GeneralRule read_rule(Expr tree) {
 
 FactorRule read_factors(const Expr& tree) {
   std::set<std::string> known;
+  std::set<std::string> made;
   FactorRule rule{.inputs = read_mappings(tree.args[0], known),
-                  .outputs = read_mappings(tree.args[1], known)};
+                  .outputs = read_mappings(tree.args[1], made)};
+  if (tree.args.size() == 2 && !made.empty() &&
+      std::ranges::find_first_of(made, known) == made.end()) {
+    fail(tree.args[1], "expected placements, or factors that the inputs have");
+  }
+  known.merge(made);
   std::vector<std::string> ignored;
   const std::map<std::string, std::vector<std::string>*> lists = {
       {"reduction", &rule.reduction},

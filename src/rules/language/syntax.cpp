@@ -86,6 +86,8 @@ int precedence(const Expr& expr) {
   return is_word || std::isalpha(static_cast<unsigned char>(name[0])) == 0 ? kComparison : kPrimary;
 }
 
+bool is_operator(const Expr& expr) { return precedence(expr) != kPrimary; }
+
 std::string to_string(const Expr& expr) {
   if (expr.kind == Expr::Kind::Literal) return to_string(expr.literal);
   if (expr.kind != Expr::Kind::Apply) return expr.name;

@@ -117,6 +117,9 @@ bool mentions(const Expr& expr, std::string_view name);
 /// How tightly the expression binds; higher is tighter, as in Python.
 int precedence(const Expr& expr);
 
+/// Whether it is written with a sign or a keyword, and not as a name, a call or a subscript.
+bool is_operator(const Expr& expr);
+
 std::string to_string(const Expr& expr);
 std::string to_string(const Item& item);
 /// "a and b".

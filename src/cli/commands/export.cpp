@@ -1,0 +1,129 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/files.h"
+#include "cli/general.h"
+#include "cli/plan.h"
+#include "cli/publisher.h"
+#include "cli/status.h"
+#include "op/binding.h"
+#include "report/escape.h"
+#include "rules/export/dtensor.h"
+#include "rules/export/shardy.h"
+
+namespace shardcheck {
+namespace {
+
+/// An operator's rules: those of `--rules`, or else the library's, or else inferred now.
+class RuleSource {
+ public:
+  explicit RuleSource(Invocation& invocation)
+      : invocation_(invocation),
+        given_(read_library(invocation.values("--rules"), invocation.registry())) {}
+
+  /// The operators and calls that were named; if none, every operator that has rules.
+  std::vector<Job> jobs() const {
+    if (!invocation_.operands().empty() || invocation_.has("--ops-file") ||
+        invocation_.has("--calls")) {
+      return plan_jobs(invocation_, "export");
+    }
+    std::vector<Job> entries;
+    const auto& known = invocation_.registry().names();
+    for (const std::string& name : library().operators()) {
+      if (std::ranges::binary_search(known, name)) entries.push_back({.op = name});
+    }
+    return plan_entries(invocation_, "export", std::move(entries));
+  }
+
+  rules::Entry entry_of(const Operator& op) const {
+    if (const rules::Entry* entry = library().find(op.name())) return *entry;
+    if (invocation_.has("--rules")) throw InputError("--rules has nothing for " + op.name());
+    const Settings settings = invocation_.settings();
+    const auto observations = discover_open(op, settings);
+    if (observations.empty())
+      throw InputError("no call of " + op.name() + " could be drawn and judged");
+    const rules::Section section =
+        section_of(op.name(), infer_rules(op, observations, settings, invocation_.registry()));
+    return {section.rules, section.output_count};
+  }
+
+ private:
+  const rules::Library& library() const {
+    return invocation_.has("--rules") ? given_ : builtin_library();
+  }
+
+  Invocation& invocation_;
+  rules::Library given_;
+};
+
+std::string as_dtensor(const RuleSource& source, const Registry& registry) {
+  std::string strategies;
+  std::set<std::string> written;
+  for (const Job& job : source.jobs()) {
+    const auto op = registry.get(job.op);
+    if (written.insert(job.op).second)
+      strategies += dtensor_strategy(op->schema(), source.entry_of(*op));
+  }
+  return rules::dtensor_module(strategies);
+}
+
+std::string as_factors(const RuleSource& source, const Registry& registry, bool for_jax) {
+  return join(source.jobs(), "\n", [&](const Job& job) {
+    const auto comment = [&](const std::string& text) {
+      return fmt::format("{} {}\n", for_jax ? "#" : "//", escape_terminal(text));
+    };
+    const auto op = registry.get(job.op);
+    const rules::Entry entry = source.entry_of(*op);
+    const auto call =
+        job.call ? bind_call(op->schema(), *job.call) : telling_call(*op, entry, job.settings);
+    if (!call) throw InputError("no call of " + job.op + " could be drawn; give one with --calls");
+    const auto [rule, left_out] = to_factors(*op, entry, *call);
+    std::string text =
+        comment(fmt::format("{}({})", job.op, to_string(abridge(op->schema(), *call))));
+    text += (for_jax ? jax_text(rule) : shardy_text(rule)) + "\n";
+    for (const std::string& lost : left_out) text += comment("factors cannot express: " + lost);
+    return text;
+  });
+}
+
+int run_export(Invocation& invocation) {
+  const std::string target = lowercase(invocation.value("--to").value_or(""));
+  if (target != "dtensor" && target != "shardy" && target != "jax") {
+    throw InputError("--to: expected dtensor, shardy or jax");
+  }
+  const std::string path = invocation.value("--output").value_or("-");
+  require_output(invocation, "--output", path);
+  const RuleSource source(invocation);
+  const Registry& registry = invocation.registry();
+  write_text(path, target == "dtensor" ? as_dtensor(source, registry)
+                                       : as_factors(source, registry, target == "jax"));
+  return kExitFine;
+}
+
+}  // namespace
+
+Command export_command() {
+  const Flags export_flags = {
+      {"--to", "dtensor|shardy|jax",
+       "Python strategies, or factor notation in one of its two forms"},
+      {"--rules", "FILE", "Export these rules, and not the library's", true},
+      {"--output", "FILE|-", "Where to write (default: stdout)"},
+  };
+  return {
+      .name = "export",
+      .summary = "Write rules in another system's notation",
+      .operand = "[OP...]",
+      .operand_help =
+          "Without OP, all are written. The rules of one that the library lacks are inferred.",
+      .flags = {export_flags, selection_flags(), kernel_flags(), trial_flags()},
+      .examples = {"export mm bmm --to shardy",
+                   "export mylib.scale --import ops.py --to dtensor --output strategies.py"},
+      .run = run_export,
+  };
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,39 @@
+#include "cli/general.h"
+
+#include <algorithm>
+
+#include "base/split.h"
+#include "cli/files.h"
+#include "kernels/builtin.h"
+
+namespace shardcheck {
+
+std::vector<std::string> general_rules_of(const Job& job) {
+  const auto found = job.options.find(kGeneralRules);
+  if (found == job.options.end()) return {};
+  const auto lines = split(found->second, '\n');
+  return {lines.begin(), lines.end()};
+}
+
+const rules::Library& builtin_library() {
+  static const rules::Library kLibrary = rules::builtin_library(kernels::builtin_registry());
+  return kLibrary;
+}
+
+rules::Library read_library(const std::vector<std::string>& paths, const Registry& registry) {
+  rules::Library library;
+  for (const std::string& path : paths) library.add(read_text(path), path, registry);
+  return library;
+}
+
+bool is_builtin(const Registry& registry) { return &registry == &kernels::builtin_registry(); }
+
+rules::Inference infer_rules(const Operator& op, std::span<const Observation> observations,
+                             const Settings& settings, const Registry& registry) {
+  rules::Effort effort{.wild = is_builtin(registry)};
+  effort.variations = settings.calls * 3 / 4;
+  effort.attacks = std::max(effort.attacks, effort.variations);
+  return rules::infer(op, observations, settings, effort);
+}
+
+}  // namespace shardcheck

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/open.h"
+#include "report/job.h"
+#include "rules/library.h"
+
+/// What the commands share for general rules.
+namespace shardcheck {
+
+/// The key among a check job's options for its general and factor rules, one a line.
+inline constexpr const char* kGeneralRules = "rules";
+
+std::vector<std::string> general_rules_of(const Job& job);
+
+/// The library that ships with the program.
+const rules::Library& builtin_library();
+
+/// Reads the rules files at `paths`.
+rules::Library read_library(const std::vector<std::string>& paths, const Registry& registry);
+
+/// Whether calls far from a generator's are safe to run: the built-in kernels check all arguments.
+bool is_builtin(const Registry& registry);
+
+/// General rules for the observed calls, with an effort that follows `settings.calls`.
+rules::Inference infer_rules(const Operator& op, std::span<const Observation> observations,
+                             const Settings& settings, const Registry& registry);
+
+}  // namespace shardcheck

@@ -1,0 +1,29 @@
+#include "cli/general.h"
+#include "cli/jobs/kinds.h"
+#include "op/binding.h"
+
+namespace shardcheck {
+
+std::vector<Result> run_lookup(const Job& job, const Registry& registry) {
+  const rules::Entry* entry = builtin_library().find(job.op);
+  if (entry == nullptr) return {failure_of(job, "the library lacks this operator; use discover")};
+  Result result = result_for(job);
+  if (!job.call) {
+    for (const rules::GeneralRule& rule : entry->rules) {
+      result.rules.push_back(
+          {.judgement = {.verdict = Verdict::Holds}, .general = to_string(rule)});
+    }
+    return {std::move(result)};
+  }
+  const Mesh& mesh = job.mesh.value();
+  if (mesh.axes() > 1 || mesh.ranks() == 1) {
+    return {failure_of(job, "the library is for 1-D meshes of two or more ranks; use discover")};
+  }
+  const auto op = registry.get(job.op);
+  auto found = look_up(*entry, op->schema(), {bind_call(op->schema(), *job.call), mesh});
+  if (!found) return {failure_of(job, "the library cannot tell how many outputs this call has")};
+  for (Rule& rule : *found) result.rules.push_back({{std::move(rule), Verdict::Holds}});
+  return {std::move(result)};
+}
+
+}  // namespace shardcheck

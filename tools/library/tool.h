@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+/// The program behind tools/rules, which writes the rule library and measures it.
+namespace shardcheck::library {
+
+/// The text of each file of the library, by its name.
+using Files = std::map<std::string, std::string>;
+using Operators = std::vector<std::string>;
+
+/// The files with the rules of `operators` inferred anew. Each operator stays in the file that has
+/// its heading, and a new one goes to other.rules.
+Files regenerate(const Files& files, const Operators& operators);
+
+/// Compares `lookup` with `discover` on fresh calls, and prints the figures. Returns whether the
+/// library gave no refuted rule and at least 95% of those found.
+bool measure(const Files& files, const Operators& operators, uint64_t seed, int calls,
+             bool verbose);
+
+/// Calls `work` with each number below `count`, on all cores.
+void in_parallel(size_t count, const std::function<void(size_t)>& work);
+
+}  // namespace shardcheck::library
