@@ -31,8 +31,8 @@ bool is_builtin(const Registry& registry) { return &registry == &kernels::builti
 rules::Inference infer_rules(const Operator& op, std::span<const Observation> observations,
                              const Settings& settings, const Registry& registry) {
   rules::Effort effort{.wild = is_builtin(registry)};
-  effort.variations = settings.calls * 3 / 4;
-  effort.attacks = std::max(effort.attacks, effort.variations);
+  effort.variations = settings.calls / 2;
+  effort.final_attacks = std::max(effort.final_attacks, effort.variations);
   return rules::infer(op, observations, settings, effort);
 }
 

@@ -12,13 +12,14 @@ namespace {
 constexpr std::string_view kPreamble =
     "# Inferred from the reference kernels by `tools/rules write`. See docs/rules.md.\n";
 
-constexpr int kCalls = 250;
+constexpr int kCalls = 200;
 constexpr int kTrials = 32;
-constexpr rules::Effort kEffort = {.variations = 250,
-                                   .rounds = 14,
-                                   .attacks = 240,
-                                   .least_attacks = 60,
-                                   .least_support = 8,
+constexpr rules::Effort kEffort = {.variations = 120,
+                                   .rounds = 12,
+                                   .attacks = 30,
+                                   .least_attacks = 15,
+                                   .final_attacks = 240,
+                                   .least_support = 6,
                                    .wild = true};
 
 rules::Section infer_section(const std::string& name) {

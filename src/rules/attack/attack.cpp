@@ -10,7 +10,7 @@ namespace {
 
 /// Variations to draw for each one that is wanted, since most miss the guard or the kernel's
 /// domain.
-constexpr int kAttemptsPerCall = 12;
+constexpr int kAttemptsPerCall = 20;
 
 class Attack {
  public:
@@ -28,10 +28,10 @@ class Attack {
     }
     const int goal = outcome_.survived + campaign_.varied_calls;
     for (int i = 0; i < kAttemptsPerCall * campaign_.varied_calls && !is_over(goal); ++i) {
-      const bool from_seeds =
-          !campaign_.seeds.empty() && (campaign_.drawn.empty() || !random_.one_in(4));
-      if (!from_seeds && campaign_.drawn.empty()) break;
-      const std::span<const Instance> starts = from_seeds ? campaign_.seeds : campaign_.drawn;
+      const auto starts = random_.pick<std::span<const Instance>>(
+          {campaign_.drawn, campaign_.seeds, campaign_.seeds, campaign_.near_misses,
+           campaign_.near_misses, campaign_.near_misses});
+      if (starts.empty()) continue;
       const Instance& start = starts[random_.below(starts.size())];
       attempt(vary(op_.schema(), start, settings_, campaign_.reach, random_));
     }

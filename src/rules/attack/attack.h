@@ -33,6 +33,9 @@ struct Campaign {
   std::span<const Instance> drawn;
   /// Calls that are only varied. Those of `drawn` that the thesis concerns join them.
   std::vector<Instance> seeds;
+  /// Calls on which the rule fails and which its guard only just keeps out. If the guard keeps them
+  /// out for the wrong reason, a small change lets one in.
+  std::vector<Instance> near_misses;
   /// Calls that prove nothing, because the thesis was fitted to them.
   const CallSet* fitted = nullptr;
   /// How many calls to judge of `drawn`, and how many variations.

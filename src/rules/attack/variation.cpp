@@ -12,8 +12,13 @@
 namespace shardcheck::rules {
 namespace {
 
-constexpr int64_t kLargestVariant = 400;
-constexpr double kLargestSize = 256;
+constexpr int64_t kLargestVariant = 200;
+constexpr double kLargestSize = 200;
+/// The narrowest integers come twice, since wrapping around breaks so many rules.
+constexpr std::array kVariedTypes = {
+    DType::Bool,    DType::UInt8,   DType::UInt8,  DType::Int8,    DType::Int8,
+    DType::Int16,   DType::Int32,   DType::Int64,  DType::Float16, DType::BFloat16,
+    DType::Float32, DType::Float32, DType::Float64};
 
 std::vector<int64_t> sizes_in(const Call& call) {
   std::set<int64_t> sizes;
@@ -66,7 +71,7 @@ bool move_scalar(const Schema& schema, Call& call, const Reach& reach, Draw& dra
   const size_t position = draw.pick(positions);
   const Type::Base base = schema.parameters[position].type.base;
   const double magnitude =
-      draw.pick({0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0, 100.0, 0.01, 0.1, 0.5, 1.5});
+      draw.pick({0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0, 30.0, 100.0, 0.01, 0.1, 0.5, 1.5});
   const double number = base == Type::Base::Int || draw.one_in(3) ? near(landmarks, draw)
                         : draw.one_in(3)                          ? 0 - magnitude
                                                                   : magnitude;
@@ -136,7 +141,7 @@ bool change_once(Instance& instance, Mutagen& mutagen, const Settings& settings,
 
 Instance vary(const Schema& schema, const Instance& instance, const Settings& settings,
               const Reach& reach, Draw& draw) {
-  Mutagen mutagen{schema, draw, std::vector<Value::List>(schema.parameters.size()), kRealTypes};
+  Mutagen mutagen{schema, draw, std::vector<Value::List>(schema.parameters.size()), kVariedTypes};
   if (!settings.dtypes.empty()) mutagen.dtypes = settings.dtypes;
   // A string keeps its value: the calls to start from have all those that the kernel knows.
   for (size_t i = 0; i < instance.call.args.size(); ++i) {

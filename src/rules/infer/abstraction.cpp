@@ -233,7 +233,10 @@ std::vector<Sketch> sketch_facts(const Evidence& evidence, const std::vector<boo
 std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> kinds) {
   using Choices = std::vector<std::vector<Term>>;
   const auto or_replicas = [](Choices choices) -> std::vector<Choices> {
-    if (choices.size() > 1 || choices[0][0].kind == Term::Kind::Shard) return {};
+    const Term& term = choices[0][0];
+    const bool is_partial = term.placement.is_partial() || term.kind == Term::Kind::SameKind ||
+                            term.kind == Term::Kind::OppositeKind;
+    if (choices.size() > 1 || !is_partial) return {};
     choices.push_back({Term{}});
     return {choices};
   };

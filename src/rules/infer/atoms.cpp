@@ -152,13 +152,13 @@ class Builder {
     add(1.1, {"size({0}, d) == size({1}, d)", "same_shape({0}, {1})", "ndim({0}) == ndim({1})"},
         tensors, tensors);
     add(1.1, {"broadcasts({0}, d)", "not broadcasts({0}, d)"}, later_tensors());
-    add(1.3,
+    add(1.6,
         {"ndim({0}) == 0", "ndim({0}) > 0", "ndim({0}) == 1", "ndim({0}) == 2", "ndim({0}) > 1",
          "size({0}, 0) == 1", "size({0}, 1) == 1", "size({0}, -1) == 1", "size({0}, -2) == 1",
          "size({0}, 0) == 0", "size({0}, 1) == 0", "size({0}, -1) == 0", "even({0}, 0)",
          "even({0}, 1)", "no_empty_shard({0}, 0)", "no_empty_shard({0}, 1)"},
         tensors);
-    add(1.4, {"ndim({0}) == 3", "ndim({0}) == 4", "size({0}, -3) == 1", "size({0}, d) <= ranks"},
+    add(1.8, {"ndim({0}) == 3", "ndim({0}) == 4", "size({0}, -3) == 1", "size({0}, d) <= ranks"},
         first_);
     add(1.4, {"numel({0}) == numel({1})"}, first_, later_tensors());
   }
@@ -173,11 +173,14 @@ class Builder {
     for (const Names* numbers : {&scalars, &integers}) {
       add(1, {"{0} == 0", "{0} == 1", "{0} >= 0", "{0} <= 0", "{0} > 0", "{0} < 0", "{0} != 0"},
           *numbers);
-      add(1.1, {"{0} <= {1}", "{0} >= {1}", "{0} == {1}", "{0} < {1}", "{0} > {1}"}, *numbers,
+      add(1.1, {"{1} <= {0}", "{1} >= {0}", "{1} == {0}", "{1} < {0}", "{1} > {0}"}, *numbers,
           *numbers);
       add(1.2, {"{0} >= 1", "{0} <= 1", "{0} != 1", "{0} == 2", "{0} == -1"}, *numbers);
     }
-    add(1.2, {"finite({0})", "{0} == inf", "{0} == -inf", "{0} % 2 == 1", "{0} % 1 == 0"}, scalars);
+    add(1.2,
+        {"finite({0})", "{0} == inf", "{0} == -inf", "{0} % 2 == 1", "{0} % 1 == 0",
+         "abs({0}) <= 3"},
+        scalars);
     add(1.1, {"{0} % ranks == 0"}, integers);
     // A number may stand in a tensor's place, and a tensor may have a range.
     add(1.3, {"{0} >= 0", "{0} > 0", "{0} <= 0", "{0} < 0", "{0} == 0", "{0} == 1"},
@@ -210,10 +213,9 @@ class Builder {
   void add_dtype_atoms() {
     for (const Names& names : {groups(), roles_.dtypes}) {
       add(1, {"{0} is float", "{0} is not bool", "{0} is not uint8", "{0} is integer"}, names);
-      add(1.1, {"{0} is not small_int", "{0} is bool", "{0} is not integer", "{0} is not float"},
-          names);
-      add(1.3, {"{0} is not small_float", "{0} is int64", "{0} is uint8", "{0} is not int8"},
-          names);
+      add(1, {"{0} is not small_int"}, names);
+      add(1.1, {"{0} is bool", "{0} is not integer", "{0} is not float"}, names);
+      add(1.3, {"{0} is not small_float", "{0} is int64", "{0} is uint8"}, names);
     }
     add(1.3, {"{0} is float", "{0} is not float"}, roles_.scalars);
     if (roles_.tensors.size() > 1 && !has("inputs")) add(1, {"same_dtype(inputs)"});

@@ -82,6 +82,7 @@ class Evidence {
   const Case& case_of(const Pattern& pattern, size_t row) const {
     return *rows_of(pattern).rows[row].first;
   }
+  int dim_of(const Pattern& pattern, size_t row) const { return rows_of(pattern).rows[row].second; }
   /// Tries the pattern on the rows that it has not met.
   void update(Pattern& pattern) const;
 

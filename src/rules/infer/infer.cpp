@@ -1,6 +1,7 @@
 #include "rules/infer/infer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/discover.h"
 #include "rules/infer/learner.h"
@@ -10,7 +11,52 @@ namespace {
 
 /// Many calls with few trials each refute more rules than few calls with many.
 constexpr int kTrialsPerCall = 32;
-constexpr size_t kRefutationsPerRule = 3;
+constexpr int kTrialsPerAttack = 16;
+constexpr size_t kRefutationsPerRule = 2;
+constexpr int kRoundsPerReview = 3;
+
+/// `rule` with the kinds or the alternatives of `other` too, if they differ in nothing else.
+std::optional<GeneralRule> united(GeneralRule rule, const GeneralRule& other) {
+  const auto items_of = [](auto& whole) {
+    std::vector<decltype(&whole.inputs[0])> items;
+    for (auto* side : {&whole.inputs, &whole.outputs}) {
+      for (auto& item : *side) items.push_back(&item);
+    }
+    return items;
+  };
+  const std::string wanted = to_string(other);
+  const std::vector<Reduction> kinds = std::exchange(rule.kinds, other.kinds);
+  if (to_string(rule) == wanted) {
+    rule.kinds.clear();
+    std::ranges::set_union(kinds, other.kinds, std::back_inserter(rule.kinds));
+    return rule;
+  }
+  rule.kinds = kinds;
+  const auto own = items_of(rule);
+  const auto others = items_of(other);
+  for (size_t i = 0; i < own.size() && own.size() == others.size(); ++i) {
+    const Item item = std::exchange(*own[i], *others[i]);
+    // In a list, alternatives would also allow mixtures.
+    const bool simple = !item.each && item.choices.size() == 1 && rule.variables == other.variables;
+    if (simple && to_string(rule) == wanted) {
+      own[i]->choices.insert(own[i]->choices.begin(), item.choices[0]);
+      return rule;
+    }
+    *own[i] = item;
+  }
+  return std::nullopt;
+}
+
+void add_rule(InferredRule added, std::vector<InferredRule>& rules) {
+  for (InferredRule& each : rules) {
+    if (auto both = united(each.rule, added.rule)) {
+      each = {std::move(*both), std::min(each.calls, added.calls),
+              std::min(each.trials, added.trials)};
+      return;
+    }
+  }
+  rules.push_back(std::move(added));
+}
 
 /// Proposes rules, attacks them, and learns from the calls that refute them.
 class Refinement {
@@ -31,22 +77,21 @@ class Refinement {
     if (evidence_.cases().empty()) return {};
     observe_variations();
     Settings fresh = reseeded();
-    fresh.calls = 2 * effort_.attacks;
+    fresh.calls = effort_.attacks + effort_.final_attacks;
     drawn_ = draw_instances(op_, fresh);
-    // They come from small to large, and an attack takes only the first that suit it.
-    for (size_t i = drawn_.size(); i > 1; --i) std::swap(drawn_[i - 1], drawn_[random_.below(i)]);
 
-    for (int round = 0; round < effort_.rounds; ++round) {
+    for (int round = 1; round <= effort_.rounds; ++round) {
       const std::vector<Conjecture*> proposed = learner_.propose();
-      if (proposed.empty()) break;
-      std::vector<Outcome::Refutation> refuting;
-      for (Conjecture* conjecture : proposed) test(*conjecture, refuting);
-      for (auto& refutation : refuting) learn_from(std::move(refutation));
+      test(proposed, effort_.attacks);
+      // The long attacks come early enough for a rule that they refute to be mended.
+      if (!proposed.empty() && round % kRoundsPerReview != 0) continue;
+      if (!review() && proposed.empty()) break;
+    }
+    while (review()) {
     }
     Inference inference{.output_count = output_count()};
-    for (const Conjecture* each : learner_.conclude()) {
-      inference.rules.push_back({each->rule, each->calls, each->trials});
-    }
+    for (const Conjecture* each : learner_.conclude())
+      add_rule({each->rule, each->calls, each->trials}, inference.rules);
     return inference;
   }
 
@@ -66,7 +111,7 @@ class Refinement {
 
   /// The refutation is added to what discovery finds, which may miss it or judge nothing at all.
   void learn_from(Outcome::Refutation refutation) {
-    Observation observation = observe(std::move(refutation.instance), kDefaultTrials);
+    Observation observation = observe(std::move(refutation.instance), 2 * kTrialsPerCall);
     observation.findings.rules.push_back({refutation.judgement.rule, Verdict::Refuted});
     evidence_.add(std::move(observation));
   }
@@ -82,22 +127,48 @@ class Refinement {
     }
   }
 
-  void test(Conjecture& conjecture, std::vector<Outcome::Refutation>& refuting) {
-    const Campaign campaign{.drawn = drawn_,
-                            .seeds = learner_.examples_of(conjecture),
-                            .fitted = &evidence_.identities(),
-                            .drawn_calls = effort_.attacks / 3,
-                            .varied_calls = effort_.attacks - effort_.attacks / 3,
-                            .refutations = kRefutationsPerRule,
-                            .reach = {effort_.wild}};
-    Outcome outcome = attack(op_, thesis_of(conjecture.rule, op_.schema()), campaign, reseeded());
-    using enum Conjecture::State;
-    conjecture.state = !outcome.refutations.empty()               ? Refuted
-                       : outcome.survived < effort_.least_attacks ? Untestable
-                                                                  : Survived;
-    conjecture.calls = outcome.survived;
-    conjecture.trials = outcome.trials;
-    std::ranges::move(outcome.refutations, std::back_inserter(refuting));
+  /// Gives the final attack to the rules that would be given out now. Returns whether one fell.
+  bool review() {
+    std::vector<Conjecture*> chosen = learner_.conclude();
+    std::erase_if(chosen, [](Conjecture* each) { return std::exchange(each->thoroughly, true); });
+    return test(chosen, effort_.final_attacks);
+  }
+
+  bool test(const std::vector<Conjecture*>& conjectures, int calls) {
+    std::vector<Outcome::Refutation> refutations;
+    for (Conjecture* each : conjectures) {
+      // A rule without a guard has met all of the evidence, and has nothing fitted that could be
+      // wrong.
+      Outcome outcome = attack_on(
+          *each, each->guard.empty() ? std::max(calls / 3, effort_.least_attacks) : calls);
+      each->calls += outcome.survived;
+      each->trials += outcome.trials;
+      using enum Conjecture::State;
+      each->state = !outcome.refutations.empty()          ? Refuted
+                    : each->calls < effort_.least_attacks ? Untestable
+                                                          : Survived;
+      std::ranges::move(outcome.refutations, std::back_inserter(refutations));
+    }
+    for (auto& refutation : refutations) learn_from(std::move(refutation));
+    return !refutations.empty();
+  }
+
+  Outcome attack_on(const Conjecture& conjecture, int calls) {
+    // An attack takes the first of them that suit it.
+    for (size_t i = drawn_.size(); i > 1; --i) std::swap(drawn_[i - 1], drawn_[random_.below(i)]);
+    Settings settings = reseeded();
+    settings.trials = std::min(settings.trials, kTrialsPerAttack);
+    return attack(op_, thesis_of(conjecture.rule, op_.schema()),
+                  {.drawn = drawn_,
+                   .seeds = learner_.examples_of(conjecture),
+                   .near_misses = learner_.near_misses_of(conjecture),
+                   .fitted = &evidence_.identities(),
+                   .drawn_calls = calls / 3,
+                   .varied_calls = calls - calls / 3,
+                   .refutations = kRefutationsPerRule,
+                   .rules_per_call = 4,
+                   .reach = {effort_.wild}},
+                  settings);
   }
 
   std::optional<Expr> output_count() const {

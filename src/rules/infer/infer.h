@@ -12,12 +12,14 @@ namespace shardcheck::rules {
 /// How hard inference works. The defaults suit `discover`.
 struct Effort {
   /// Variations of the observed calls to learn from as well.
-  int variations = 48;
+  int variations = 32;
   /// The most times that rules are proposed and attacked.
-  int rounds = 8;
+  int rounds = 6;
   /// The other calls that attack each rule, and the fewest that it must survive.
-  int attacks = 48;
-  int least_attacks = 12;
+  int attacks = 24;
+  int least_attacks = 8;
+  /// The calls that attack a rule once more before it is given out.
+  int final_attacks = 32;
   /// The fewest concrete rules that a general one must explain.
   int least_support = 4;
   /// See `Reach::wild`.

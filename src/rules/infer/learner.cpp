@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kNewPatternsPerRound = 80;
 constexpr size_t kNewRulesPerRound = 16;
+constexpr int kExamples = 32;
+constexpr int kNearMissesPerAtom = 8;
 
 using State = Conjecture::State;
 
@@ -24,29 +26,29 @@ void substitute(Expr& expr, const Expr& value) {
   }
 }
 
-/// `S(d), S(d - 1) -> P(sum) if d == 1` reads better as `S(1), S(0) -> P(sum)`.
-GeneralRule without_pinned_variable(GeneralRule rule) {
-  const auto pin = std::ranges::find_if(rule.guard, [](const Expr& condition) {
-    return condition.name == "==" && condition.args[0].kind == Expr::Kind::Variable &&
-           condition.args[1].kind == Expr::Kind::Literal;
-  });
+/// `S(d), S(d - 1) -> P(sum)` reads better as `S(1), S(0) -> P(sum)`, if `d` is never anything
+/// else.
+void pin_variable(GeneralRule& rule, int d) {
   // Only an input says that the dimension exists.
   const bool anchored = std::ranges::any_of(rule.inputs, [](const Item& item) {
     return item.choices[0][0].argument.kind == Expr::Kind::Variable;
   });
-  if (pin == rule.guard.end() || !anchored) return rule;
-  const Expr value = pin->args[1];
-  rule.guard.erase(pin);
+  if (!anchored) return;
+  std::erase_if(rule.guard, [](const Expr& condition) {
+    return condition.args.size() == 2 && condition.args[0].kind == Expr::Kind::Variable &&
+           condition.args[1].kind == Expr::Kind::Literal;
+  });
   rule.variables.clear();
-  for (Expr& condition : rule.guard) substitute(condition, value);
-  for_each_term(rule, [&](Term& term) { substitute(term.argument, value); });
-  return rule;
+  for (Expr& condition : rule.guard) substitute(condition, {.literal = d});
+  for_each_term(rule, [&](Term& term) { substitute(term.argument, {.literal = d}); });
 }
 
-/// Of two rules that explain as much, the one with the shorter guard and text wins.
+/// Of two rules that explain as much, the one with the shorter guard and text wins. A guard earns
+/// little from covering several kinds, or it would be put on kinds that need none.
 double merit(int gain, const GeneralRule& pattern, size_t atoms) {
   const auto length = static_cast<double>(to_string(pattern).size());
-  return gain / (1 + 0.1 * static_cast<double>(atoms) + 0.0005 * length);
+  const double kinds = atoms == 0 ? 1 : std::pow(std::max<size_t>(pattern.kinds.size(), 1), 0.85);
+  return gain / kinds / (1 + 0.1 * static_cast<double>(atoms) + 0.0005 * length);
 }
 
 bool has_wildcard(const GeneralRule& rule) {
@@ -75,6 +77,18 @@ void Learner::explain(const Pattern& pattern, const Bits& rows, Explained& expla
 
 Bits Learner::rows_of(const Conjecture& conjecture) const {
   return evidence_.table(*conjecture.pattern).select(conjecture.guard, conjecture.pattern->good);
+}
+
+GeneralRule Learner::rule_of(const Pattern& pattern, const Guard& guard) const {
+  const AtomTable& table = evidence_.table(pattern);
+  GeneralRule rule = pattern.rule;
+  rule.guard = table.conditions(guard);
+  std::set<int> dims;
+  table.select(guard, pattern.good).for_each([&](size_t row) {
+    dims.insert(evidence_.dim_of(pattern, row));
+  });
+  if (dims.size() == 1) pin_variable(rule, *dims.begin());
+  return rule;
 }
 
 void Learner::catch_up() {
@@ -135,9 +149,7 @@ std::vector<Conjecture*> Learner::propose() {
     Pattern& pattern = patterns_[bid.pattern];
     const AtomTable& table = evidence_.table(pattern);
     if (bid.guard && bid.turn == proposed.size()) {
-      GeneralRule rule = pattern.rule;
-      rule.guard = table.conditions(*bid.guard);
-      rule = without_pinned_variable(std::move(rule));
+      GeneralRule rule = rule_of(pattern, *bid.guard);
       if (!known_rules_.insert(to_string(rule)).second) continue;
       proposed.push_back(
           &conjectures_.emplace_back(Conjecture{&pattern, *bid.guard, std::move(rule)}));
@@ -159,23 +171,41 @@ std::vector<Conjecture*> Learner::propose() {
   return proposed;
 }
 
-std::vector<Instance> Learner::examples_of(const Conjecture& conjecture) const {
-  constexpr size_t kEnough = 48;
-  std::vector<Instance> examples;
-  rows_of(conjecture).for_each([&](size_t row) {
-    if (examples.size() < kEnough)
-      examples.push_back(evidence_.case_of(*conjecture.pattern, row).instance());
+void Learner::add_some(const Pattern& pattern, const Bits& rows, int count,
+                       std::vector<Instance>& calls) const {
+  // Counting down takes the last row for certain, and that is the latest refutation.
+  int left = rows.count();
+  const int step = 1 + left / count;
+  rows.for_each([&](size_t row) {
+    if (--left % step == 0) calls.push_back(evidence_.case_of(pattern, row).instance());
   });
-  return examples;
 }
 
-std::vector<const Conjecture*> Learner::conclude() {
+std::vector<Instance> Learner::examples_of(const Conjecture& conjecture) const {
+  std::vector<Instance> calls;
+  add_some(*conjecture.pattern, rows_of(conjecture), kExamples, calls);
+  return calls;
+}
+
+std::vector<Instance> Learner::near_misses_of(const Conjecture& conjecture) const {
+  const Pattern& pattern = *conjecture.pattern;
+  std::vector<Instance> calls;
+  for (const size_t atom : conjecture.guard) {
+    Guard others = conjecture.guard;
+    std::erase(others, atom);
+    add_some(pattern, evidence_.table(pattern).select(others, pattern.bad), kNearMissesPerAtom,
+             calls);
+  }
+  return calls;
+}
+
+std::vector<Conjecture*> Learner::conclude() {
   catch_up();
   const auto worth = [&](const Conjecture* each, const Explained& explained) {
     return gain(*each->pattern, rows_of(*each), explained);
   };
-  std::vector<const Conjecture*> chosen;
-  for (const Conjecture& each : conjectures_) {
+  std::vector<Conjecture*> chosen;
+  for (Conjecture& each : conjectures_) {
     if (each.state == State::Survived) chosen.push_back(&each);
   }
   const Explained nothing(evidence_.fact_count());

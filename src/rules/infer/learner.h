@@ -23,6 +23,7 @@ struct Conjecture {
   Guard guard;
   GeneralRule rule;
   State state = State::Untested;
+  bool thoroughly = false;
   /// The calls that it survived and was not fitted to, and their informative trials.
   int calls = 0;
   int trials = 0;
@@ -38,11 +39,13 @@ class Learner {
   /// New conjectures for the facts that the standing ones leave unexplained.
   std::vector<Conjecture*> propose();
 
-  /// The calls of the evidence on which the conjecture holds.
+  /// Some calls of the evidence on which the conjecture holds, and some on which its pattern fails
+  /// and only one atom of its guard does.
   std::vector<Instance> examples_of(const Conjecture& conjecture) const;
+  std::vector<Instance> near_misses_of(const Conjecture& conjecture) const;
 
   /// The survivors that are worth a line, the common cases first.
-  std::vector<const Conjecture*> conclude();
+  std::vector<Conjecture*> conclude();
 
  private:
   using Explained = std::vector<bool>;
@@ -50,6 +53,9 @@ class Learner {
   void catch_up();
   void collect_patterns(const Explained& explained);
   Bits rows_of(const Conjecture& conjecture) const;
+  void add_some(const Pattern& pattern, const Bits& rows, int count,
+                std::vector<Instance>& calls) const;
+  GeneralRule rule_of(const Pattern& pattern, const Guard& guard) const;
   /// How many facts the rows add to those explained.
   static int gain(const Pattern& pattern, const Bits& rows, const Explained& explained);
   static void explain(const Pattern& pattern, const Bits& rows, Explained& explained);

@@ -119,6 +119,9 @@ class Expansion {
 
   bool add_tensor(const Item& item, const Slot& slot, const TensorSpec* input) {
     const size_t begin = options_.size();
+    // Only `expand` shards a dimension along which every input is broadcast.
+    lost_input_ |=
+        item.choices[0][0].kind == Term::Kind::Broadcast && site_.scope.list("size").empty();
     for (const auto& terms : item.choices) {
       if (terms[0].kind == Term::Kind::Unclaimed) options_.emplace_back();
       if (std::ssize(terms) == site_.axes) add_layouts(terms, {}, slot, input);
@@ -198,7 +201,7 @@ class Expansion {
   std::vector<std::optional<Layout>> options_;
   std::vector<size_t> ends_;
   size_t combinations_ = 1;
-  /// Whether the rule shards or splits an input that the call lacks.
+  /// Whether the rule shards or splits an input, even where the call leaves it nothing to split.
   bool lost_input_ = false;
 };
 
