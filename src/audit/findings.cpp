@@ -1,0 +1,166 @@
+#include "audit/findings.h"
+
+#include <algorithm>
+#include <map>
+
+#include "audit/lanes.h"
+#include "base/text.h"
+#include "engine/check.h"
+#include "engine/shrink.h"
+#include "op/binding.h"
+#include "report/audit_summary.h"
+#include "report/json.h"
+
+namespace shardcheck::audit {
+namespace {
+
+/// Each smaller call costs a query or a dispatch with cold caches, a hundred times a trial.
+constexpr int kRuleShrinks = 300;
+constexpr int kDispatchShrinks = 40;
+
+Placed placed_in(const Counterexample& example) {
+  return {example.call, example.mesh, example.rule.inputs};
+}
+
+/// An exception is a fault only where the claimed rule, or the code behind it, raised before.
+DispatchLane dispatch_for(const Operator& op, Subject& subject, const Counterexample& example,
+                          const Context& context, Ranks ranks = Ranks::Threads) {
+  const Raising raising = example.reason == Reason::Error ? Raising::Refutes : Raising::Declines;
+  return {op, subject, context, raising, ranks};
+}
+
+std::optional<Counterexample> reproduce(const Operator& op, Subject& subject,
+                                        const Counterexample& example, const Context& context) {
+  return replay(dispatch_for(op, subject, example, context), example).counterexample;
+}
+
+bool meets(const Facts& condition, const Schema& schema, const Placed& placed) {
+  const Facts facts = facts_of(schema, placed);
+  return std::ranges::all_of(condition, [&](const std::string& fact) {
+    return std::ranges::find(facts, fact) != facts.end();
+  });
+}
+
+/// The suspect as real dispatch gives it, in the plainest context in which it does.
+std::optional<Suspect> dispatched(const Operator& op, Subject& subject, const Suspect& suspect) {
+  std::vector<Context> contexts = {{}};
+  if (suspect.context.inference_mode) contexts.push_back({.inference_mode = true});
+  if (suspect.context.after) contexts.push_back(suspect.context);
+  // Outside inference mode a composite operator's parts may refuse what the whole claims.
+  if (suspect.counterexample.reason == Reason::Error) contexts = {suspect.context};
+  for (const Context& context : contexts) {
+    if (auto example = reproduce(op, subject, suspect.counterexample, context)) {
+      return Suspect{std::move(*example), Suspect::Lane::Dispatch, context};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Suspect> settle_dispatch(const Operator& op, Subject& subject, const Suspect& suspect,
+                                       const Treatment& treatment) {
+  auto real = dispatched(op, subject, suspect);
+  if (!real) return std::nullopt;
+  Counterexample& example = real->counterexample;
+  const auto same_fault = [&](const Call& call, const Mesh& mesh, const Rule& rule) {
+    const Placed placed{call, mesh, rule.inputs};
+    return meets(treatment.condition, op.schema(), placed) &&
+           (example.reason != Reason::Error || subject.ask(placed).kind == Answer::Kind::Broken);
+  };
+  example = shrink(dispatch_for(op, subject, example, real->context), example,
+                   {treatment.open && !real->context.after, same_fault, kDispatchShrinks});
+  return real;
+}
+
+/// Shrinks in the rule lane, which is far cheaper than dispatch.
+std::optional<Suspect> settle_rule(const Operator& op, Subject& subject, Suspect suspect,
+                                   const Treatment& treatment) {
+  Counterexample& example = suspect.counterexample;
+  const Answer answer = subject.ask(placed_in(example));
+  if (!answer.claims(example.rule.inputs)) return std::nullopt;
+  example.rule = answer.rule;
+  const RuleLane lane(op, subject, answer.rewrites_arguments);
+  const auto claimed = replay(lane, example).counterexample;
+  if (!claimed) return std::nullopt;
+
+  std::map<std::string, bool> answers;
+  const auto still_claimed = [&](const Call& call, const Mesh& mesh, const Rule& rule) {
+    const Placed placed{call, mesh, rule.inputs};
+    const auto [entry, is_new] =
+        answers.try_emplace(to_string(call) + to_string(mesh) + to_string(rule));
+    if (is_new && meets(treatment.condition, op.schema(), placed)) {
+      entry->second = subject.ask(placed).rule == rule;
+    }
+    return entry->second;
+  };
+  example = shrink(lane, *claimed, {treatment.open, still_claimed, kRuleShrinks});
+  if (auto real = dispatched(op, subject, suspect)) return real;
+  example = *claimed;
+  return dispatched(op, subject, suspect);
+}
+
+FaultClass class_of(const Suspect& real) {
+  if (real.counterexample.reason == Reason::Error) return FaultClass::Raises;
+  if (real.context.after) return FaultClass::StaleCache;
+  if (has_non_finite_input(real.counterexample)) return FaultClass::NonFinite;
+  return real.counterexample.reason == Reason::Values ? FaultClass::Values : FaultClass::Shapes;
+}
+
+/// Without the `out=` tensors, which follow the outputs, so that sibling overloads fold.
+std::string form_without_destinations(const Schema& schema, Call call, Rule rule) {
+  while (call.args.size() > 1 && schema.parameters[call.args.size() - 1].keyword_only &&
+         schema.parameters[call.args.size() - 1].type.mutated) {
+    call.args.pop_back();
+  }
+  rule.inputs.resize(call.tensors().size());
+  return form_of(call, rule);
+}
+
+Notes notes_on(const Context& context, const Facts& condition, const Schema& schema) {
+  Notes notes;
+  if (!condition.empty()) notes[kWhenNote] = join(condition, " and ");
+  if (context.inference_mode) notes[kModeNote] = "inference_mode";
+  if (context.after) notes[kAfterNote] = to_json(abridge(schema, *context.after));
+  return notes;
+}
+
+}  // namespace
+
+std::optional<JudgedRule> establish(const Operator& op, Subject& subject, const Suspect& suspect,
+                                    const Treatment& treatment) {
+  const auto real = suspect.lane == Suspect::Lane::Rule
+                        ? settle_rule(op, subject, suspect, treatment)
+                        : settle_dispatch(op, subject, suspect, treatment);
+  if (!real) return std::nullopt;
+  const Counterexample& example = real->counterexample;
+  JudgedRule finding = reported({.rule = example.rule,
+                                 .verdict = Verdict::Refuted,
+                                 .trials = suspect.trials,
+                                 .counterexample = example},
+                                op.schema());
+  finding.kind = fault_kind(class_of(*real), form_without_destinations(op.schema(), example.call, example.rule));
+  finding.notes = notes_on(real->context, treatment.condition, op.schema());
+  finding.script = subject.script(example, real->context);
+  if (treatment.confirm) {
+    const Judgement again =
+        replay(dispatch_for(op, subject, example, real->context, Ranks::Processes), example);
+    finding.confirmed = again.verdict == Verdict::Refuted;
+    if (!again.message.empty()) finding.notes["on real ranks"] = again.message;
+  }
+  return finding;
+}
+
+bool has_non_finite_input(const Counterexample& counterexample) {
+  return std::ranges::any_of(counterexample.locals, [](const Tensors& locals) {
+    return !std::ranges::all_of(locals, is_finite);
+  });
+}
+
+Context context_in(const Notes& notes, const Schema& schema) {
+  Context context{.inference_mode = notes.contains(kModeNote)};
+  if (const auto after = notes.find(kAfterNote); after != notes.end()) {
+    context.after = bind_call(schema, parse_args(after->second, "the note 'after'"));
+  }
+  return context;
+}
+
+}  // namespace shardcheck::audit

@@ -1,0 +1,38 @@
+#include "audit/lanes.h"
+
+namespace shardcheck::audit {
+namespace {
+
+class Declining final : public MeshKernel {
+ public:
+  explicit Declining(std::unique_ptr<MeshKernel> kernel) : kernel_(std::move(kernel)) {}
+
+  void run(TensorList full, MeshRun& run) override {
+    kernel_->run(full, run);
+    if (run.end == MeshRun::End::Raised) run.end = MeshRun::End::Declined;
+  }
+
+ private:
+  std::unique_ptr<MeshKernel> kernel_;
+};
+
+Placed placed_by(const Distribution& distribution) {
+  return {distribution.call, distribution.mesh, distribution.rule.inputs};
+}
+
+}  // namespace
+
+std::unique_ptr<MeshKernel> RuleLane::distribute(const Distribution& distribution) const {
+  std::vector<std::shared_ptr<Kernel>> kernels;
+  if (rewrites_arguments_) kernels = subject().local_kernels(placed_by(distribution));
+  kernels.resize(distribution.mesh.ranks(), distribution.kernel);
+  return run_separately(std::move(kernels));
+}
+
+std::unique_ptr<MeshKernel> DispatchLane::distribute(const Distribution& distribution) const {
+  auto kernel = subject().dispatch(placed_by(distribution), context_, ranks_);
+  if (raising_ == Raising::Refutes) return kernel;
+  return std::make_unique<Declining>(std::move(kernel));
+}
+
+}  // namespace shardcheck::audit

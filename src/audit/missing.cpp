@@ -1,0 +1,67 @@
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "audit/audit.h"
+#include "audit/facts.h"
+#include "engine/discover.h"
+#include "engine/open.h"
+#include "op/binding.h"
+
+namespace shardcheck::audit {
+namespace {
+
+constexpr int kDrawnCalls = 64;
+constexpr int kExamples = 4;
+
+/// Many rules hold by accident where a tensor is tiny or a shard is empty.
+bool is_roomy(const Instance& instance) {
+  const auto tensors = instance.call.tensors();
+  const auto has_room = [&](const TensorSpec* tensor) {
+    return std::ranges::all_of(tensor->shape, [](int64_t size) { return size > 2; });
+  };
+  return std::ranges::all_of(tensors, has_room) &&
+         std::ranges::any_of(tensors, [](const auto* tensor) { return !tensor->shape.empty(); });
+}
+
+}  // namespace
+
+std::vector<JudgedRule> missing_rules(const Operator& op, Subject& subject, const Call& call,
+                                      const Mesh& mesh, const Settings& settings) {
+  std::vector<JudgedRule> missing;
+  for (Judgement& found : discover(op, call, mesh, settings).rules) {
+    if (found.verdict != Verdict::Holds) continue;
+    const Answer answer = subject.ask({call, mesh, found.rule.inputs});
+    if (answer.kind == Answer::Kind::Opaque || answer.claims(found.rule.inputs)) continue;
+    missing.push_back(reported(std::move(found), op.schema()));
+  }
+  return missing;
+}
+
+std::vector<Result> missing_open(const Operator& op, Subject& subject, const Settings& settings) {
+  Settings drawing = settings;
+  drawing.calls = kDrawnCalls;
+  if (drawing.meshes.empty()) drawing.meshes = {Mesh{2}};
+  std::vector<Instance> instances = draw_instances(op, drawing);
+  std::erase_if(instances, std::not_fn(is_roomy));
+  std::ranges::stable_partition(
+      instances, [](const Instance& one) { return is_float(one.call.tensors()[0]->dtype); });
+  if (instances.size() > kExamples) instances.resize(kExamples);
+
+  std::vector<Result> results;
+  std::set<std::string> forms;
+  for (const Instance& instance : instances) {
+    auto missing = missing_rules(op, subject, instance.call, instance.mesh, settings);
+    const size_t known = forms.size();
+    for (const JudgedRule& rule : missing) forms.insert(form_of(instance.call, rule.judgement.rule));
+    if (forms.size() == known) continue;
+    results.push_back({.op = op.name(),
+                       .call = abridge(op.schema(), instance.call),
+                       .mesh = instance.mesh,
+                       .open = true,
+                       .missing = std::move(missing)});
+  }
+  return results;
+}
+
+}  // namespace shardcheck::audit

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/verdict.h"
+#include "op/operator.h"
+
+namespace shardcheck::audit {
+
+/// One layout for each tensor input.
+using Inputs = std::vector<Layout>;
+
+/// A bound call whose tensors lie on a mesh.
+struct Placed {
+  Call call;
+  Mesh mesh;
+  Inputs inputs;
+};
+
+/// Where an operator's rules come from.
+enum class Source : uint8_t {
+  None,
+  /// A table of rules for one mesh axis, which is cheap to read.
+  Table,
+  /// Code that answers for the placements at hand.
+  Function,
+  /// Tracing the operator's decomposition, for each combination of placements.
+  Decomposition,
+  /// The operator bypasses the rules, so it can only be run.
+  Handler,
+};
+
+/// What the system would do with a placed call.
+struct Answer {
+  enum class Kind : uint8_t {
+    /// It applies `rule`, after moving the inputs to the rule's layouts.
+    Rule,
+    /// It accepts the inputs, but only a run shows what it does with them, as with masked indices.
+    Opaque,
+    Refused,
+    /// The code of the operator's rules raised an error.
+    Broken,
+  };
+
+  Kind kind = Kind::Refused;
+  Rule rule;
+  /// Whether the ranks get other arguments than the call's own, such as local sizes.
+  bool rewrites_arguments = false;
+  std::string message;
+
+  bool claims(const Inputs& inputs) const { return kind == Kind::Rule && rule.inputs == inputs; }
+};
+
+/// The state of the system when a call is made.
+struct Context {
+  bool inference_mode = false;
+  /// A call that is made first, on the same tensors. Otherwise the system's caches are empty.
+  std::optional<Call> after;
+};
+
+enum class Ranks : uint8_t { Threads, Processes };
+
+/// One operator as the audited system, such as DTensor, handles it.
+class Subject {
+ public:
+  virtual ~Subject() = default;
+
+  virtual Source source() const = 0;
+  /// Whether the operator reaches the system whole only in inference mode.
+  virtual bool composite() const = 0;
+
+  /// The rows of a `Source::Table`, each for one mesh axis. They overstate: only `ask` is binding.
+  virtual std::vector<Rule> table(const Call& call) = 0;
+  virtual Answer ask(const Placed& placed) = 0;
+  /// What each rank runs under an answer that rewrites arguments; nothing if there is no answer.
+  virtual std::vector<std::shared_ptr<Kernel>> local_kernels(const Placed& placed) = 0;
+  /// Whether the system caches its answers to both calls under one key, although they differ.
+  virtual bool confuses(const Placed& placed, const Call& other) = 0;
+
+  /// The system itself, which labels its outputs. Any exception ends a run as `Raised`.
+  virtual std::unique_ptr<MeshKernel> dispatch(const Placed& placed, const Context& context,
+                                               Ranks ranks) = 0;
+  /// A program that shows the counterexample with nothing but the system.
+  virtual std::string script(const Counterexample& counterexample, const Context& context) = 0;
+};
+
+}  // namespace shardcheck::audit

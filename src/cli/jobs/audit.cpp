@@ -1,0 +1,72 @@
+#include "cli/jobs/audit.h"
+
+#include "audit/audit.h"
+#include "audit/findings.h"
+#include "audit/lanes.h"
+#include "cli/jobs/kinds.h"
+#include "engine/check.h"
+#include "op/binding.h"
+
+namespace shardcheck {
+namespace {
+
+/// The input placements that an entry of a calls file names, as `placements` or in a `rule`.
+std::vector<audit::Inputs> given_inputs(const Job& job, const Operator& op, const Call& call) {
+  std::vector<Rule> rules;
+  for (const Claim& claim : job.claims) rules.push_back({.inputs = claim.rule.inputs});
+  if (const auto text = job.options.find("placements"); text != job.options.end()) {
+    rules.push_back({.inputs = parse_rule(text->second + " -> _").inputs});
+  }
+  std::vector<audit::Inputs> given;
+  for (const Rule& rule : rules) given.push_back(fit_inputs(op, call, *job.mesh, rule).inputs);
+  return given;
+}
+
+void copy_expectations(const Job& job, Result& result) {
+  for (const Claim& claim : job.claims) {
+    for (JudgedRule& rule : result.rules) {
+      if (rule.judgement.rule == claim.rule) rule.expect = claim.expect;
+    }
+  }
+}
+
+std::vector<Result> run_audit(const Job& job, const Operator& op, audit::Subject& subject) {
+  if (subject.source() == audit::Source::None) {
+    return {failure_of(job, "DTensor has neither a rule nor a decomposition for it")};
+  }
+  const audit::Request request{job.settings, job.options.contains("confirm")};
+  const bool with_missing = job.options.contains("missing");
+  Result result = result_for(job);
+  if (!job.call) {
+    audit::audit_open(op, subject, request, result);
+    auto results = with_missing ? missing_open(op, subject, job.settings) : std::vector<Result>();
+    results.insert(results.begin(), std::move(result));
+    return results;
+  }
+  const Call call = bind_call(op.schema(), *job.call);
+  audit::audit_pinned(op, subject, call, *job.mesh, given_inputs(job, op, call), request, result);
+  copy_expectations(job, result);
+  if (with_missing) result.missing = missing_rules(op, subject, call, *job.mesh, job.settings);
+  return {std::move(result)};
+}
+
+std::vector<Result> run_audit_replay(const Job& job, const Operator& op, audit::Subject& subject) {
+  const auto reason = job.options.find("reason");
+  const bool raised = reason != job.options.end() && reason->second == name_of(Reason::Error);
+  const audit::DispatchLane lane(op, subject, audit::context_in(job.options, op.schema()),
+                                 raised ? audit::Raising::Refutes : audit::Raising::Declines);
+  return {replay_on(lane, job)};
+}
+
+}  // namespace
+
+JobKinds audit_job_kinds(const SubjectFactory& subject_for) {
+  const auto with_subject = [&](auto run) -> JobRunner {
+    return [=](const Job& job, const Registry& registry) {
+      return run(job, *registry.get(job.op), *subject_for(job.op));
+    };
+  };
+  return {{"audit", with_subject(run_audit)}, {"audit-replay", with_subject(run_audit_replay)}};
+}
+
+}  // namespace shardcheck

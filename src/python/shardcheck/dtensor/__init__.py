@@ -1,0 +1,1 @@
+"""PyTorch's DTensor as the subject of an audit. Only `internals` uses its private names."""

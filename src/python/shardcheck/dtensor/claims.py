@@ -1,0 +1,165 @@
+"""What DTensor's sharding propagator says of a call."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+
+from shardcheck._core import (
+    Answer,
+    Kernel,
+    Placed,
+    Placement,
+    Rule,
+    RuleSource,
+    TensorPool,
+    tensors_of,
+)
+from shardcheck.dtensor import internals
+from shardcheck.dtensor.calls import Gap, Template, flatten
+from shardcheck.pytorch.arguments import torch_dtype
+from shardcheck.pytorch.operators import TorchOperator
+from shardcheck.values import Call
+
+Layout = tuple[Placement, ...]
+
+
+def layout_of(placements: Iterable[Any]) -> Layout | None:
+    converted = [internals.from_dtensor(placement) for placement in placements]
+    layout = tuple(placement for placement in converted if placement is not None)
+    return layout if len(layout) == len(converted) else None
+
+
+def first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip().splitlines()[0]
+
+
+class Propagator:
+    def __init__(self, op: TorchOperator) -> None:
+        self._op = op
+        self._pool = TensorPool()
+
+    def table(self, call: Call) -> list[Rule]:
+        """A row with a masked placement comes without outputs, and with R for that input."""
+        if not internals.has_table(self._op.overload):
+            return []
+        template = Template.of(self._op.schema, call)
+        metas = _metas(call)
+        args, kwargs = template.map(lambda leaf: _meta_of(leaf, metas) or leaf)
+        try:
+            rows = internals.table(self._op.overload, args, kwargs)
+        except Exception:
+            # Asking raises it again, and tells a refusal from a fault.
+            return []
+        operands = _operands(template)
+        rules = []
+        for row in (row for row in rows if len(row) >= len(operands)):
+            layouts = [layout_of([placement]) for placement in row]
+            split = len(row) - len(operands)
+            inputs = [
+                layout or (Placement.replicate(),)
+                for operand, layout in zip(operands, layouts[split:], strict=True)
+                if isinstance(operand, Gap)
+            ]
+            rules.append(Rule(inputs, layouts[:split] if all(layouts) else []))
+        return rules
+
+    def ask(self, placed: Placed) -> Answer:
+        if internals.rule_source(self._op.overload) is RuleSource.handler:
+            return Answer.opaque()
+        template = Template.of(self._op.schema, placed.call)
+        question = self._question(template, placed)
+        try:
+            decision = internals.decide(question)
+        except Exception as error:
+            if self._is_fault(error, question, placed):
+                return Answer.broken(first_line(error))
+            return Answer.refused(f"DTensor refuses: {first_line(error)}")
+        # Keyword tensors are used as they lie.
+        specs = _specs([decision.args, list(question.kwargs_schema.values())])
+        inputs = []
+        for operand, spec in zip(_operands(template), specs, strict=True):
+            layout = layout_of(spec.placements)
+            if layout is None or not (isinstance(operand, Gap) or spec.is_replicated()):
+                return Answer.opaque()
+            if isinstance(operand, Gap):
+                inputs.append(layout)
+        outputs = [layout_of(spec.placements) for spec in _specs(decision.outputs)]
+        outputs = outputs or [inputs[position] for position in template.written]
+        if not all(outputs):
+            return Answer.opaque()
+        return Answer.applying(Rule(inputs, outputs), decision.rewrites_arguments)
+
+    def local_kernels(self, placed: Placed) -> list[Kernel]:
+        template = Template.of(self._op.schema, placed.call)
+        kernels = []
+        for rank in range(math.prod(placed.mesh)):
+            try:
+                decision = internals.decide(self._question(template, placed, rank))
+            except Exception:
+                return []
+            args, kwargs = template.fill(tensors_of(placed.call))
+            args = [
+                args[position] if _specs(value) else value
+                for position, value in enumerate(decision.args)
+            ]
+            kernels.append(
+                Kernel.of_torch(decision.overload.op, args, kwargs, template.written, self._pool)
+            )
+        return kernels
+
+    def confuses(self, placed: Placed, other: Call) -> bool:
+        first, second = (
+            self._question(Template.of(self._op.schema, call), placed)
+            for call in (other, placed.call)
+        )
+        try:
+            return bool(first == second) and internals.decide(first).differs_from(
+                internals.decide(second)
+            )
+        except Exception:
+            return False
+
+    def _question(self, template: Template, placed: Placed, rank: int = 0) -> Any:
+        mesh = internals.mesh_seen_by(rank, placed.mesh)
+        metas = _metas(placed.call)
+        inputs = placed.inputs
+
+        def as_spec(leaf: Any) -> Any:
+            meta = _meta_of(leaf, metas)
+            if meta is None:
+                return leaf
+            replicated = [Placement.replicate()] * mesh.ndim
+            layout = inputs[leaf.position] if isinstance(leaf, Gap) else replicated
+            return internals.spec(mesh, [internals.to_dtensor(p) for p in layout], meta)
+
+        return internals.query(self._op.overload, *template.map(as_spec))
+
+    def _is_fault(self, error: Exception, question: Any, placed: Placed) -> bool:
+        """Whoever registers rules for an operator promises at least the all-R one."""
+        return (
+            all(placement.is_replicate for layout in placed.inputs for placement in layout)
+            and internals.rule_source(self._op.overload) in (RuleSource.table, RuleSource.function)
+            and not isinstance(error, NotImplementedError)
+            and internals.infers_shapes(question)
+        )
+
+
+def _metas(call: Call) -> list[Any]:
+    return [internals.meta(tensor.shape, torch_dtype(tensor.dtype)) for tensor in tensors_of(call)]
+
+
+def _meta_of(leaf: Any, metas: Sequence[Any]) -> Any:
+    if isinstance(leaf, Gap):
+        return metas[leaf.position]
+    return internals.meta(leaf.shape, leaf.dtype) if isinstance(leaf, torch.Tensor) else None
+
+
+def _operands(template: Template) -> list[Any]:
+    """The inputs, and the plain tensors that stand for numbers, which DTensor replicates."""
+    return [leaf for leaf in template.leaves() if isinstance(leaf, Gap | torch.Tensor)]
+
+
+def _specs(value: Any) -> list[Any]:
+    return [leaf for leaf in flatten(value) if internals.is_spec(leaf)]

@@ -1,0 +1,246 @@
+"""The adapter: every private name of DTensor that shardcheck depends on."""
+
+import contextlib
+import dataclasses
+import functools
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from shardcheck._core import InputError, Placement, Reduction, RuleSource
+
+try:
+    from torch._decomp import decomposition_table
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.distributed.device_mesh import DeviceMesh
+    from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
+    from torch.distributed.tensor._dtensor_spec import DTensorSpec, TensorMeta
+    from torch.distributed.tensor._op_schema import OpSchema
+    from torch.distributed.tensor._ops._math_ops import _NormPartial
+    from torch.distributed.tensor._ops.single_dim_strategy import _ShardingPlaceholder
+    from torch.distributed.tensor.debug import _clear_sharding_prop_cache
+    from torch.distributed.tensor.placement_types import _MaskPartial, _StridedShard
+    from torch.testing._internal.distributed import multi_threaded_pg as _threaded
+
+    _PROPAGATOR: Any = DTensor._op_dispatcher.sharding_propagator
+    _HANDLERS = DTensor._op_dispatcher._custom_op_handlers
+    _TABLES = _PROPAGATOR.op_single_dim_strategy_funcs
+    _FUNCTIONS = (_PROPAGATOR.op_strategy_funcs, _PROPAGATOR.op_to_rules)
+    _CACHE_KEYS = (
+        _PROPAGATOR.op_to_schema_info,
+        _PROPAGATOR.op_to_schema_info_for_single_dim_strategy,
+    )
+    _propagate = _PROPAGATOR.propagate_op_sharding_non_cached
+    _infer_shapes = _PROPAGATOR._propagate_tensor_meta_non_cached
+    _isolate_threads = torch._C._distributed_c10d._set_thread_isolation_mode
+except (ImportError, AttributeError) as error:
+    raise InputError(
+        f"cannot read the DTensor of PyTorch {torch.__version__} ({error}); "
+        "audit is known to work on 2.14 to 2.16"
+    ) from error
+
+# Their tables describe one item of each list.
+_LIST_OPERATORS = ("aten::_foreach_", "aten::_amp_foreach_", "aten::_fused_adam")
+
+STRIDED_SHARD_IMPORT = "from torch.distributed.tensor.placement_types import _StridedShard"
+# Views make strided shards with this off. On, `_StridedShard` spells an order of mesh dimensions.
+STRIDED_SHARD_SETUP = (
+    "tensor._spec = type(tensor._spec)(mesh, tuple(placements), tensor._spec.tensor_meta,"
+    " use_strided_shard_as_shard_order=False)"
+)
+
+
+def registered_overloads() -> list[Any]:
+    return list({*_TABLES, *_HANDLERS, *(op for functions in _FUNCTIONS for op in functions)})
+
+
+def is_composite(overload: Any) -> bool:
+    return bool(overload._can_decompose())
+
+
+def rule_source(overload: Any) -> RuleSource:
+    if overload in _HANDLERS:
+        return RuleSource.handler
+    if has_table(overload):
+        return RuleSource.table
+    if overload in _TABLES or any(overload in functions for functions in _FUNCTIONS):
+        return RuleSource.function
+    if overload in decomposition_table or is_composite(overload):
+        return RuleSource.decomposition
+    return RuleSource.none
+
+
+def has_table(overload: Any) -> bool:
+    return overload in _TABLES and not overload.name().startswith(_LIST_OPERATORS)
+
+
+def table(overload: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[list[Any]]:
+    """Rows of placements, the outputs' and then the inputs'. Tensors are given by `meta`."""
+    rows = _TABLES[overload].func(overload, tuple(args), kwargs)
+    return [
+        [Shard(p.dim) if isinstance(p, _ShardingPlaceholder) else p for p in row if p is not None]
+        for row in rows
+    ]
+
+
+def to_dtensor(placement: Placement) -> Any:
+    if placement.is_replicate:
+        return Replicate()
+    if placement.is_shard and placement.split_factor > 1:
+        return _StridedShard(placement.dim, split_factor=placement.split_factor)
+    if placement.is_shard:
+        return Shard(placement.dim)
+    if placement.reduction is Reduction.norm:
+        return _NormPartial(placement.order)
+    return Partial(placement.reduction.name)
+
+
+def from_dtensor(placement: Any) -> Placement | None:
+    """None for what a rule cannot say: a masked or a bitwise Partial."""
+    if isinstance(placement, _StridedShard):
+        return Placement.shard(placement.dim, int(placement.split_factor))
+    if isinstance(placement, Shard):
+        return Placement.shard(placement.dim)
+    if isinstance(placement, Replicate):
+        return Placement.replicate()
+    if isinstance(placement, _NormPartial):
+        return Placement.partial(Reduction.norm, placement.norm_type)
+    if type(placement) is Partial and placement.reduce_op in Reduction.__members__:
+        return Placement.partial(Reduction[placement.reduce_op])
+    return None
+
+
+def meta(shape: Sequence[int], dtype: torch.dtype) -> Any:
+    strides = [math.prod(max(size, 1) for size in shape[dim + 1 :]) for dim in range(len(shape))]
+    return TensorMeta(torch.Size(shape), tuple(strides), dtype)
+
+
+def spec(mesh: DeviceMesh, placements: Sequence[Any], tensor_meta: Any) -> Any:
+    return DTensorSpec(mesh, tuple(placements), tensor_meta, use_strided_shard_as_shard_order=False)
+
+
+def is_spec(value: object) -> bool:
+    return isinstance(value, DTensorSpec)
+
+
+@functools.cache
+def mesh_seen_by(rank: int, sizes: tuple[int, ...]) -> DeviceMesh:
+    """A mesh for queries, which needs no process group."""
+    ranks = torch.arange(math.prod(sizes)).reshape(sizes)
+    return DeviceMesh("cpu", ranks, _init_backend=False, _rank=rank)
+
+
+def query(overload: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """What the propagator is asked, with tensors given by `spec`. It is also its cache's key."""
+    info = next((keys[overload] for keys in _CACHE_KEYS if overload in keys), None)
+    return OpSchema(overload, tuple(args), kwargs, schema_info=info)
+
+
+@dataclasses.dataclass(frozen=True)
+class Decision:
+    """The call that one rank makes, with a spec for each tensor, and the specs of its results."""
+
+    overload: Any
+    args: Sequence[Any]
+    rewrites_arguments: bool
+    outputs: Any
+    redistributes: bool
+
+    def differs_from(self, other: "Decision") -> bool:
+        """Whether a call could go wrong by following the decision for another."""
+        return bool(
+            self.outputs != other.outputs
+            or self.redistributes != other.redistributes
+            or (self.rewrites_arguments and self.args != other.args)
+        )
+
+
+def decide(question: Any) -> Decision:
+    sharding = _propagate(question)
+    local = sharding.redistribute_schema or question
+    return Decision(
+        local.op,
+        local.args_schema,
+        sharding.use_val_from_redistribute_schema,
+        sharding.output_spec,
+        sharding.needs_redistribute,
+    )
+
+
+def infers_shapes(question: Any) -> bool:
+    try:
+        _infer_shapes(question)
+    except Exception:
+        return False
+    return True
+
+
+def clear_caches() -> None:
+    """Those of the calling thread."""
+    _clear_sharding_prop_cache()
+
+
+def release_memory() -> None:
+    clear_caches()
+    FakeTensorMode.cache_clear()
+
+
+def distribute(
+    local: torch.Tensor, mesh: DeviceMesh, placements: Sequence[Any], shape: Sequence[int]
+) -> DTensor:
+    described = spec(mesh, placements, meta(shape, local.dtype))
+    return DTensor(local, described, requires_grad=False)
+
+
+def local_part(tensor: DTensor) -> tuple[torch.Tensor, list[Any]]:
+    """The local tensor and its placements, where a masked Partial has become a plain sum."""
+    local = tensor._local_tensor
+    if isinstance(local, dist._functional_collectives.AsyncCollectiveTensor):
+        local = local.wait()
+    placements = list(tensor.placements)
+    for axis, placement in enumerate(placements):
+        if isinstance(placement, _MaskPartial):
+            local = local.clone()
+            placement.mask_buffer.apply_mask(local)
+            placement.mask_buffer.release_mask()
+            placements[axis] = Partial()
+    return local, placements
+
+
+@contextlib.contextmanager
+def threaded_backend(turn: threading.Lock) -> Iterator[None]:
+    """Lets each thread be a rank of the backend "threaded".
+
+    A rank holds `turn` except inside a collective: fake tensors keep state in globals.
+    """
+    join = _threaded.Collective.join
+
+    def join_out_of_turn(collective: Any, rank: int, data: Any) -> Any:
+        turn.release()
+        try:
+            return join(collective, rank, data)
+        finally:
+            turn.acquire()
+
+    _threaded._install_threaded_pg()
+    _isolate_threads(True)
+    _threaded.Collective.join = join_out_of_turn
+    try:
+        yield
+    finally:
+        _threaded.Collective.join = join
+        _isolate_threads(False)
+        _threaded._uninstall_threaded_pg()
+
+
+def abort_collectives() -> None:
+    """Ends each threaded collective with `SystemExit`, until `resume_collectives`."""
+    _threaded.ProcessLocalGroup.exception_handle(None)
+
+
+def resume_collectives() -> None:
+    _threaded.ProcessLocalGroup.reset()

@@ -1,0 +1,105 @@
+"""One operator as DTensor handles it: what the engine's audit asks and runs."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+from shardcheck._core import (
+    Context,
+    Label,
+    MeshRun,
+    Placed,
+    Rule,
+    RuleSource,
+    Tensor,
+    parse_dtype,
+    tensors_of,
+)
+from shardcheck.dtensor import internals
+from shardcheck.dtensor.calls import Template
+from shardcheck.dtensor.claims import Propagator, first_line, layout_of
+from shardcheck.dtensor.gloo import perform_on_gloo
+from shardcheck.dtensor.rank import Piece, Task
+from shardcheck.dtensor.script import write_script
+from shardcheck.dtensor.threads import thread_ranks
+from shardcheck.pytorch.operators import TorchOperator
+
+
+class DTensorSubject(Propagator):
+    """The methods are those of `audit::Subject` in the engine."""
+
+    def __init__(self, name: str, imports: Sequence[str]) -> None:
+        super().__init__(TorchOperator(name))
+        self._imports = imports
+        # What the thread ranks' caches hold. Any other run starts with them empty.
+        self._cached: object = None
+        internals.release_memory()
+
+    def source(self) -> RuleSource:
+        return internals.rule_source(self._op.overload)
+
+    def composite(self) -> bool:
+        return internals.is_composite(self._op.overload)
+
+    def dispatch(
+        self, placed: Placed, context: Context, on_processes: bool
+    ) -> Callable[[list[Tensor], MeshRun], None]:
+        calls = self._calls(placed, context)
+        placements = [[internals.to_dtensor(p) for p in layout] for layout in placed.inputs]
+        shapes = [tensor.shape for tensor in tensors_of(placed.call)]
+        key = (repr(calls), placed.mesh, placed.inputs, _types(placed), context.inference_mode)
+        perform = (
+            functools.partial(perform_on_gloo, placed.mesh, imports=self._imports)
+            if on_processes
+            else thread_ranks(placed.mesh).perform
+        )
+
+        def task_for(inputs: list[Tensor]) -> Task:
+            locals_ = [tensor.to_torch() for tensor in inputs]
+            pieces = map(Piece, locals_, placements, shapes, (local.dtype for local in locals_))
+            return Task(calls, list(pieces), context.inference_mode, cold=self._cached != key)
+
+        def run_all_ranks(_: list[Tensor], run: MeshRun) -> None:
+            tasks = [task_for(inputs) for inputs in run.inputs]
+            self._cached = None
+            try:
+                _record(perform(tasks), run)
+            except Exception as error:
+                run.fail(first_line(error))
+            else:
+                self._cached = None if on_processes else key
+
+        return run_all_ranks
+
+    def script(
+        self,
+        placed: Placed,
+        rule: Rule,
+        locals_: list[list[Tensor]],
+        output: int,
+        context: Context,
+    ) -> str:
+        calls = self._calls(placed, context)
+        title = f"{self._op.name}: {rule}"
+        return write_script(
+            title, placed, locals_, output, calls, context.inference_mode, self._imports
+        )
+
+    def _calls(self, placed: Placed, context: Context) -> list[Template]:
+        calls = [placed.call] if context.after is None else [context.after, placed.call]
+        return [Template.of(self._op.schema, call) for call in calls]
+
+
+def _types(placed: Placed) -> list[object]:
+    return [(tensor.shape, tensor.dtype) for tensor in tensors_of(placed.call)]
+
+
+def _record(outputs: list[list[Piece]], run: MeshRun) -> None:
+    labels = []
+    for piece in outputs[0]:
+        layout = layout_of(piece.placements)
+        if layout is None:
+            run.decline(f"a rule cannot express {piece.placements}")
+            return
+        labels.append(Label(layout, piece.shape, parse_dtype(str(piece.dtype))))
+    run.labels = labels
+    run.outputs = [[Tensor.from_torch(piece.local) for piece in pieces] for pieces in outputs]

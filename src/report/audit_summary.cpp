@@ -1,0 +1,236 @@
+#include "report/audit_summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "report/escape.h"
+#include "report/views/counterexample.h"
+#include "report/views/describe.h"
+
+namespace shardcheck {
+namespace {
+
+struct Section {
+  std::string_view kind;
+  std::string_view heading;
+};
+
+/// In the order of `FaultClass`.
+constexpr std::array<Section, 5> kSections = {{
+    {"wrong values", "Wrong values"},
+    {"wrong shape or dtype", "Wrong shapes or dtypes"},
+    {"stale cache", "Wrong after another call"},
+    {"wrong on non-finite inputs", "Wrong on non-finite inputs"},
+    {"raises", "Claimed, but raises"},
+}};
+
+constexpr size_t kLongestCode = 240;
+constexpr size_t kMostNames = 8;
+
+std::string code(std::string_view text) {
+  if (text.size() <= kLongestCode) return markdown_code(text);
+  return markdown_code(fmt::format("{:.{}}...", text, kLongestCode));
+}
+
+std::string names_of(const std::set<std::string>& names) {
+  std::vector<std::string> shown(names.begin(), names.end());
+  shown.resize(std::min(shown.size(), kMostNames));
+  const size_t more = names.size() - shown.size();
+  return join(shown, ", ", code) + (more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+/// What an operator has in common with its other overloads, and its in-place and foreach forms.
+std::string family_of(std::string name) {
+  name.resize(std::min(name.size(), name.rfind('.')));
+  if (name.ends_with('_') && !name.ends_with("__")) name.pop_back();
+  constexpr std::string_view kForeach = "_foreach_";
+  if (const size_t at = name.find(kForeach); at != std::string::npos) {
+    name.erase(at, kForeach.size());
+  }
+  return name;
+}
+
+const Counterexample& example_of(const Finding& finding) {
+  return *finding.rule->judgement.counterexample;
+}
+
+int64_t size_of(const Finding& finding) {
+  int64_t size = 0;
+  for (const Tensors& locals : example_of(finding).locals) {
+    for (const Tensor& local : locals) size += 1 + local.numel();
+  }
+  return size;
+}
+
+std::string note_of(const Finding& finding, const char* name) {
+  const auto note = finding.rule->notes.find(name);
+  return note == finding.rule->notes.end() ? "" : note->second;
+}
+
+std::string describe_failure(const Counterexample& example) {
+  if (example.reason != Reason::Values || example.output >= example.actual.size() ||
+      !example.actual[example.output]) {
+    return code(example.message);
+  }
+  const std::string got = views::format_tensor(*example.actual[example.output]);
+  const std::string wanted = views::format_tensor(example.expected[example.output]);
+  if (got == wanted) return code(example.message);
+  return fmt::format("gives {}, not {}", code(got), code(wanted));
+}
+
+std::string describe_example(const Finding& finding) {
+  const Counterexample& example = example_of(finding);
+  std::string text = fmt::format("{} on mesh {}", code(to_string(example.call)),
+                                 to_string(example.mesh));
+  if (!note_of(finding, kModeNote).empty()) text += ", in inference mode";
+  if (const std::string after = note_of(finding, kAfterNote); !after.empty()) {
+    text += ", after " + code(after);
+  }
+  if (example.reason == Reason::Values) {
+    const auto by_rank = [](const Tensors& locals) {
+      return join(locals, " ", views::format_tensor);
+    };
+    text += ", with locals " + code(join(example.locals, "; ", by_rank));
+  }
+  text += ": " + describe_failure(example);
+  if (finding.rule->confirmed) {
+    text += *finding.rule->confirmed ? " (confirmed on gloo)" : " (**not** confirmed on gloo)";
+  }
+  return text;
+}
+
+/// The findings of one family and rule. The overload with the smallest example stands for the rest.
+std::string entry_for(std::vector<Finding> findings, bool with_examples) {
+  std::ranges::stable_sort(findings, {}, size_of);
+  const std::string& op = findings[0].result->op;
+  std::set<std::string> siblings;
+  std::string examples;
+  for (const Finding& finding : findings) {
+    if (finding.result->op != op) {
+      siblings.insert(finding.result->op);
+    } else if (with_examples) {
+      const std::string when = note_of(finding, kWhenNote);
+      examples += fmt::format("  - {}{}\n", when.empty() ? "" : "When " + code(when) + ": ",
+                              describe_example(finding));
+    }
+  }
+  return fmt::format("- **{}** {}{}\n{}", code(op), code(findings[0].rule->text()),
+                     siblings.empty() ? "" : ", also " + names_of(siblings), examples);
+}
+
+struct Chapter {
+  std::string heading;
+  std::vector<std::string> entries;
+  /// The same without examples, if they have any.
+  std::vector<std::string> brief;
+};
+
+Chapter faults_in(const Section& section, const std::vector<Finding>& findings) {
+  std::map<std::string, std::vector<Finding>> folded;
+  for (const Finding& finding : findings) {
+    const JudgedRule* rule = finding.rule;
+    if (rule != nullptr && rule->judgement.counterexample && rule->kind.starts_with(section.kind)) {
+      folded[family_of(finding.result->op) + " " + rule->kind].push_back(finding);
+    }
+  }
+  Chapter chapter{std::string(section.heading)};
+  for (const auto& [key, group] : folded) {
+    chapter.entries.push_back(entry_for(group, true));
+    chapter.brief.push_back(entry_for(group, false));
+  }
+  return chapter;
+}
+
+Chapter unjudged_in(const std::vector<Finding>& findings) {
+  std::map<std::string, std::set<std::string>> by_cause;
+  for (const Finding& finding : findings) {
+    if (finding.standing != Standing::Unjudged) continue;
+    by_cause[views::cause_of(finding)].insert(views::short_title_of(*finding.result));
+  }
+  Chapter chapter{"Not judged"};
+  for (const auto& [cause, names] : by_cause) {
+    chapter.entries.push_back(fmt::format("- {}: {}\n", names_of(names), code(cause)));
+  }
+  return chapter;
+}
+
+Chapter missing_in(const Report& report) {
+  Chapter chapter{"Valid rules that DTensor lacks"};
+  for (const Result& result : report.results) {
+    if (result.missing.empty()) continue;
+    const auto text_of = [](const JudgedRule& rule) { return code(rule.text()); };
+    const std::string subject = result.call ? views::describe_call(result.op, *result.call) : result.op;
+    chapter.entries.push_back(
+        fmt::format("- {}: {}\n", code(subject), join(result.missing, ", ", text_of)));
+  }
+  return chapter;
+}
+
+/// Within about `room` characters: examples go first, and then whole entries.
+std::string print(const Chapter& chapter, size_t room) {
+  if (chapter.entries.empty()) return "";
+  std::string text = fmt::format("\n### {} ({})\n\n", chapter.heading, chapter.entries.size());
+  const auto& brief = chapter.brief.empty() ? chapter.entries : chapter.brief;
+  size_t rest = join(brief, "").size();
+  for (size_t i = 0; i < brief.size(); ++i) {
+    rest -= brief[i].size();
+    if (text.size() + brief[i].size() > room) {
+      return text + fmt::format("- And {} more in the full report.\n", brief.size() - i);
+    }
+    text += text.size() + chapter.entries[i].size() + rest <= room ? chapter.entries[i] : brief[i];
+  }
+  return text;
+}
+
+std::string preamble(const Report& report, const View& view) {
+  std::set<std::string> all;
+  std::set<std::string> judged;
+  std::set<std::string> faulty;
+  int64_t claims = 0;
+  for (const Result& result : report.results) {
+    all.insert(result.op);
+    if (result.tried > 0 || !result.rules.empty()) judged.insert(result.op);
+    if (totals_of({&result, 1}).refuted > 0) faulty.insert(result.op);
+    claims += result.tried;
+  }
+  std::string text = fmt::format(
+      "## DTensor audit\n\nJudged {} on {} of {}, and found faults in {} ({}).\n",
+      count_of(claims, "claim"), judged.size(), count_of(all.size(), "operator"), faulty.size(),
+      code(views::describe_run(report)));
+  if (view.comparison != nullptr) {
+    text += fmt::format("Against the baseline: {}. Only the new are listed.\n",
+                        views::describe(*view.comparison));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string fault_kind(FaultClass fault, std::string_view form) {
+  return fmt::format("{}: {}", kSections.at(static_cast<size_t>(fault)).kind, form);
+}
+
+std::string audit_summary(const Report& report, const View& view, size_t limit) {
+  const std::vector<Finding> findings = counted_findings(report.results, view.comparison);
+  std::vector<Chapter> chapters;
+  for (const Section& section : kSections) chapters.push_back(faults_in(section, findings));
+  chapters.push_back(unjudged_in(findings));
+  chapters.push_back(missing_in(report));
+  std::erase_if(chapters, [](const Chapter& chapter) { return chapter.entries.empty(); });
+
+  std::string text = preamble(report, view);
+  for (const Chapter& chapter : chapters) {
+    // Each later chapter keeps a twentieth of the room.
+    const auto later = static_cast<size_t>(&chapters.back() - &chapter);
+    const size_t taken = text.size() + (later * (limit / 20));
+    text += print(chapter, limit - std::min(limit, taken));
+  }
+  return text;
+}
+
+}  // namespace shardcheck
