@@ -1,0 +1,193 @@
+#include "audit/audit.h"
+
+#include <algorithm>
+
+#include "audit/causes.h"
+#include "audit/variety.h"
+#include "kernels/builtin.h"
+#include "op/binding.h"
+#include "report/audit_summary.h"
+#include "support/catch.h"
+
+using namespace shardcheck;
+using namespace shardcheck::audit;
+
+namespace {
+
+std::vector<Rule> parse_rules(const std::vector<std::string>& texts) {
+  std::vector<Rule> rules;
+  for (const std::string& text : texts) rules.push_back(parse_rule(text));
+  return rules;
+}
+
+/// A system for unary operators that runs the kernel on each rank and labels the result by `rows`.
+class Toy final : public Subject {
+ public:
+  Toy(const std::string& name, const std::vector<std::string>& rows)
+      : op(kernels::builtin_registry().get(name)), claimed(parse_rules(rows)), listed(claimed) {
+    claimed.push_back(parse_rule("R -> R"));
+  }
+
+  Source source() const override { return Source::Table; }
+  bool composite() const override { return false; }
+  std::vector<Rule> table(const Call&) override { return listed; }
+  std::vector<std::shared_ptr<Kernel>> local_kernels(const Placed&) override { return {}; }
+  bool confuses(const Placed&, const Call&) override { return false; }
+  std::string script(const Counterexample&, const Context&) override { return "script"; }
+
+  Answer ask(const Placed& placed) override {
+    const auto rule = std::ranges::find(claimed, placed.inputs, &Rule::inputs);
+    if (rule == claimed.end()) return {.message = "refused"};
+    return {Answer::Kind::Rule, *rule};
+  }
+
+  std::unique_ptr<MeshKernel> dispatch(const Placed& placed, const Context&, Ranks) override {
+    return std::make_unique<Run>(op->bind(placed.call), ask(placed), gathers);
+  }
+
+  Result audit_call(DType dtype, const std::vector<Inputs>& given = {}) {
+    Result result;
+    audit_pinned(*op, *this, call_on(dtype), Mesh{2}, given, {.confirm = true}, result);
+    return result;
+  }
+  Call call_on(DType dtype) const { return bind_positional(op->schema(), {tensor({4}, dtype)}); }
+
+  std::shared_ptr<const Operator> op;
+  std::vector<Rule> claimed;
+  std::vector<Rule> listed;
+  /// Whether dispatch ignores the rules, and computes the full result everywhere.
+  bool gathers = false;
+
+ private:
+  struct Run final : MeshKernel {
+    Run(std::shared_ptr<Kernel> kernel, Answer answer, bool gathers)
+        : kernel(std::move(kernel)), answer(std::move(answer)), gathers(gathers) {}
+
+    void run(TensorList full, MeshRun& run) override {
+      Tensors whole;
+      if (answer.kind != Answer::Kind::Rule || !kernel->run(full, whole)) {
+        return run.raise(0, reject("refused"));
+      }
+      for (size_t rank = 0; rank < run.inputs.size(); ++rank) {
+        REQUIRE(kernel->run(gathers ? full : run.inputs[rank], run.outputs[rank]));
+      }
+      const Layout layout = gathers ? parse_layout("R") : *answer.rule.outputs[0];
+      run.labels = {{layout, whole[0].shape(), whole[0].dtype()}};
+    }
+
+    std::shared_ptr<Kernel> kernel;
+    Answer answer;
+    bool gathers;
+  };
+};
+
+using Texts = std::vector<std::string>;
+
+Texts with_verdict(const Result& result, Verdict verdict) {
+  Texts texts;
+  for (const JudgedRule& rule : result.rules) {
+    if (rule.judgement.verdict == verdict) texts.push_back(rule.text());
+  }
+  return texts;
+}
+
+Outcome outcome(Facts facts, bool fails) {
+  Outcome made{{"P(sum) -> P(sum)"}, std::move(facts)};
+  if (fails) made.failure.emplace();
+  return made;
+}
+
+}  // namespace
+
+TEST_CASE("only the wrong rule of a call is refuted") {
+  Toy toy("aten.relu.default", {"S(0) -> S(0)", "P(sum) -> P(sum)"});
+  const Result result = toy.audit_call(DType::Float32);
+  CHECK(with_verdict(result, Verdict::Holds) == Texts{"R -> R", "S(0) -> S(0)"});
+  REQUIRE(with_verdict(result, Verdict::Refuted) == Texts{"P(sum) -> P(sum)"});
+  CHECK(result.rules.back().kind == "wrong values: P(sum) -> P(sum)");
+  CHECK(result.rules.back().confirmed == true);
+}
+
+TEST_CASE("a row of the table that the subject does not claim is no finding") {
+  Toy toy("aten.relu.default", {"S(0) -> S(0)"});
+  toy.listed.push_back(parse_rule("P(sum) -> P(sum)"));
+  Result result;
+  audit_open(*toy.op, toy, {{.meshes = {Mesh{2}}}}, result);
+  CHECK(with_verdict(result, Verdict::Refuted).empty());
+  CHECK(with_verdict(result, Verdict::Holds) == Texts{"R -> R", "S(0) -> S(0)"});
+}
+
+TEST_CASE("a wrong claim on which dispatch is right is no finding") {
+  Toy toy("aten.relu.default", {"P(sum) -> P(sum)"});
+  toy.gathers = true;
+  const Result result = toy.audit_call(DType::Float32);
+  CHECK(with_verdict(result, Verdict::Refuted).empty());
+  CHECK(with_verdict(result, Verdict::Holds) == Texts{"R -> R", "P(sum) -> R"});
+}
+
+TEST_CASE("a refusal is no finding") {
+  Toy toy("aten.relu.default", {});
+  const Result result = toy.audit_call(DType::Float32, {{parse_layout("P(sum)")}});
+  CHECK(result.rules.empty());
+  CHECK(result.error == "refused");
+}
+
+TEST_CASE("the search finds the dtype for which a rule fails") {
+  Toy toy("aten.neg.default", {"P(max) -> P(min)"});
+  CHECK(with_verdict(toy.audit_call(DType::Float32), Verdict::Refuted).empty());
+  Result result;
+  audit_open(*toy.op, toy, {{.calls = 200, .meshes = {Mesh{2}}}}, result);
+  CHECK(std::ranges::any_of(result.rules, [](const JudgedRule& rule) {
+    return rule.notes.contains(kWhenNote) && rule.notes.at(kWhenNote) == "self is uint8";
+  }));
+}
+
+TEST_CASE("missing rules are those that hold and are not claimed") {
+  Toy toy("aten.relu.default", {"S(0) -> S(0)", "P(max) -> P(max)"});
+  const auto missing = missing_rules(*toy.op, toy, toy.call_on(DType::Float32), Mesh{2}, {});
+  REQUIRE(missing.size() == 1);
+  CHECK(missing[0].text() == "P(min) -> P(min)");
+}
+
+TEST_CASE("one cause does not hide another of the same rule") {
+  std::vector<Outcome> outcomes;
+  for (int i = 0; i < 5; ++i) {
+    outcomes.push_back(outcome({"float", "no cast"}, false));
+    outcomes.push_back(outcome({"int", "cast"}, false));
+    outcomes.push_back(outcome({"bool", "no cast"}, true));
+    outcomes.push_back(outcome({"float", "cast"}, true));
+  }
+  std::vector<Facts> conditions;
+  find_causes(outcomes, [&](const Outcome&, const Facts& condition) {
+    std::ranges::sort(conditions.emplace_back(condition));
+    return true;
+  });
+  std::ranges::sort(conditions);
+  CHECK(conditions == std::vector<Facts>{{"bool"}, {"cast", "float"}});
+}
+
+TEST_CASE("a budget goes to what is new before what is repeated") {
+  const std::vector<Option> options = {{{1, 2}}, {{1, 2}}, {{3}}, {{4, 5, 6}, 100}};
+  std::vector<size_t> chosen = choose_varied(options, 2);
+  REQUIRE(chosen.size() == 2);
+  CHECK(chosen[0] < 2);
+  CHECK(chosen[1] == 2);
+}
+
+TEST_CASE("the summary folds siblings, puts wrong values first and keeps to its limit") {
+  Toy toy("aten.relu.default", {"P(sum) -> P(sum)"});
+  Report report{.command = "audit"};
+  report.results.push_back({.op = "aten.nonzero.default", .error = "no luck"});
+  for (const char* op : {"aten.relu.default", "aten.relu_.default", "aten._foreach_relu.default"}) {
+    report.results.emplace_back(toy.audit_call(DType::Float32)).op = op;
+  }
+  const std::string text = audit_summary(report, {});
+  CHECK_THAT(text, ContainsSubstring("### Wrong values (1)"));
+  CHECK_THAT(text, ContainsSubstring("also `aten._foreach_relu.default`, `aten.relu_.default`"));
+  CHECK_THAT(text, ContainsSubstring("confirmed on gloo"));
+  CHECK(text.find("Wrong values") < text.find("no luck"));
+
+  const std::string brief = audit_summary(report, {}, text.size() - 100);
+  CHECK(brief.size() <= text.size() - 100);
+  CHECK_THAT(brief, ContainsSubstring("aten.relu_.default"));
+}
