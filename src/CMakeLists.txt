@@ -14,10 +14,12 @@ shardcheck_embed(shardcheck_rules library_files ${library})
 shardcheck_embed(shardcheck_rules dtensor_runtime
   ${CMAKE_CURRENT_SOURCE_DIR}/rules/export/dtensor_runtime.py)
 shardcheck_layer(report ON engine USES nlohmann_json::nlohmann_json)
-shardcheck_layer(cli ON report rules kernels USES CLI11::CLI11 spdlog::spdlog Threads::Threads)
+shardcheck_layer(audit ON report calls)
+shardcheck_layer(cli ON audit report rules kernels USES CLI11::CLI11 spdlog::spdlog Threads::Threads)
 target_compile_definitions(shardcheck_cli PRIVATE SHARDCHECK_VERSION="${PROJECT_VERSION}")
-# No trial runs through these two, and optimising them fully would double a first build.
+# No trial runs through these, and optimising them fully would double a first build.
 target_compile_options(shardcheck_report PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(shardcheck_audit PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(shardcheck_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_executable(shardcheck cli/main.cpp)

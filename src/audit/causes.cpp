@@ -2,24 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <set>
 #include <tuple>
+
+#include "audit/simplify.h"
 
 namespace shardcheck::audit {
 namespace {
 
-constexpr size_t kMostFacts = 3;
-/// Short of 1, since a wrong rule sometimes survives its few trials.
-constexpr double kPreciseEnough = 0.8;
-constexpr int kCausesOfAForm = 4;
-constexpr int kDismissalsOfAForm = 12;
+constexpr int kMostInferredFacts = 2;
+/// In nats. A wrong rule often survives its few trials, so a smaller gain is likely chance.
+constexpr double kClearGain = 3;
+constexpr int kTurnsOfAForm = 12;
+/// A fault in the dispatcher shows under many placements, and each is slow to look into.
+constexpr int kLeastDispatchTurns = 6;
+constexpr int kCallsForADispatchTurn = 30;
 
 bool raises(const Outcome& outcome) {
   return outcome.failure->counterexample.reason == Reason::Error;
-}
-
-bool contains(const std::vector<std::string>& items, const std::string& item) {
-  return std::ranges::find(items, item) != items.end();
 }
 
 /// Outcomes that a condition admits.
@@ -35,81 +35,107 @@ struct Sample {
   Sample where(const std::string& fact) const {
     Sample part;
     for (const Outcome* outcome : outcomes) {
-      if (contains(outcome->facts, fact)) part.add(outcome);
+      if (has_fact(outcome->facts, fact)) part.add(outcome);
     }
     return part;
   }
 };
 
-/// Silent and plain failures come first, so that no other kind accounts for them.
-auto simplicity(const Outcome& outcome) {
+/// Grave and plain failures come first, so that no other kind accounts for them.
+auto precedence(const Outcome& outcome) {
   const Counterexample& example = outcome.failure->counterexample;
   int64_t elements = 0;
-  for (const TensorSpec* tensor : example.call.tensors()) elements += 1 + numel(tensor->shape);
-  return std::tuple(raises(outcome), has_non_finite_input(example), example.mesh.axes(),
-                    outcome.failure->lane, example.reason,
-                    contains(outcome.facts, "a shard is strided"),
-                    contains(outcome.facts, "a shard is empty"), elements);
+  bool odd_dtype = false;
+  for (const TensorSpec* tensor : example.call.tensors()) {
+    odd_dtype = odd_dtype || (elements == 0 && !is_float(tensor->dtype));
+    elements += 1 + numel(tensor->shape);
+  }
+  return std::tuple(class_of(example), example.mesh.axes(), outcome.failure->lane, odd_dtype,
+                    elements);
 }
 
-bool accounts_for(const Outcome& cause, const Facts& condition, const Outcome& other) {
-  const auto shares_form = [&](const std::string& form) { return contains(other.forms, form); };
-  const auto holds = [&](const std::string& fact) { return contains(other.facts, fact); };
-  return other.failure && raises(other) == raises(cause) &&
-         std::ranges::all_of(cause.forms, shares_form) && std::ranges::all_of(condition, holds);
+Facts common(const Facts& some, const Facts& others) {
+  Facts both = some;
+  std::erase_if(both, [&](const std::string& fact) { return !has_fact(others, fact); });
+  return both;
 }
 
 }  // namespace
 
-Facts condition_of(const Outcome& failed, const std::vector<Outcome>& outcomes) {
-  Sample sample;
-  for (const Outcome& other : outcomes) {
-    const bool comparable = !other.failure || raises(other) == raises(failed);
-    if (other.forms == failed.forms && comparable) sample.add(&other);
+Unexplained::Unexplained(std::vector<Outcome> outcomes) : outcomes_(std::move(outcomes)) {
+  const auto failures = std::ranges::stable_partition(
+      outcomes_, [](const Outcome& outcome) { return !outcome.failure; });
+  std::ranges::stable_sort(failures, std::greater(), precedence);
+}
+
+std::optional<Outcome> Unexplained::next() {
+  while (!outcomes_.empty() && outcomes_.back().failure) {
+    Outcome failed = std::move(outcomes_.back());
+    outcomes_.pop_back();
+    if (++turns_[{failed.forms, raises(failed)}] <= kTurnsOfAForm) return failed;
   }
-  Facts condition;
-  while (condition.size() < kMostFacts && sample.precision() < kPreciseEnough) {
+  return std::nullopt;
+}
+
+Facts Unexplained::condition_of(const Outcome& failed, Facts given, const Facts& candidates) const {
+  Sample sample;
+  sample.add(&failed);
+  for (const Outcome& other : outcomes_) {
+    const bool comparable = !other.failure || raises(other) == raises(failed);
+    if (comparable && other.forms == failed.forms && has_facts(other.facts, given)) {
+      sample.add(&other);
+    }
+  }
+  for (int round = 0; round < kMostInferredFacts; ++round) {
     // The information gain of Quinlan's FOIL.
     const std::string* best = nullptr;
-    double best_gain = 0;
-    for (const std::string& fact : failed.facts) {
+    double best_gain = kClearGain;
+    for (const std::string& fact : candidates) {
       const Sample part = sample.where(fact);
       const double gain = part.failures * std::log(part.precision() / sample.precision());
       if (gain > best_gain) std::tie(best, best_gain) = std::pair(&fact, gain);
     }
     if (best == nullptr) break;
-    condition.push_back(*best);
+    given.push_back(*best);
     sample = sample.where(*best);
   }
-  return condition;
+  return given;
 }
 
-void find_causes(std::vector<Outcome> outcomes, const Investigate& investigate) {
-  // The next failure is the last outcome.
-  const auto failures = std::ranges::stable_partition(
-      outcomes, [](const Outcome& outcome) { return !outcome.failure; });
-  std::ranges::stable_sort(failures, std::greater(), simplicity);
+void Unexplained::account_for(const Outcome& failed, const Facts& condition) {
+  std::erase_if(outcomes_, [&](const Outcome& other) {
+    return other.failure && raises(other) == raises(failed) &&
+           has_facts(other.forms, failed.forms) && has_facts(other.facts, condition);
+  });
+}
 
-  struct Attempts {
-    int causes = 0;
-    int dismissals = 0;
-  };
-  std::map<std::pair<std::vector<std::string>, bool>, Attempts> attempts;
-  while (!outcomes.empty() && outcomes.back().failure) {
-    const Outcome failed = outcomes.back();
-    Attempts& made = attempts[{failed.forms, raises(failed)}];
-    if (made.causes == kCausesOfAForm || made.dismissals == kDismissalsOfAForm) {
-      outcomes.pop_back();
-    } else if (const Facts condition = condition_of(failed, outcomes);
-               investigate(failed, condition)) {
-      ++made.causes;
-      std::erase_if(outcomes,
-                    [&](const Outcome& other) { return accounts_for(failed, condition, other); });
-    } else {
-      ++made.dismissals;
-      outcomes.pop_back();
+std::vector<JudgedRule> find_causes(const Operator& op, Subject& subject,
+                                    std::vector<Outcome> outcomes, const Request& request) {
+  std::vector<JudgedRule> findings;
+  // Each by its forms, whether it raises, and what it needs or its whole condition.
+  std::set<std::tuple<std::vector<std::string>, bool, Facts>> known;
+  int dispatch_turns = kLeastDispatchTurns + (request.settings.calls / kCallsForADispatchTurn);
+  Unexplained unexplained(std::move(outcomes));
+  while (const auto failed = unexplained.next()) {
+    const Suspect& suspect = *failed->failure;
+    const bool rationed = suspect.lane == Suspect::Lane::Dispatch && !suspect.context.after;
+    if (rationed && dispatch_turns-- <= 0) continue;
+    const auto plain = simplify(op, subject, suspect, request.settings);
+    if (!plain) continue;
+    const Counterexample& example = plain->suspect.counterexample;
+    const Facts facts = facts_of(op.schema(), {example.call, example.mesh, example.rule.inputs});
+    const Facts condition =
+        unexplained.condition_of(*failed, plain->needs, common(failed->facts, facts));
+    const auto forms = suspect.context.after ? failed->forms : forms_of(example.call, example.rule);
+    if (!known.contains({forms, raises(*failed), condition})) {
+      auto finding = establish(op, subject, plain->suspect, {true, condition, request.confirm});
+      if (!finding) continue;
+      findings.push_back(std::move(*finding));
+      known.insert({{forms, raises(*failed), condition}, {forms, raises(*failed), plain->needs}});
     }
+    unexplained.account_for(*failed, condition);
   }
+  return findings;
 }
 
 }  // namespace shardcheck::audit

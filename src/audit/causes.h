@@ -1,10 +1,11 @@
 #pragma once
 
-#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "audit/audit.h"
 #include "audit/facts.h"
 #include "audit/findings.h"
 
@@ -19,14 +20,28 @@ struct Outcome {
   std::optional<Suspect> failure;
 };
 
-/// The few facts of `failed` that best tell the failures of its forms from their passes.
-Facts condition_of(const Outcome& failed, const std::vector<Outcome>& outcomes);
+/// The failures of a search that no cause accounts for yet. A rule may be wrong for several
+/// reasons, so a cause accounts only for the failures of its form that meet its condition.
+class Unexplained {
+ public:
+  explicit Unexplained(std::vector<Outcome> outcomes);
 
-/// Says whether a failure is real. `condition` is what it shares with the failures like it.
-using Investigate = std::function<bool(const Outcome& failed, const Facts& condition)>;
+  /// Removes and returns the gravest and plainest failure. A form gets only so many turns.
+  std::optional<Outcome> next();
 
-/// Calls `investigate` on the simplest failure of each cause. A rule may be wrong for several
-/// reasons, so a real failure accounts only for those of its form that meet its condition.
-void find_causes(std::vector<Outcome> outcomes, const Investigate& investigate);
+  /// `given`, and those of `candidates` that clearly tell failures like this one from passes.
+  Facts condition_of(const Outcome& failed, Facts given, const Facts& candidates) const;
+
+  void account_for(const Outcome& failed, const Facts& condition);
+
+ private:
+  /// The passes, and then the failures with the next one last.
+  std::vector<Outcome> outcomes_;
+  std::map<std::pair<std::vector<std::string>, bool>, int> turns_;
+};
+
+/// One refuted rule for each cause of the failures among `outcomes`.
+std::vector<JudgedRule> find_causes(const Operator& op, Subject& subject,
+                                    std::vector<Outcome> outcomes, const Request& request);
 
 }  // namespace shardcheck::audit

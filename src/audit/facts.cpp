@@ -20,7 +20,7 @@ constexpr size_t kComparedArguments = 4;
 template <class... Args>
 void state(Facts& facts, fmt::format_string<Args...> format, Args&&... args) {
   std::string fact = fmt::format(format, std::forward<Args>(args)...);
-  if (std::ranges::find(facts, fact) == facts.end()) facts.push_back(std::move(fact));
+  if (!has_fact(facts, fact)) facts.push_back(std::move(fact));
 }
 
 std::string_view family_of(DType dtype) {
@@ -31,7 +31,6 @@ std::string_view family_of(DType dtype) {
 
 void describe_dtype(const std::string& name, DType dtype, Facts& facts) {
   state(facts, "{} is {}", name, family_of(dtype));
-  if (!is_inexact(dtype)) state(facts, "{} is bool or integral", name);
   state(facts, "{} is {}", name, to_string(dtype));
 }
 
@@ -119,6 +118,17 @@ std::string form_on_axis(const Call& call, const Rule& rule, int axis) {
 
 }  // namespace
 
+bool has_fact(const Facts& facts, const std::string& fact) {
+  return std::ranges::find(facts, fact) != facts.end();
+}
+
+bool has_facts(const Facts& facts, const Facts& wanted) {
+  return std::ranges::all_of(wanted,
+                             [&](const std::string& fact) { return has_fact(facts, fact); });
+}
+
+std::string mesh_fact(const Mesh& mesh) { return "the mesh is " + to_string(mesh); }
+
 Facts facts_of(const Schema& schema, const Call& call) {
   Facts facts;
   std::vector<const Argument*> tensors;
@@ -155,7 +165,7 @@ Facts placement_facts(const Call& call, const Mesh& mesh, const Inputs& inputs) 
     }
     if (sizes.size() > 1) state(facts, "the sharded dimensions differ in size");
   }
-  state(facts, "the mesh is {}", to_string(mesh));
+  facts.push_back(mesh_fact(mesh));
   return facts;
 }
 

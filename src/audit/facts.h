@@ -11,6 +11,10 @@ namespace shardcheck::audit {
 /// one cause of failure from another, and tell the reader when a rule fails.
 using Facts = std::vector<std::string>;
 
+bool has_fact(const Facts& facts, const std::string& fact);
+bool has_facts(const Facts& facts, const Facts& wanted);
+
+std::string mesh_fact(const Mesh& mesh);
 /// Broad facts come before narrow ones.
 Facts facts_of(const Schema& schema, const Call& call);
 /// What the placements add to the facts of the call.

@@ -35,9 +35,12 @@ std::optional<Counterexample> reproduce(const Operator& op, Subject& subject,
 }
 
 bool meets(const Facts& condition, const Schema& schema, const Placed& placed) {
-  const Facts facts = facts_of(schema, placed);
-  return std::ranges::all_of(condition, [&](const std::string& fact) {
-    return std::ranges::find(facts, fact) != facts.end();
+  return has_facts(facts_of(schema, placed), condition);
+}
+
+bool has_non_finite_input(const Counterexample& example) {
+  return std::ranges::any_of(example.locals, [](const Tensors& locals) {
+    return !std::ranges::all_of(locals, is_finite);
   });
 }
 
@@ -75,13 +78,8 @@ std::optional<Suspect> settle_dispatch(const Operator& op, Subject& subject, con
 std::optional<Suspect> settle_rule(const Operator& op, Subject& subject, Suspect suspect,
                                    const Treatment& treatment) {
   Counterexample& example = suspect.counterexample;
-  const Answer answer = subject.ask(placed_in(example));
-  if (!answer.claims(example.rule.inputs)) return std::nullopt;
-  example.rule = answer.rule;
-  const RuleLane lane(op, subject, answer.rewrites_arguments);
-  const auto claimed = replay(lane, example).counterexample;
-  if (!claimed) return std::nullopt;
-
+  const Counterexample unshrunk = example;
+  const RuleLane lane(op, subject, subject.ask(placed_in(example)).rewrites_arguments);
   std::map<std::string, bool> answers;
   const auto still_claimed = [&](const Call& call, const Mesh& mesh, const Rule& rule) {
     const Placed placed{call, mesh, rule.inputs};
@@ -92,17 +90,10 @@ std::optional<Suspect> settle_rule(const Operator& op, Subject& subject, Suspect
     }
     return entry->second;
   };
-  example = shrink(lane, *claimed, {treatment.open, still_claimed, kRuleShrinks});
+  example = shrink(lane, unshrunk, {treatment.open, still_claimed, kRuleShrinks});
   if (auto real = dispatched(op, subject, suspect)) return real;
-  example = *claimed;
+  example = unshrunk;
   return dispatched(op, subject, suspect);
-}
-
-FaultClass class_of(const Suspect& real) {
-  if (real.counterexample.reason == Reason::Error) return FaultClass::Raises;
-  if (real.context.after) return FaultClass::StaleCache;
-  if (has_non_finite_input(real.counterexample)) return FaultClass::NonFinite;
-  return real.counterexample.reason == Reason::Values ? FaultClass::Values : FaultClass::Shapes;
 }
 
 /// Without the `out=` tensors, which follow the outputs, so that sibling overloads fold.
@@ -137,7 +128,8 @@ std::optional<JudgedRule> establish(const Operator& op, Subject& subject, const 
                                  .trials = suspect.trials,
                                  .counterexample = example},
                                 op.schema());
-  finding.kind = fault_kind(class_of(*real), form_without_destinations(op.schema(), example.call, example.rule));
+  finding.kind = fault_kind(real->context.after ? FaultClass::StaleCache : class_of(example),
+                            form_without_destinations(op.schema(), example.call, example.rule));
   finding.notes = notes_on(real->context, treatment.condition, op.schema());
   finding.script = subject.script(example, real->context);
   if (treatment.confirm) {
@@ -149,10 +141,18 @@ std::optional<JudgedRule> establish(const Operator& op, Subject& subject, const 
   return finding;
 }
 
-bool has_non_finite_input(const Counterexample& counterexample) {
-  return std::ranges::any_of(counterexample.locals, [](const Tensors& locals) {
-    return !std::ranges::all_of(locals, is_finite);
-  });
+std::optional<Counterexample> as_claimed(const Operator& op, Subject& subject,
+                                         Counterexample example) {
+  const Answer answer = subject.ask(placed_in(example));
+  if (!answer.claims(example.rule.inputs)) return std::nullopt;
+  example.rule = answer.rule;
+  return replay(RuleLane(op, subject, answer.rewrites_arguments), example).counterexample;
+}
+
+FaultClass class_of(const Counterexample& example) {
+  if (example.reason == Reason::Error) return FaultClass::Raises;
+  if (has_non_finite_input(example)) return FaultClass::NonFinite;
+  return example.reason == Reason::Values ? FaultClass::Values : FaultClass::Shapes;
 }
 
 Context context_in(const Notes& notes, const Schema& schema) {

@@ -4,6 +4,7 @@
 
 #include "audit/facts.h"
 #include "audit/subject.h"
+#include "report/audit_summary.h"
 #include "report/report.h"
 
 namespace shardcheck::audit {
@@ -29,11 +30,17 @@ struct Treatment {
 };
 
 /// The refuted rule, with a shrunk counterexample and a script, if the subject itself goes wrong on
-/// the suspect's inputs. This is the only way to a finding.
+/// the suspect's inputs. A suspect of the rule lane has a claimed rule. This is the only way to a
+/// finding.
 std::optional<JudgedRule> establish(const Operator& op, Subject& subject, const Suspect& suspect,
                                     const Treatment& treatment);
 
-bool has_non_finite_input(const Counterexample& counterexample);
+/// The counterexample under the rule that the subject claims for its inputs, with the arguments
+/// that the subject gives each rank. Nothing if there is no such rule, or if that trial passes.
+std::optional<Counterexample> as_claimed(const Operator& op, Subject& subject,
+                                         Counterexample example);
+
+FaultClass class_of(const Counterexample& example);
 
 /// The context that a finding's notes give.
 Context context_in(const Notes& notes, const Schema& schema);

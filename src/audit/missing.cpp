@@ -53,7 +53,8 @@ std::vector<Result> missing_open(const Operator& op, Subject& subject, const Set
   for (const Instance& instance : instances) {
     auto missing = missing_rules(op, subject, instance.call, instance.mesh, settings);
     const size_t known = forms.size();
-    for (const JudgedRule& rule : missing) forms.insert(form_of(instance.call, rule.judgement.rule));
+    for (const JudgedRule& rule : missing)
+      forms.insert(form_of(instance.call, rule.judgement.rule));
     if (forms.size() == known) continue;
     results.push_back({.op = op.name(),
                        .call = abridge(op.schema(), instance.call),

@@ -20,9 +20,6 @@ constexpr double kCacheBudget = 0.1;
 
 constexpr size_t kLeastQueries = 6;
 constexpr int kProbesOfASpecimen = 6;
-/// A fault in the dispatcher shows under many placements, and each is slow to shrink.
-constexpr int kCallsForADispatchFinding = 40;
-constexpr int kLeastDispatchFindings = 4;
 
 /// The search of one operator. Its stages go from what the subject says to what it does.
 class OpenAudit {
@@ -197,7 +194,8 @@ class OpenAudit {
     std::set<std::string> stale;
     for (const Plan& plan : agenda.choose(budget(kCacheBudget))) {
       const Call& after = *plan.context.after;
-      const std::string& name = std::ranges::mismatch(after.args, plan.specimen->call.args).in1->name;
+      const std::string& name =
+          std::ranges::mismatch(after.args, plan.specimen->call.args).in1->name;
       if (stale.contains(name) || !subject_.confuses(plan.placed(), after)) continue;
       const Judgement judgement =
           probe(op_, subject_, plan.placed(), plan.context, reseeded(), kDispatchTrials);
@@ -218,22 +216,9 @@ class OpenAudit {
   }
 
   void report() {
-    int dispatch_findings = kLeastDispatchFindings + settings().calls / kCallsForADispatchFinding;
     std::set<std::string> refuted;
-    std::set<std::string> examples;
-    find_causes(std::move(outcomes_), [&](const Outcome& failed, const Facts& condition) {
-      const Suspect& suspect = *failed.failure;
-      const bool capped = suspect.lane == Suspect::Lane::Dispatch && !suspect.context.after;
-      if (capped && dispatch_findings-- <= 0) return false;
-      auto finding = establish(op_, subject_, suspect, {true, condition, request_.confirm});
-      if (!finding) return false;
-      refuted.insert({to_string(suspect.counterexample.rule), finding->text()});
-      const Call& call = finding->judgement.counterexample->call;
-      if (examples.insert(finding->kind + to_string(call)).second) {
-        result_.rules.push_back(std::move(*finding));
-      }
-      return true;
-    });
+    result_.rules = find_causes(op_, subject_, std::move(outcomes_), request_);
+    for (const JudgedRule& finding : result_.rules) refuted.insert(finding.text());
     for (auto& [text, claim] : claims_) {
       if (claim.verdict == Verdict::Refuted || refuted.contains(text)) continue;
       if (claim.trials < settings().trials) {

@@ -125,8 +125,8 @@ class PinnedAudit {
 
   void probe_unclaimed() {
     const bool handled = subject_.source() == Source::Handler;
-    const int count = handled || keeps_an_input_in_place(op_.schema()) ? kThoroughProbes
-                                                                        : kPlainProbes;
+    const int count =
+        handled || keeps_an_input_in_place(op_.schema()) ? kThoroughProbes : kPlainProbes;
     std::vector<Inputs> tried = opaque_;
     for (const Rule& claim : claims_) tried.push_back(claim.inputs);
     const std::vector<Inputs> accepted = tried;

@@ -6,7 +6,8 @@
 namespace shardcheck::audit {
 namespace {
 
-constexpr uint64_t kWeightOfAMark = 6;
+constexpr float kWeightOfAFact = 4;
+constexpr float kWeightOfAMark = 16;
 
 }  // namespace
 
@@ -34,19 +35,22 @@ Facts Plan::facts() const {
 
 void Agenda::add(Plan plan, double price, const std::string& theme,
                  const std::vector<std::string>& marks) {
-  const std::hash<std::string> hash;
-  Option option{.price = price};
-  const uint64_t theme_hash = hash(theme);
   const Specimen& specimen = *plan.specimen;
-  for (const Feature& feature : specimen.features) {
-    option.features.push_back(derive_seed(theme_hash, feature.id));
-  }
+  const std::hash<std::string> hash;
+  // One oddity may send the system down another path, and so hide what the rest would show.
+  const Description& description = specimen.description;
+  const auto oddities = static_cast<float>(description.oddities.count());
+  const float appeal = 1 / (1 + (oddities * oddities / 4));
+  Option option{.price = price};
+  const auto note = [&](uint64_t group, uint64_t id, float weight) {
+    option.features.push_back({static_cast<uint32_t>(derive_seed(group, id)), appeal * weight});
+  };
+  const uint64_t group = hash(theme);
+  for (const Feature& feature : description.features) note(group, feature.id, feature.weight);
   for (const std::string& fact : placement_facts(specimen.call, specimen.mesh, plan.rule.inputs)) {
-    option.features.push_back(derive_seed(theme_hash, hash(fact)));
+    note(group, hash(fact), kWeightOfAFact);
   }
-  for (const std::string& mark : marks) {
-    for (uint64_t i = 0; i < kWeightOfAMark; ++i) option.features.push_back(hash(mark) + i);
-  }
+  for (const std::string& mark : marks) note(0, hash(mark), kWeightOfAMark);
   plans_.push_back(std::move(plan));
   options_.push_back(std::move(option));
 }

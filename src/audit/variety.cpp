@@ -6,12 +6,12 @@
 namespace shardcheck::audit {
 
 std::vector<size_t> choose_varied(std::span<const Option> options, double budget, size_t least) {
-  std::unordered_map<uint64_t, int> uses;
+  std::unordered_map<uint32_t, int> uses;
   const auto worth = [&](size_t option) {
     double gain = 0;
-    for (const uint64_t feature : options[option].features) {
-      const double rank = 1 + uses[feature];
-      gain += 1 / (rank * rank);
+    for (const Feature& feature : options[option].features) {
+      const double rank = 1 + uses[feature.id];
+      gain += feature.weight / (rank * rank);
     }
     return gain / options[option].price;
   };
@@ -30,7 +30,7 @@ std::vector<size_t> choose_varied(std::span<const Option> options, double budget
     }
     chosen.push_back(option);
     budget -= options[option].price;
-    for (const uint64_t feature : options[option].features) ++uses[feature];
+    for (const Feature& feature : options[option].features) ++uses[feature.id];
   }
   return chosen;
 }

@@ -1,15 +1,16 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
+
+#include "calls/features.h"
 
 namespace shardcheck::audit {
 
 /// An experiment that the search could make.
 struct Option {
-  /// Hashes of what it would exercise.
-  std::vector<uint64_t> features;
+  /// What it would exercise.
+  std::vector<Feature> features;
   double price = 1;
 };
 

@@ -85,8 +85,8 @@ std::string describe_failure(const Counterexample& example) {
 
 std::string describe_example(const Finding& finding) {
   const Counterexample& example = example_of(finding);
-  std::string text = fmt::format("{} on mesh {}", code(to_string(example.call)),
-                                 to_string(example.mesh));
+  std::string text =
+      fmt::format("{} on mesh {}", code(to_string(example.call)), to_string(example.mesh));
   if (!note_of(finding, kModeNote).empty()) text += ", in inference mode";
   if (const std::string after = note_of(finding, kAfterNote); !after.empty()) {
     text += ", after " + code(after);
@@ -164,7 +164,8 @@ Chapter missing_in(const Report& report) {
   for (const Result& result : report.results) {
     if (result.missing.empty()) continue;
     const auto text_of = [](const JudgedRule& rule) { return code(rule.text()); };
-    const std::string subject = result.call ? views::describe_call(result.op, *result.call) : result.op;
+    const std::string subject =
+        result.call ? views::describe_call(result.op, *result.call) : result.op;
     chapter.entries.push_back(
         fmt::format("- {}: {}\n", code(subject), join(result.missing, ", ", text_of)));
   }
@@ -198,10 +199,10 @@ std::string preamble(const Report& report, const View& view) {
     if (totals_of({&result, 1}).refuted > 0) faulty.insert(result.op);
     claims += result.tried;
   }
-  std::string text = fmt::format(
-      "## DTensor audit\n\nJudged {} on {} of {}, and found faults in {} ({}).\n",
-      count_of(claims, "claim"), judged.size(), count_of(all.size(), "operator"), faulty.size(),
-      code(views::describe_run(report)));
+  std::string text =
+      fmt::format("## DTensor audit\n\nJudged {} on {} of {}, and found faults in {} ({}).\n",
+                  count_of(claims, "claim"), judged.size(), count_of(all.size(), "operator"),
+                  faulty.size(), code(views::describe_run(report)));
   if (view.comparison != nullptr) {
     text += fmt::format("Against the baseline: {}. Only the new are listed.\n",
                         views::describe(*view.comparison));

@@ -16,7 +16,8 @@ constexpr size_t kFewOperators = 200;
 
 std::vector<Job> plan_everything(Invocation& invocation) {
   if (!invocation.operands().empty() || invocation.has("--ops-file") || invocation.has("--calls")) {
-    throw InputError("--all stands for every operator, so it takes no names, --ops-file or --calls");
+    throw InputError(
+        "--all stands for every operator, so it takes no names, --ops-file or --calls");
   }
   invocation.registry();
   std::vector<Job> jobs;

@@ -8,6 +8,7 @@ namespace shardcheck {
 
 Command discover_command();
 Command check_command();
+Command audit_command();
 Command replay_command();
 Command list_command();
 Command lookup_command();
@@ -20,6 +21,7 @@ inline std::vector<Command> all_commands() {
   return {
       discover_command(),  //
       check_command(),     //
+      audit_command(),     //
       replay_command(),    //
       list_command(),      //
       lookup_command(),    //

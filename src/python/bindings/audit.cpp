@@ -4,7 +4,7 @@
 
 #include "cli/jobs/audit.h"
 #include "python/bindings/casters.h"
-#include "python/bridge/kernels.h"
+#include "python/bindings/mesh_function.h"
 
 namespace shardcheck {
 namespace {
@@ -38,7 +38,7 @@ class PythonSubject final : public audit::Subject {
 
   std::unique_ptr<MeshKernel> dispatch(const Placed& placed, const Context& context,
                                        audit::Ranks ranks) override {
-    return function_mesh_kernel(
+    return std::make_unique<FunctionMeshKernel>(
         call<MeshFunction>("dispatch", placed, context, ranks == audit::Ranks::Processes));
   }
 
@@ -85,9 +85,8 @@ void bind_audit(nb::module_& module) {
       .def_ro("after", &Context::after);
 
   const auto because = [](Answer::Kind kind) {
-    return [kind](std::string message) {
-      return Answer{.kind = kind, .message = std::move(message)};
-    };
+    return
+        [kind](std::string message) { return Answer{.kind = kind, .message = std::move(message)}; };
   };
   nb::class_<Answer>(module, "Answer")
       .def_static(

@@ -7,6 +7,7 @@
 #include "cli/host.h"
 #include "cli/jobs/kinds.h"
 #include "kernels/builtin.h"
+#include "python/bindings/audit.h"
 #include "python/bindings/casters.h"
 #include "python/bridge/witness.h"
 #include "report/json.h"
@@ -69,6 +70,7 @@ class PythonHost final : public Host {
 /// Every kind of job, for a registry whose operators are written in Python.
 JobKinds python_job_kinds() {
   JobKinds kinds = kernel_job_kinds();
+  kinds.merge(dtensor_job_kinds());
   for (auto& [name, runner] : kinds) {
     runner = [inner = std::move(runner)](const Job& job, const Registry& registry) {
       return with_python([&] { return inner(job, registry); });

@@ -11,6 +11,7 @@ void bind_schemas(nanobind::module_& module);
 void bind_operators(nanobind::module_& module);
 void bind_calls(nanobind::module_& module);
 void bind_reports(nanobind::module_& module);
+void bind_audit(nanobind::module_& module);
 void bind_cli(nanobind::module_& module);
 void bind_workload(nanobind::module_& module);
 
@@ -29,6 +30,7 @@ NB_MODULE(_core, module) {
   bind_operators(module);
   bind_calls(module);
   bind_reports(module);
+  bind_audit(module);
   bind_cli(module);
   bind_workload(module);
 }

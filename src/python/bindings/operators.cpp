@@ -6,6 +6,7 @@
 #include "op/localize.h"
 #include "op/registry.h"
 #include "python/bindings/casters.h"
+#include "python/bindings/mesh_function.h"
 #include "python/bridge/kernels.h"
 #include "python/bridge/witness.h"
 
@@ -23,20 +24,6 @@ struct OwnedDistribution {
 
 struct Rejected : std::runtime_error {
   using std::runtime_error::runtime_error;
-};
-
-using MeshFunction = std::function<void(Tensors, MeshRun*)>;
-
-class FunctionMeshKernel final : public MeshKernel {
- public:
-  explicit FunctionMeshKernel(MeshFunction function) : function_(std::move(function)) {}
-
-  void run(TensorList full, MeshRun& run) override {
-    function_(Tensors(full.begin(), full.end()), &run);
-  }
-
- private:
-  MeshFunction function_;
 };
 
 /// An operator whose methods a Python subclass defines.

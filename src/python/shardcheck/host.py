@@ -17,6 +17,11 @@ class PythonHost(_core.Host):
     def versions(self) -> dict[str, str]:
         return {"torch": str(importlib.import_module("torch").__version__)}
 
+    def audited_operators(self) -> list[str]:
+        from shardcheck.dtensor.operators import audited_operators
+
+        return audited_operators()
+
     def run_jobs(self, batch: _core.Batch, sink: _core.JobSink) -> None:
         from shardcheck.workers import Workers
 

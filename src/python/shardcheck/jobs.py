@@ -38,7 +38,8 @@ def modules_for(texts: Iterable[str]) -> list[str]:
         if job["op"].startswith("aten.") and "args" not in job:
             modules.add("torch.testing._internal.common_methods_invocations")
         if job["kind"].startswith("audit"):
-            modules.add("shardcheck.dtensor.subject")
+            # DTensor imports Dynamo when it first infers a shape.
+            modules.update(("shardcheck.dtensor.subject", "torch._dynamo"))
     return sorted(modules)
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/audit_summary.h"
 #include "report/escape.h"
 #include "report/views/describe.h"
 #include "report/views/screen.h"
@@ -15,6 +16,7 @@ constexpr size_t kMostRows = 20;
 constexpr size_t kLongestCell = 140;
 constexpr size_t kMostDrawn = 3;
 constexpr size_t kLongestDrawing = 3000;
+constexpr size_t kLongestAuditSummary = 60000;
 
 std::string cell(std::string_view text) {
   if (text.size() <= kLongestCell) return markdown_code(text);
@@ -69,6 +71,7 @@ std::vector<Finding> sound_rules(const Report& report) {
 }  // namespace
 
 std::string to_markdown(const Report& report, const View& view) {
+  if (report.command == "audit") return audit_summary(report, view, kLongestAuditSummary);
   const Comparison* comparison = view.comparison;
   const std::vector<Finding> findings = counted_findings(report.results, comparison);
   const std::string noun = comparison != nullptr ? "new finding" : "finding";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/audit_summary.h"
 #include "report/views/describe.h"
 #include "report/views/screen.h"
 

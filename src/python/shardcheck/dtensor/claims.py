@@ -18,6 +18,7 @@ from shardcheck._core import (
 )
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template, flatten
+from shardcheck.dtensor.rank import quietly
 from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.values import Call
@@ -65,6 +66,7 @@ class Propagator:
             rules.append(Rule(inputs, layouts[:split] if all(layouts) else []))
         return rules
 
+    @quietly()
     def ask(self, placed: Placed) -> Answer:
         if internals.rule_source(self._op.overload) is RuleSource.handler:
             return Answer.opaque()
@@ -109,6 +111,7 @@ class Propagator:
             )
         return kernels
 
+    @quietly()
     def confuses(self, placed: Placed, other: Call) -> bool:
         first, second = (
             self._question(Template.of(self._op.schema, call), placed)

@@ -1,21 +1,24 @@
 """The adapter: every private name of DTensor that shardcheck depends on."""
 
-import contextlib
 import dataclasses
 import functools
 import math
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-import torch.distributed as dist
 
 from shardcheck._core import InputError, Placement, Reduction, RuleSource
+
+
+class UnreadableDTensor(InputError, ImportError):
+    """As an `ImportError` it lets a worker start, whose job then reports it."""
+
 
 try:
     from torch._decomp import decomposition_table
     from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.distributed._functional_collectives import AsyncCollectiveTensor
     from torch.distributed.device_mesh import DeviceMesh
     from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
     from torch.distributed.tensor._dtensor_spec import DTensorSpec, TensorMeta
@@ -24,7 +27,6 @@ try:
     from torch.distributed.tensor._ops.single_dim_strategy import _ShardingPlaceholder
     from torch.distributed.tensor.debug import _clear_sharding_prop_cache
     from torch.distributed.tensor.placement_types import _MaskPartial, _StridedShard
-    from torch.testing._internal.distributed import multi_threaded_pg as _threaded
 
     _PROPAGATOR: Any = DTensor._op_dispatcher.sharding_propagator
     _HANDLERS = DTensor._op_dispatcher._custom_op_handlers
@@ -36,9 +38,8 @@ try:
     )
     _propagate = _PROPAGATOR.propagate_op_sharding_non_cached
     _infer_shapes = _PROPAGATOR._propagate_tensor_meta_non_cached
-    _isolate_threads = torch._C._distributed_c10d._set_thread_isolation_mode
 except (ImportError, AttributeError) as error:
-    raise InputError(
+    raise UnreadableDTensor(
         f"cannot read the DTensor of PyTorch {torch.__version__} ({error}); "
         "audit is known to work on 2.14 to 2.16"
     ) from error
@@ -52,10 +53,6 @@ STRIDED_SHARD_SETUP = (
     "tensor._spec = type(tensor._spec)(mesh, tuple(placements), tensor._spec.tensor_meta,"
     " use_strided_shard_as_shard_order=False)"
 )
-
-
-def registered_overloads() -> list[Any]:
-    return list({*_TABLES, *_HANDLERS, *(op for functions in _FUNCTIONS for op in functions)})
 
 
 def is_composite(overload: Any) -> bool:
@@ -199,7 +196,7 @@ def distribute(
 def local_part(tensor: DTensor) -> tuple[torch.Tensor, list[Any]]:
     """The local tensor and its placements, where a masked Partial has become a plain sum."""
     local = tensor._local_tensor
-    if isinstance(local, dist._functional_collectives.AsyncCollectiveTensor):
+    if isinstance(local, AsyncCollectiveTensor):
         local = local.wait()
     placements = list(tensor.placements)
     for axis, placement in enumerate(placements):
@@ -209,38 +206,3 @@ def local_part(tensor: DTensor) -> tuple[torch.Tensor, list[Any]]:
             placement.mask_buffer.release_mask()
             placements[axis] = Partial()
     return local, placements
-
-
-@contextlib.contextmanager
-def threaded_backend(turn: threading.Lock) -> Iterator[None]:
-    """Lets each thread be a rank of the backend "threaded".
-
-    A rank holds `turn` except inside a collective: fake tensors keep state in globals.
-    """
-    join = _threaded.Collective.join
-
-    def join_out_of_turn(collective: Any, rank: int, data: Any) -> Any:
-        turn.release()
-        try:
-            return join(collective, rank, data)
-        finally:
-            turn.acquire()
-
-    _threaded._install_threaded_pg()
-    _isolate_threads(True)
-    _threaded.Collective.join = join_out_of_turn
-    try:
-        yield
-    finally:
-        _threaded.Collective.join = join
-        _isolate_threads(False)
-        _threaded._uninstall_threaded_pg()
-
-
-def abort_collectives() -> None:
-    """Ends each threaded collective with `SystemExit`, until `resume_collectives`."""
-    _threaded.ProcessLocalGroup.exception_handle(None)
-
-
-def resume_collectives() -> None:
-    _threaded.ProcessLocalGroup.reset()

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from shardcheck import imports
 from shardcheck._core import Placed, Placement, Tensor, tensors_of
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template
@@ -70,14 +71,13 @@ def write_script(
     output: int,
     calls: Sequence[Template],
     inference_mode: bool,
-    imports: Sequence[str],
 ) -> str:
     """`placed` has the full values, `locals_[input][rank]` the pieces; `output` is the wrong one."""
     *before, call = calls
     names = ", ".join(_code(Gap(position)) for position in range(len(locals_)))
     strided = any(placement.split_factor > 1 for layout in placed.inputs for placement in layout)
     lines = [internals.STRIDED_SHARD_IMPORT] if strided else []
-    lines += map(_import_code, imports)
+    lines += map(_import_code, imports.loaded)
     fulls = [spec.values for spec in tensors_of(placed.call)]
     return _PROGRAM.format(
         title=title,
@@ -97,6 +97,8 @@ def write_script(
 
 
 def _import_code(name: str) -> str:
+    if name.endswith((".so", ".dylib")):
+        return f"torch.ops.load_library({name!r})"
     if name.endswith(".py"):
         return f"import runpy; runpy.run_path({name!r})"
     return f"import importlib; importlib.import_module({name!r})"

@@ -1,10 +1,10 @@
 """One operator as DTensor handles it: what the engine's audit asks and runs."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from shardcheck._core import (
     Context,
+    InputError,
     Label,
     MeshRun,
     Placed,
@@ -16,20 +16,20 @@ from shardcheck._core import (
 )
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Template
-from shardcheck.dtensor.claims import Propagator, first_line, layout_of
-from shardcheck.dtensor.gloo import perform_on_gloo
-from shardcheck.dtensor.rank import Piece, Task
+from shardcheck.dtensor.claims import Propagator, layout_of
+from shardcheck.dtensor.gloo import SetupError, perform_on_gloo
+from shardcheck.dtensor.rank import Piece, Task, quietly
 from shardcheck.dtensor.script import write_script
-from shardcheck.dtensor.threads import thread_ranks
+from shardcheck.dtensor.threads import perform_on_threads
+from shardcheck.functions.ranks import RankError
 from shardcheck.pytorch.operators import TorchOperator
 
 
 class DTensorSubject(Propagator):
     """The methods are those of `audit::Subject` in the engine."""
 
-    def __init__(self, name: str, imports: Sequence[str]) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__(TorchOperator(name))
-        self._imports = imports
         # What the thread ranks' caches hold. Any other run starts with them empty.
         self._cached: object = None
         internals.release_memory()
@@ -47,11 +47,7 @@ class DTensorSubject(Propagator):
         placements = [[internals.to_dtensor(p) for p in layout] for layout in placed.inputs]
         shapes = [tensor.shape for tensor in tensors_of(placed.call)]
         key = (repr(calls), placed.mesh, placed.inputs, _types(placed), context.inference_mode)
-        perform = (
-            functools.partial(perform_on_gloo, placed.mesh, imports=self._imports)
-            if on_processes
-            else thread_ranks(placed.mesh).perform
-        )
+        perform = perform_on_gloo if on_processes else perform_on_threads
 
         def task_for(inputs: list[Tensor]) -> Task:
             locals_ = [tensor.to_torch() for tensor in inputs]
@@ -62,9 +58,12 @@ class DTensorSubject(Propagator):
             tasks = [task_for(inputs) for inputs in run.inputs]
             self._cached = None
             try:
-                _record(perform(tasks), run)
-            except Exception as error:
-                run.fail(first_line(error))
+                with quietly():
+                    _record(perform(placed.mesh, tasks), run)
+            except RankError as error:
+                run.fail(str(error).splitlines()[0])
+            except (SetupError, InputError) as error:
+                run.decline(str(error))
             else:
                 self._cached = None if on_processes else key
 
@@ -80,9 +79,7 @@ class DTensorSubject(Propagator):
     ) -> str:
         calls = self._calls(placed, context)
         title = f"{self._op.name}: {rule}"
-        return write_script(
-            title, placed, locals_, output, calls, context.inference_mode, self._imports
-        )
+        return write_script(title, placed, locals_, output, calls, context.inference_mode)
 
     def _calls(self, placed: Placed, context: Context) -> list[Template]:
         calls = [placed.call] if context.after is None else [context.after, placed.call]

@@ -1,0 +1,22 @@
+"""What `audit --all` stands for."""
+
+from shardcheck._core import RuleSource
+from shardcheck.dtensor import internals
+from shardcheck.pytorch.operators import TorchOperator, find_overload, operator_names
+
+
+def audited_operators() -> list[str]:
+    """The operators with rules of their own, and those that get rules from a decomposition."""
+    return sorted(name for name in operator_names() if _is_audited(name))
+
+
+def _is_audited(name: str) -> bool:
+    overload = find_overload(name)
+    source = internals.rule_source(overload)
+    if source is not RuleSource.decomposition:
+        return source is not RuleSource.none
+    # PyTorch takes a composite operator apart before DTensor sees it, except in inference mode.
+    if internals.is_composite(overload) or not name.startswith("aten."):
+        return False
+    parameters = TorchOperator(name).schema.parameters
+    return any(p.type == "Tensor" and not p.keyword_only for p in parameters)
