@@ -39,6 +39,7 @@ class OpenAudit {
       result_.error = "no call could be generated; give some with --calls";
       return;
     }
+    if (!op_.specifies_values(specimens_[0].call, 0)) result_.shape_only = {0};
     read_tables();
     if (source_ != Source::Handler) {
       judge_claims();
@@ -221,12 +222,9 @@ class OpenAudit {
     for (const JudgedRule& finding : result_.rules) refuted.insert(finding.text());
     for (auto& [text, claim] : claims_) {
       if (claim.verdict == Verdict::Refuted || refuted.contains(text)) continue;
-      if (claim.trials < settings().trials) {
-        ++result_.skipped;
-      } else {
-        claim.verdict = Verdict::Holds;
-        result_.rules.push_back({.judgement = std::move(claim)});
-      }
+      if (claim.trials < settings().trials) continue;
+      claim.verdict = Verdict::Holds;
+      result_.rules.push_back({.judgement = std::move(claim)});
     }
     std::ranges::stable_sort(result_.rules, listed_before,
                              [](const JudgedRule& rule) { return rule.judgement.rule; });

@@ -197,6 +197,7 @@ void audit_pinned(const Operator& op, Subject& subject, const Call& call, const 
     result.error = "the call has no tensor to distribute";
     return;
   }
+  if (!op.specifies_values(call, 0)) result.shape_only = {0};
   PinnedAudit audit(op, subject, call, mesh, request, result);
   if (given.empty()) {
     audit.judge_everything();

@@ -21,7 +21,7 @@ std::vector<Specimen> draw_specimens(const Operator& op, const Settings& setting
                           ? random.pick<Mesh>({{2}, {2}, {2}, {2}, {3}, {3}, {4}, {2, 2}})
                           : instance.mesh;
     Facts facts = facts_of(op.schema(), instance.call);
-    std::vector<Feature> features = features_of(op.schema(), instance.call);
+    std::vector<Feature> features = describe(op.schema(), instance.call).features;
     specimens.push_back({std::move(instance.call), mesh, std::move(facts), std::move(features)});
   }
   return specimens;

@@ -8,7 +8,7 @@ import torch.distributed as dist
 import torch.distributed._functional_collectives as funcol
 
 from shardcheck import InputError, NotJudged, Refuted, check, device_mesh, discover
-from shardcheck.pytorch import ranks
+from shardcheck.pytorch import threads
 
 X, W = torch.zeros(4, 6), torch.zeros(6, 3)
 
@@ -55,7 +55,7 @@ def test_guarded_collectives_run_on_request():
 
 @pytest.mark.parametrize(("leave", "message"), [(lambda: 1 / 0, "ZeroDivision"), (int, "waited")])
 def test_a_rank_that_leaves_the_others_waiting_refutes(monkeypatch, leave, message):
-    monkeypatch.setattr(ranks, "DEADLOCK_SECONDS", 1.0)
+    monkeypatch.setattr(threads, "DEADLOCK_SECONDS", 1.0)
 
     def diverge(x):
         if dist.get_rank() == 1:

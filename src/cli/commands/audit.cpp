@@ -37,7 +37,7 @@ int run(Invocation& invocation) {
   std::vector<Job> jobs = invocation.has("--all")
                               ? plan_everything(invocation)
                               : plan_jobs(invocation, "audit", /*with_claims=*/true);
-  const size_t open = std::ranges::count(jobs, std::nullopt, &Job::call);
+  const size_t open = std::ranges::count_if(jobs, [](const Job& job) { return !job.call; });
   for (Job& job : jobs) {
     if (!invocation.has("--samples")) {
       job.settings.calls = open > kFewOperators ? kCallsOfEachOfMany : kCallsOfEachOfFew;

@@ -14,8 +14,8 @@ using views::Screen;
 using views::Style;
 
 constexpr int kMostCounterexamples = 10;
-/// An audit of more jobs than this leaves out those with nothing to say.
-constexpr size_t kMostQuietJobs = 20;
+/// An audit of more jobs than this is summarised.
+constexpr size_t kMostDrawnJobs = 20;
 constexpr size_t kWidestAligned = 60;
 
 class TextView {
@@ -25,10 +25,9 @@ class TextView {
 
   std::string draw() {
     const auto jobs = split_by_job(report_.results);
+    if (hides_sound_rules() && jobs.size() > kMostDrawnJobs) return audit_summary(report_, view_);
     for (const auto results : jobs) {
-      if (results[0].error == kNotRun) continue;
-      const bool quiet = findings_of(results).empty() && totals_of(results).missing == 0;
-      if (!quiet || !hides_sound_rules() || jobs.size() <= kMostQuietJobs) draw_job(results);
+      if (results[0].error != kNotRun) draw_job(results);
     }
     draw_summary();
     return screen_.take();

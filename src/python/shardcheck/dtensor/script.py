@@ -72,7 +72,7 @@ def write_script(
     calls: Sequence[Template],
     inference_mode: bool,
 ) -> str:
-    """`placed` has the full values, `locals_[input][rank]` the pieces; `output` is the wrong one."""
+    """`placed` has the full values, and `locals_[input][rank]` the pieces. `output` is wrong."""
     *before, call = calls
     names = ", ".join(_code(Gap(position)) for position in range(len(locals_)))
     strided = any(placement.split_factor > 1 for layout in placed.inputs for placement in layout)

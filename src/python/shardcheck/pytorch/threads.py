@@ -8,8 +8,8 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, TypeVar
 
-import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import HashStore, _set_thread_isolation_mode  # type: ignore[attr-defined]
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.testing._internal.distributed import multi_threaded_pg as backend
 
@@ -48,7 +48,7 @@ class World:
     def __init__(self, mesh: tuple[int, ...], names: tuple[str, ...] | None = None) -> None:
         ranks = range(math.prod(mesh))
         self._threads = [ThreadPoolExecutor(1) for _ in ranks]
-        store = dist.HashStore()
+        store = HashStore()
 
         def join(rank: int) -> None:
             dist.init_process_group("threaded", rank=rank, world_size=len(ranks), store=store)
@@ -88,13 +88,13 @@ class World:
 def _threaded_backend() -> Iterator[None]:
     with _backend_lock:
         backend._install_threaded_pg()
-        torch._C._distributed_c10d._set_thread_isolation_mode(True)
+        _set_thread_isolation_mode(True)
         backend.Collective.join = _join_out_of_turn  # type: ignore[method-assign,assignment]
         try:
             yield
         finally:
             backend.Collective.join = _join  # type: ignore[method-assign]
-            torch._C._distributed_c10d._set_thread_isolation_mode(False)
+            _set_thread_isolation_mode(False)
             backend._uninstall_threaded_pg()
 
 
