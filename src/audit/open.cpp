@@ -30,7 +30,7 @@ class OpenAudit {
         source_(subject.source()),
         request_(request),
         result_(result),
-        specimens_(draw_specimens(op, request.settings)),
+        specimens_(draw_specimens(op, subject, request.settings)),
         random_(request.settings.seed) {}
 
   void run() {

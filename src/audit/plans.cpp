@@ -11,18 +11,19 @@ constexpr float kWeightOfAMark = 16;
 
 }  // namespace
 
-std::vector<Specimen> draw_specimens(const Operator& op, const Settings& settings) {
+std::vector<Specimen> draw_specimens(const Operator& op, Subject& subject,
+                                     const Settings& settings) {
   std::vector<Specimen> specimens;
   Random random(settings.seed);
   for (Instance& instance : draw_instances(op, settings)) {
-    if (instance.call.tensors().empty()) continue;
+    if (instance.call.tensors().empty() || !subject.is_natural(instance.call)) continue;
     // Dispatch costs more with each rank, and most faults show on two.
     const Mesh mesh = settings.meshes.empty()
                           ? random.pick<Mesh>({{2}, {2}, {2}, {2}, {3}, {3}, {4}, {2, 2}})
                           : instance.mesh;
     Facts facts = facts_of(op.schema(), instance.call);
-    std::vector<Feature> features = describe(op.schema(), instance.call).features;
-    specimens.push_back({std::move(instance.call), mesh, std::move(facts), std::move(features)});
+    Description description = describe(op.schema(), instance.call);
+    specimens.push_back({std::move(instance.call), mesh, std::move(facts), std::move(description)});
   }
   return specimens;
 }

@@ -18,12 +18,13 @@ struct Specimen {
   Call call;
   Mesh mesh;
   Facts facts;
-  std::vector<Feature> features;
+  Description description;
   std::vector<Rule> rows;
 };
 
 /// Generated calls that have a tensor, on the settings' meshes or else on 2 to 4 ranks and 2x2.
-std::vector<Specimen> draw_specimens(const Operator& op, const Settings& settings);
+std::vector<Specimen> draw_specimens(const Operator& op, Subject& subject,
+                                     const Settings& settings);
 
 /// A rule, or only its inputs, to try on a specimen.
 struct Plan {

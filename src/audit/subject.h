@@ -71,6 +71,8 @@ class Subject {
   virtual Source source() const = 0;
   /// Whether the operator reaches the system whole only in inference mode.
   virtual bool composite() const = 0;
+  /// Whether the system takes the call as it is written, with no tensor made up for a number.
+  virtual bool is_natural(const Call& call) = 0;
 
   /// The rows of a `Source::Table`, each for one mesh axis. They overstate: only `ask` is binding.
   virtual std::vector<Rule> table(const Call& call) = 0;

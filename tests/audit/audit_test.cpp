@@ -30,6 +30,7 @@ class Toy final : public Subject {
 
   Source source() const override { return Source::Table; }
   bool composite() const override { return false; }
+  bool is_natural(const Call&) override { return true; }
   std::vector<Rule> table(const Call&) override { return listed; }
   std::vector<std::shared_ptr<Kernel>> local_kernels(const Placed&) override { return {}; }
   bool confuses(const Placed&, const Call&) override { return false; }
@@ -151,23 +152,28 @@ TEST_CASE("missing rules are those that hold and are not claimed") {
 
 TEST_CASE("one cause does not hide another of the same rule") {
   std::vector<Outcome> outcomes;
-  for (int i = 0; i < 5; ++i) {
+  for (int i = 0; i < 20; ++i) {
+    outcomes.push_back(outcome({"float", "no cast"}, false));
+    outcomes.push_back(outcome({"int", "cast"}, false));
     outcomes.push_back(outcome({"float", "no cast"}, false));
     outcomes.push_back(outcome({"int", "cast"}, false));
     outcomes.push_back(outcome({"bool", "no cast"}, true));
     outcomes.push_back(outcome({"float", "cast"}, true));
   }
   std::vector<Facts> conditions;
-  find_causes(outcomes, [&](const Outcome&, const Facts& condition) {
-    std::ranges::sort(conditions.emplace_back(condition));
-    return true;
-  });
+  Unexplained unexplained(outcomes);
+  while (const auto failed = unexplained.next()) {
+    conditions.push_back(unexplained.condition_of(*failed, {}, failed->facts));
+    unexplained.account_for(*failed, conditions.back());
+    std::ranges::sort(conditions.back());
+  }
   std::ranges::sort(conditions);
   CHECK(conditions == std::vector<Facts>{{"bool"}, {"cast", "float"}});
 }
 
 TEST_CASE("a budget goes to what is new before what is repeated") {
-  const std::vector<Option> options = {{{1, 2}}, {{1, 2}}, {{3}}, {{4, 5, 6}, 100}};
+  const std::vector<Option> options = {
+      {.features = {{1, 2}}}, {.features = {{1, 2}}}, {.features = {{2, 1}}}, {{{3, 9}}, 100}};
   std::vector<size_t> chosen = choose_varied(options, 2);
   REQUIRE(chosen.size() == 2);
   CHECK(chosen[0] < 2);

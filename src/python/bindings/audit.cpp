@@ -24,6 +24,7 @@ class PythonSubject final : public audit::Subject {
 
   Source source() const override { return source_; }
   bool composite() const override { return composite_; }
+  bool is_natural(const Call& bound) override { return call<bool>("is_natural", bound); }
 
   std::vector<Rule> table(const Call& bound) override {
     return call<std::vector<Rule>>("table", bound);

@@ -41,6 +41,9 @@ class Propagator:
         self._op = op
         self._pool = TensorPool()
 
+    def is_natural(self, call: Call) -> bool:
+        return all(isinstance(leaf, Gap) for leaf in _operands(Template.of(self._op.schema, call)))
+
     def table(self, call: Call) -> list[Rule]:
         """A row with a masked placement comes without outputs, and with R for that input."""
         if not internals.has_table(self._op.overload):
