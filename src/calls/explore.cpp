@@ -15,13 +15,13 @@ namespace shardcheck {
 namespace {
 
 /// A mutation is listed as often as it should be tried.
-constexpr std::array<Mutation, 21> kMutations = {
-    change_argument,  change_argument,     change_argument,        change_argument,
-    change_argument,  change_argument,     change_all_dtypes,      change_all_dtypes,
-    change_one_dtype, change_linked_sizes, change_linked_sizes,    change_linked_sizes,
-    change_one_size,  change_one_size,     change_all_ndims,       change_one_ndim,
-    redraw_shape,     change_list_lengths, swap_number_and_tensor, allow_negative_positions,
-    group_sizes};
+constexpr std::array<Mutation, 22> kMutations = {
+    change_argument,          change_argument,  change_argument,     change_argument,
+    change_argument,          change_argument,  change_all_dtypes,   change_all_dtypes,
+    change_one_dtype,         change_one_dtype, change_linked_sizes, change_linked_sizes,
+    change_linked_sizes,      change_one_size,  change_one_size,     change_all_ndims,
+    change_one_ndim,          redraw_shape,     change_list_lengths, swap_number_and_tensor,
+    allow_negative_positions, group_sizes};
 constexpr std::array<Mutation, 2> kUncheckedMutations = {change_scalar, change_all_dtypes};
 
 constexpr std::array kDTypes = {DType::Bool,    DType::UInt8,    DType::Int32,    DType::Int64,

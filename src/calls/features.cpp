@@ -39,6 +39,8 @@ enum class Oddity : uint8_t {
 
 constexpr float kPlain = 3;
 constexpr float kMinor = 0.3F;
+/// A 0-d tensor has no sizes to add to its weight.
+constexpr std::array<float, 6> kNdimWeights = {kPlain, 1, 2, 2, 1, kMinor};
 /// Longer lists repeat what their first items show.
 constexpr size_t kListItems = 3;
 
@@ -54,6 +56,11 @@ Class class_of(DType dtype) {
   if (is_complex(dtype)) return {3, 0.4F};
   if (dtype == DType::Float64) return {4, 0.4F};
   return dtype == DType::Float32 ? Class{5, 5} : Class{6, 0.4F};
+}
+
+int category_of(DType dtype) {
+  if (is_inexact(dtype)) return is_complex(dtype) ? 3 : 2;
+  return is_integer(dtype) ? 1 : 0;
 }
 
 /// How two unequal sizes relate. Shards of a multiple line up only if the ranks divide both.
@@ -116,7 +123,7 @@ class Describer {
     if (lead_ == nullptr) return;
     const int ndim = shape_.size();
     add(Trait::DType, class_of(lead_->dtype).id, class_of(lead_->dtype).weight, 1);
-    add(Trait::Ndim, ndim, ndim == 2 || ndim == 3 ? 2 : ndim > 4 ? kMinor : 1);
+    add(Trait::Ndim, ndim, kNdimWeights[std::min(ndim, 5)]);
     // Dimensions share one weight, or calls would win by having many.
     const float share = 1 / static_cast<float>(std::max(ndim, 1));
     bool square = false;
@@ -206,6 +213,10 @@ class Describer {
       add(Trait::DType, -1, kPlain * share);
     } else {
       note(Oddity::MixedDTypes, is_data(tensor));
+      // Promotion, and so what a cast can lose, goes by category.
+      if (is_data(tensor)) {
+        add(Trait::Order, compare(category_of(tensor.dtype), category_of(lead_->dtype)), share);
+      }
       const Class mixed = class_of(tensor.dtype);
       add(Trait::DType, mixed.id, std::min(mixed.weight, 1.0F) * share);
     }

@@ -71,6 +71,13 @@ void convert(TensorSpec& tensor, DType dtype) {
   if (tensor.values) tensor.values = tensor.values->to(dtype);
 }
 
+/// Whether `value` is a tensor of any values, and not the call's only data.
+bool is_dispensable(const Value& value, const Call& call) {
+  const auto data = [](const TensorSpec* tensor) { return is_data(*tensor); };
+  return value.is<TensorSpec>() && is_free(value.as<TensorSpec>()) &&
+         std::ranges::count_if(call.tensors(), data) > 1;
+}
+
 /// A fraction or an infinity would make an integer call fail for a reason that is not its dtype.
 void round_scalars(const Schema& schema, Call& call) {
   for (size_t i = 0; i < call.args.size(); ++i) {
@@ -108,7 +115,7 @@ void swap_number_and_tensor(Call& call, Mutagen& mutagen) {
   Value& value = call.args[*position].value;
   if (value.is_number() && mutagen.draw.flag()) {
     value = guess_item(mutagen.schema.parameters[*position], call, mutagen.draw);
-  } else if (value.is_number() || (value.is<TensorSpec>() && is_free(value.as<TensorSpec>()))) {
+  } else if (value.is_number() || is_dispensable(value, call)) {
     value = guess_item({.type = {.base = Type::Base::Scalar}}, call, mutagen.draw);
   }
 }

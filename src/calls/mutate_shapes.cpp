@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "calls/guess.h"
 #include "calls/mutation.h"
@@ -54,12 +55,19 @@ int64_t next_size(const std::vector<Place>& places, Draw& draw) {
   return draw.one_in(12) ? 8 : guess_size(draw);
 }
 
-/// Dim arguments that a smaller number of dimensions has left out of range.
+/// Repairs the dim arguments that a smaller number of dimensions has left out of range.
 void wrap_dims(const Schema& schema, Call& call) {
   const TensorSpec* lead = lead_tensor(call);
   const int ndim = std::max(lead->shape.size(), 1);
   for_each_integer(schema, call, Role::Dim, [&](int64_t& dim) {
     if (!wrap_dim(dim, ndim)) dim %= ndim;
+  });
+  for_each_argument(schema, call, Role::Dim, [&](Value& value) {
+    if (!value.is<Value::List>()) return;
+    std::set<std::optional<int>> seen;
+    std::erase_if(value.as<Value::List>(), [&](const Value& dim) {
+      return !seen.insert(wrap_dim(dim.as<int64_t>(), ndim)).second;
+    });
   });
 }
 

@@ -54,7 +54,9 @@ def is_unchecked(op: TorchOperator) -> bool:
     if not op.name.startswith("aten.") or not _INTERNAL.match(_packet(op.name)):
         return False
     lists = [
-        p for p in op.schema.parameters if p.is_list and (p.type == "Tensor" or p.name == "dim")
+        p
+        for p in op.schema.parameters
+        if p.is_list and (p.type == "Tensor" or p.name in ("dim", "stride"))
     ]
     return bool(lists) or compares_shapes(op) or _packet(op.name).endswith("_forward")
 
@@ -64,4 +66,7 @@ def has_same_operands(op: TorchOperator, call: Call) -> bool:
     given = {name for name, value in call.items() if tensors_of({name: value}) or value == []}
     operands = [p for p in op.schema.parameters if p.type == "Tensor"]
     needed = {p.name for p in operands if not p.is_optional}
+    # A flag that `op` lacks, such as `training`, may be what excused an absent tensor.
+    if any(v is True for k, v in call.items() if k not in {p.name for p in op.schema.parameters}):
+        return False
     return len(operands) > 1 and needed <= given <= {p.name for p in operands}
