@@ -83,7 +83,7 @@ Expected<Tensors> batch_norm_backward(const Tensor& grad_out, const Tensor& inpu
 /// A call's input, and tensors with an element for each channel.
 struct DrawnBatch {
   explicit DrawnBatch(Draw& draw)
-      : input(tensor(draw.shape(2, 4, 1), draw.dtype(kFloatTypes))),
+      : input(tensor(draw_channels(draw, 4), draw.dtype(kFloatTypes))),
         channels(tensor({input.shape[1]}, draw.one_in(4) ? math_type(input.dtype) : input.dtype)),
         positive(positive_tensor(channels.shape, channels.dtype)) {}
 
@@ -92,9 +92,11 @@ struct DrawnBatch {
   TensorSpec positive;
 };
 
+/// Training is rare here, and left to `no_stats`. It reads no running statistic, so each of its
+/// rules holds with any Partials on them, and all of those have to be tried.
 Value::List batch_norm_call(Draw& draw) {
   const auto [input, channels, positive] = DrawnBatch(draw);
-  return {input, draw.maybe(channels), draw.maybe(channels), channels, positive, draw.flag(),
+  return {input, draw.maybe(channels), draw.maybe(channels), channels, positive, draw.one_in(12),
           0.1,   draw_eps(draw)};
 }
 

@@ -238,9 +238,9 @@ Value::List convolution_backward_call(Draw& draw) {
   args.insert(args.begin(), {tensor(output, dtype), tensor(input, dtype), tensor(weight, dtype),
                              Shape{output[1]}});
   // For the bias's gradient alone, some of PyTorch's backends return the weight's too.
-  const bool parameters = !draw.one_in(4);
-  args.emplace_back(
-      Value::List{!parameters || !draw.one_in(4), parameters, parameters && !draw.one_in(4)});
+  Value::List mask = draw_output_mask(draw).as<Value::List>();
+  if (mask[2] == Value(true)) mask[1] = true;
+  args.emplace_back(std::move(mask));
   return std::move(args);
 }
 

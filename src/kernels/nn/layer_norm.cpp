@@ -113,7 +113,7 @@ Value::List layer_norm_call(Draw& draw) {
 }
 
 Value::List layer_norm_backward_call(Draw& draw) {
-  const Shape shape = draw.shape(1, 3);
+  const Shape shape = draw.shape(1, draw.one_in(4) ? 3 : 2);
   const Plan plan = layer_plan(shape, static_cast<int>(draw.below(shape.size())));
   const DType dtype = draw.dtype(kFloatTypes);
   const Value weight = draw.maybe(tensor(plan.parameters, dtype));
@@ -130,8 +130,8 @@ Value::List layer_norm_backward_call(Draw& draw) {
 
 /// A call's input and number of groups.
 struct DrawnGroups {
-  explicit DrawnGroups(Draw& draw)
-      : input(tensor(draw.shape(2, 4, 1), draw.dtype(kFloatTypes))),
+  DrawnGroups(Draw& draw, int max_ndim)
+      : input(tensor(draw_channels(draw, max_ndim), draw.dtype(kFloatTypes))),
         parameter(tensor({input.shape[1]}, input.dtype)),
         groups(draw.between(1, input.shape[1])) {
     while (input.shape[1] % groups != 0) ++groups;
@@ -151,13 +151,13 @@ struct DrawnGroups {
 };
 
 Value::List group_norm_call(Draw& draw) {
-  const DrawnGroups call(draw);
+  const DrawnGroups call(draw, 4);
   const double eps = draw_eps(draw);
   return call.arguments({call.input, draw.maybe(call.parameter), draw.maybe(call.parameter)}, eps);
 }
 
 Value::List group_norm_backward_call(Draw& draw) {
-  const DrawnGroups call(draw);
+  const DrawnGroups call(draw, 3);
   const Shape statistics{call.input.shape[0], call.groups};
   const Value weight = draw.maybe(call.parameter);
   const bool affine = !weight.is<None>();

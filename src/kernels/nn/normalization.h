@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <initializer_list>
 
@@ -78,6 +79,13 @@ std::array<Tensor, 3> normalize_backward(const Tensor& grad_out, const Tensor& i
                                          const NormGroups& groups, const Statistics& statistics,
                                          const Tensor* weight, const Shape& parameter_shape,
                                          bool measured = true);
+
+/// A small [batch, channels, ...] shape. The norms have many inputs, and so many rules to try.
+inline Shape draw_channels(Draw& draw, int max_ndim) {
+  Shape shape = draw.shape(2, max_ndim, 1);
+  for (int dim = 2; dim < shape.size(); ++dim) shape[dim] = std::min<int64_t>(shape[dim], 5 - dim);
+  return shape;
+}
 
 inline double draw_eps(Draw& draw) { return draw.pick({1e-5, 1e-5, 0.5}); }
 

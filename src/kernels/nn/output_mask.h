@@ -19,9 +19,9 @@ inline Tensors wanted_gradients(Ints output_mask, std::array<Tensor, 3> gradient
 
 /// Asks for at least one gradient, and for none of a parameter that is absent.
 inline Value draw_output_mask(Draw& draw, bool has_weight = true, bool has_bias = true) {
-  const bool weight = has_weight && !draw.one_in(4);
-  const bool bias = has_bias && !draw.one_in(4);
-  return Value::List{!(weight || bias) || !draw.one_in(4), weight, bias};
+  const bool weight = has_weight && !draw.one_in(8);
+  const bool bias = has_bias && !draw.one_in(8);
+  return Value::List{!(weight || bias) || !draw.one_in(8), weight, bias};
 }
 
 }  // namespace shardcheck::kernels

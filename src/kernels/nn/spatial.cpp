@@ -5,7 +5,8 @@
 namespace shardcheck::kernels {
 namespace {
 
-constexpr int64_t kLargestImage = 200;
+/// Larger images cost time and show nothing new.
+constexpr int64_t kLargestImage = 96;
 
 }  // namespace
 
