@@ -61,7 +61,10 @@ Type read_type(Scanner& scanner) {
       if (type.list) type.base = Base::Other;
       type.list = true;
       type.optional_items = std::exchange(type.optional, false);
-      type.length = static_cast<int>(scanner.number().value_or(0));
+      constexpr double kLongest = 1000;
+      const double length = scanner.number().value_or(0);
+      if (!(length >= 0 && length <= kLongest)) scanner.fail("expected a length from 0 to 1000");
+      type.length = static_cast<int>(length);
       scanner.expect("]");
     } else {
       return type;

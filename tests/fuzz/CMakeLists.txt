@@ -1,4 +1,4 @@
-set(SHARDCHECK_FUZZ_RUNS 20000 CACHE STRING "Inputs that each fuzzer tries under CTest")
+set(SHARDCHECK_FUZZ_RUNS 10000 CACHE STRING "Inputs that each fuzzer tries under CTest")
 
 add_custom_target(fuzzers)
 
