@@ -142,6 +142,7 @@ UNTIDY = {
     "torch.ops": CLEAN.replace("aten.mean", "torch.ops.aten.mean"),
     "no overload": CLEAN.replace("aten.mean.dim", "MEAN"),
     "float sizes": CLEAN.replace(" 5,", " 5.0,").replace(" 2\n", " 2.0\n"),
+    "float dim": CLEAN.replace(" 0\n", " 0.0\n"),
     "torch dtype": CLEAN.replace("float32", "torch.Float32 "),
     "capitals": CLEAN.replace('"mesh"', '"Mesh"').replace("refuted", "REFUTED"),
     "DTensor's spelling": CLEAN.replace("S(0) -> P(avg)", "Shard(dim=-2)->partial(AVG)"),

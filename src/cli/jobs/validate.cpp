@@ -57,6 +57,14 @@ void require_room(const Schema& schema, const Rule& rule) {
   require(rule.outputs.size(), most_outputs(schema), "output");
 }
 
+/// Gives 4.0 for a size, or "torch.long", its one spelling, since seeds and baselines go by it.
+void respell(Call& given, const Call& bound) {
+  for (Argument& arg : given.args) {
+    const Value& typed = *bound.find(arg.name);
+    if (typed.is<Value::List>() == arg.value.is<Value::List>()) arg.value = typed;
+  }
+}
+
 /// Two ranks along each axis that the rules are written for.
 Mesh default_mesh(const Job& job) {
   return Mesh(std::vector<int64_t>(job.claims.empty() ? 1 : axes_of(job.claims[0].rule), 2));
@@ -76,6 +84,7 @@ Job validated(Job job, const Registry& registry) {
   job.op = op->name();
   if (job.call) {
     const Call call = bind_call(op->schema(), *job.call);
+    respell(*job.call, call);
     if (!job.mesh) job.mesh = default_mesh(job);
     simulated_elements(call, *job.mesh);
     for (Claim& claim : job.claims) claim.rule = fit_inputs(*op, call, *job.mesh, claim.rule);

@@ -124,6 +124,9 @@ Node parse(std::string_view text) {
 }
 
 std::string quote(std::string_view text) {
+  // Nearly all strings are names and rules, and the library's serializer is dear to set up.
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::ranges::all_of(text, is_plain)) return std::string(1, '"').append(text).append(1, '"');
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
