@@ -16,10 +16,10 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", ["cli.md", "ci.md"])
-def test_the_commands_succeed(page):
-    Path("tests").symlink_to(ROOT / "tests")
+def test_the_commands_run(page):
+    Path("data").symlink_to(ROOT / "data")
     for line in "".join(blocks(page, "sh")).splitlines():
-        run(*shlex.split(line)[1:])
+        run(*shlex.split(line, comments=True)[1:], status=1 if line.endswith("# exits 1") else 0)
 
 
 def test_the_counterexample_is_what_the_command_prints():

@@ -80,7 +80,10 @@ class HtmlView {
 <table id=operators><thead><tr><th>Status<th>Operator<th>Hold<th>Refuted<th>Unjudged<tbody>
 )html",
                          count_of(rows.size(), "operator"));
-    for (size_t i = 0; i < rows.size(); ++i) draw_row(rows[i], i < kRowsOpen);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const bool wanted = rows[i].counted != Standing::Fine || rows.size() <= kRowsOpen;
+      draw_row(rows[i], wanted && i < kRowsOpen);
+    }
     html_ += fmt::format("</table><script>{}</script></html>\n", views::kScript);
     return std::move(html_);
   }
