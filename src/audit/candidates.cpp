@@ -70,18 +70,22 @@ Inputs all_replicated(const Call& call, const Mesh& mesh) {
 
 std::vector<Inputs> plain_inputs(const Call& call) {
   std::vector<Inputs> all;
-  const auto add = [&](Inputs inputs) {
-    if (std::ranges::find(all, inputs) == all.end()) all.push_back(std::move(inputs));
-  };
   const auto tensors = call.tensors();
   const auto owners = owners_of(call);
   for (size_t i = 0; i < tensors.size(); ++i) {
     for (const Placement& placement : placements_for(*tensors[i])) {
-      add(placed_where(call, placement, [](size_t) { return true; }));
-      add(placed_where(call, placement, [&](size_t other) { return owners[other] == owners[i]; }));
+      add_new(all, placed_where(call, placement, [](size_t) { return true; }));
+      add_new(all, placed_where(call, placement,
+                                [&](size_t other) { return owners[other] == owners[i]; }));
+      add_new(all, placed_where(call, placement,
+                                [&](size_t other) { return owners[other] != owners[i]; }));
     }
   }
   return all;
+}
+
+double likelihood_of(const Inputs& inputs) {
+  return 1 + (2 * static_cast<double>(std::ranges::count_if(inputs, has_shard)));
 }
 
 std::vector<Inputs> every_input(const Call& call, size_t limit) {
@@ -138,6 +142,15 @@ std::optional<Rule> with_strides(const Call& call, const Mesh& mesh, Rule rule) 
     return rule;
   }
   return std::nullopt;
+}
+
+Inputs with_sums(Inputs inputs) {
+  for (Layout& layout : inputs) {
+    for (Placement& placement : layout) {
+      if (placement.is_partial()) placement = Placement::partial(Reduction::Sum);
+    }
+  }
+  return inputs;
 }
 
 Inputs disturb(const Call& call, Inputs inputs, Random& random) {

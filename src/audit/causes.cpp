@@ -54,12 +54,6 @@ auto precedence(const Outcome& outcome) {
                     elements);
 }
 
-Facts common(const Facts& some, const Facts& others) {
-  Facts both = some;
-  std::erase_if(both, [&](const std::string& fact) { return !has_fact(others, fact); });
-  return both;
-}
-
 }  // namespace
 
 Unexplained::Unexplained(std::vector<Outcome> outcomes) : outcomes_(std::move(outcomes)) {
@@ -123,9 +117,8 @@ std::vector<JudgedRule> find_causes(const Operator& op, Subject& subject,
     const auto plain = simplify(op, subject, suspect, request.settings);
     if (!plain) continue;
     const Counterexample& example = plain->suspect.counterexample;
-    const Facts facts = facts_of(op.schema(), {example.call, example.mesh, example.rule.inputs});
-    const Facts condition =
-        unexplained.condition_of(*failed, plain->needs, common(failed->facts, facts));
+    const Facts condition = unexplained.condition_of(*failed, plain->needs,
+                                                     common_facts(failed->facts, plain->untested));
     const auto forms = suspect.context.after ? failed->forms : forms_of(example.call, example.rule);
     if (!known.contains({forms, raises(*failed), condition})) {
       auto finding = establish(op, subject, plain->suspect, {true, condition, request.confirm});

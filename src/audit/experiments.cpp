@@ -10,6 +10,8 @@
 namespace shardcheck::audit {
 namespace {
 
+constexpr double kTracePrice = 5;
+
 Judgement dispatch(const DispatchLane& lane, const Placed& placed, const Settings& settings,
                    int trials) {
   const Rule rule{.inputs = placed.inputs};
@@ -60,13 +62,10 @@ std::optional<Suspect> suspect_in(Judgement judgement, Suspect::Lane lane, const
 }
 
 double query_price(Source source, const Call& call, const Mesh& mesh) {
-  const auto tensors = call.tensors();
-  const double plain = 0.5 + 0.4 * static_cast<double>(tensors.size());
+  const double one_axis = 0.5 + (0.4 * static_cast<double>(call.tensors().size()));
   // Rules for one axis are multiplied out over the mesh.
-  if (source != Source::Decomposition) return plain * std::pow(6, mesh.axes() - 1);
-  double traces = 1;
-  for (const TensorSpec* tensor : tensors) traces *= tensor->shape.size() + 1;
-  return 2 * plain * mesh.axes() + traces;
+  return source == Source::Decomposition ? kTracePrice * mesh.axes()
+                                         : one_axis * std::pow(6, mesh.axes() - 1);
 }
 
 double trial_price(const Call& call, const Mesh& mesh) {
@@ -77,8 +76,17 @@ double trial_price(const Call& call, const Mesh& mesh) {
   return price * (mesh.ranks() + 1);
 }
 
-double probe_price(Source source, const Call& call, const Mesh& mesh, int trials) {
-  return mesh.ranks() * (query_price(source, call, mesh) + 0.5 + 0.3 * trials);
+double probe_price(Source source, const Placed& placed, int trials) {
+  double planning = query_price(source, placed.call, placed.mesh);
+  if (source == Source::Decomposition) {
+    // Dispatch traces each combination of the kinds of placement that it meets.
+    const bool sharded = std::ranges::any_of(placed.inputs, has_shard);
+    const bool partial = std::ranges::any_of(placed.inputs, has_partial);
+    for (const TensorSpec* tensor : placed.call.tensors()) {
+      planning *= 1 + (sharded ? tensor->shape.size() : 0) + (partial ? 1 : 0);
+    }
+  }
+  return placed.mesh.ranks() * (planning + 0.5 + (0.3 * trials));
 }
 
 }  // namespace shardcheck::audit

@@ -39,6 +39,6 @@ std::optional<Suspect> suspect_in(Judgement judgement, Suspect::Lane lane, const
 /// so that a seed always gives the same report.
 double query_price(Source source, const Call& call, const Mesh& mesh);
 double trial_price(const Call& call, const Mesh& mesh);
-double probe_price(Source source, const Call& call, const Mesh& mesh, int trials);
+double probe_price(Source source, const Placed& placed, int trials);
 
 }  // namespace shardcheck::audit

@@ -127,6 +127,11 @@ bool has_facts(const Facts& facts, const Facts& wanted) {
                              [&](const std::string& fact) { return has_fact(facts, fact); });
 }
 
+Facts common_facts(Facts some, const Facts& others) {
+  std::erase_if(some, [&](const std::string& fact) { return !has_fact(others, fact); });
+  return some;
+}
+
 std::string mesh_fact(const Mesh& mesh) { return "the mesh is " + to_string(mesh); }
 
 Facts facts_of(const Schema& schema, const Call& call) {

@@ -13,6 +13,7 @@ using Facts = std::vector<std::string>;
 
 bool has_fact(const Facts& facts, const std::string& fact);
 bool has_facts(const Facts& facts, const Facts& wanted);
+Facts common_facts(Facts some, const Facts& others);
 
 std::string mesh_fact(const Mesh& mesh);
 /// Broad facts come before narrow ones.

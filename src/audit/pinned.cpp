@@ -13,13 +13,6 @@ constexpr size_t kMostQueries = 1000;
 constexpr int kPlainProbes = 2;
 constexpr int kThoroughProbes = 24;
 
-template <class T>
-bool add_new(std::vector<T>& items, const T& item) {
-  const bool is_new = std::ranges::find(items, item) == items.end();
-  if (is_new) items.push_back(item);
-  return is_new;
-}
-
 bool keeps_an_input_in_place(const Schema& schema) {
   return std::ranges::any_of(schema.parameters, [](const Parameter& parameter) {
     return parameter.type.mutated ||

@@ -1,5 +1,7 @@
 #include "audit/plans.h"
 
+#include <algorithm>
+
 #include "base/random.h"
 #include "engine/open.h"
 
@@ -8,6 +10,24 @@ namespace {
 
 constexpr float kWeightOfAFact = 4;
 constexpr float kWeightOfAMark = 16;
+
+std::string outline_of(const Schema& schema, const Call& call) {
+  std::string outline;
+  for (const Argument& arg : call.args) {
+    const Type::Base type = schema.find(arg.name)->type.base;
+    if (type == Type::Base::Scalar || type == Type::Base::Float || type == Type::Base::Other)
+      continue;
+    for_each_leaf(arg.value, [&](const Value& leaf) {
+      if (leaf.is<TensorSpec>()) {
+        outline += std::to_string(leaf.as<TensorSpec>().shape.size()) + "-d ";
+      } else {
+        outline += to_string(leaf) + " ";
+      }
+    });
+    outline += ",";
+  }
+  return outline;
+}
 
 }  // namespace
 
@@ -21,9 +41,9 @@ std::vector<Specimen> draw_specimens(const Operator& op, Subject& subject,
     const Mesh mesh = settings.meshes.empty()
                           ? random.pick<Mesh>({{2}, {2}, {2}, {2}, {3}, {3}, {4}, {2, 2}})
                           : instance.mesh;
-    Facts facts = facts_of(op.schema(), instance.call);
-    Description description = describe(op.schema(), instance.call);
-    specimens.push_back({std::move(instance.call), mesh, std::move(facts), std::move(description)});
+    const Call& call = instance.call;
+    specimens.push_back({call, mesh, facts_of(op.schema(), call), describe(op.schema(), call),
+                         outline_of(op.schema(), call)});
   }
   return specimens;
 }
@@ -34,8 +54,11 @@ Facts Plan::facts() const {
   return facts;
 }
 
-void Agenda::add(Plan plan, double price, const std::string& theme,
-                 const std::vector<std::string>& marks) {
+const std::string& Plan::varied_argument() const {
+  return std::ranges::mismatch(specimen->call.args, context.after->args).in1->name;
+}
+
+void Agenda::add(Plan plan, double price, const std::string& theme, const Marks& marks) {
   const Specimen& specimen = *plan.specimen;
   const std::hash<std::string> hash;
   // One oddity may send the system down another path, and so hide what the rest would show.
@@ -51,7 +74,8 @@ void Agenda::add(Plan plan, double price, const std::string& theme,
   for (const std::string& fact : placement_facts(specimen.call, specimen.mesh, plan.rule.inputs)) {
     note(group, hash(fact), kWeightOfAFact);
   }
-  for (const std::string& mark : marks) note(0, hash(mark), kWeightOfAMark);
+  for (const Mark& mark : marks)
+    note(0, hash(mark.name), kWeightOfAMark * static_cast<float>(mark.weight));
   plans_.push_back(std::move(plan));
   options_.push_back(std::move(option));
 }
@@ -60,21 +84,6 @@ std::vector<Plan> Agenda::choose(double budget, size_t least) const {
   std::vector<Plan> chosen;
   for (const size_t index : choose_varied(options_, budget, least)) chosen.push_back(plans_[index]);
   return chosen;
-}
-
-std::string outline_of(const Call& call) {
-  std::string outline;
-  for (const Argument& arg : call.args) {
-    for_each_leaf(arg.value, [&](const Value& leaf) {
-      if (leaf.is<TensorSpec>()) {
-        outline += std::to_string(leaf.as<TensorSpec>().shape.size()) + "-d ";
-      } else if (!leaf.is<double>()) {
-        outline += to_string(leaf) + " ";
-      }
-    });
-    outline += ",";
-  }
-  return outline;
 }
 
 }  // namespace shardcheck::audit

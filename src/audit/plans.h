@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,6 +17,9 @@ struct Specimen {
   Mesh mesh;
   Facts facts;
   Description description;
+  /// What its rules probably depend on: its flags, its integer arguments and the number of
+  /// dimensions of each tensor.
+  std::string outline;
   std::vector<Rule> rows;
 };
 
@@ -34,15 +35,22 @@ struct Plan {
 
   Placed placed() const { return {specimen->call, specimen->mesh, rule.inputs}; }
   Facts facts() const;
+  /// The argument in which the call that comes first differs.
+  const std::string& varied_argument() const;
 };
+
+/// Something that sets a plan apart, and weighs as much as several of its features.
+struct Mark {
+  std::string name;
+  double weight = 1;
+};
+using Marks = std::vector<Mark>;
 
 /// Far more plans than there is time for, of which the most varied are carried out.
 class Agenda {
  public:
-  /// Each feature of the plan counts as new under each new `theme`. A plan also stands out by its
-  /// `marks`, which weigh as much as several facts.
-  void add(Plan plan, double price, const std::string& theme,
-           const std::vector<std::string>& marks = {});
+  /// The features of the plan's call count as new under each new `theme`.
+  void add(Plan plan, double price, const std::string& theme, const Marks& marks);
   /// Best first.
   std::vector<Plan> choose(double budget, size_t least = 1) const;
 
@@ -50,9 +58,5 @@ class Agenda {
   std::vector<Plan> plans_;
   std::vector<Option> options_;
 };
-
-/// What the rules for a call probably depend on: its flags, its dimension arguments and the number
-/// of dimensions of each tensor.
-std::string outline_of(const Call& call);
 
 }  // namespace shardcheck::audit

@@ -31,6 +31,11 @@ bool drop_strides(Placed& placed) {
   return true;
 }
 
+bool use_sums(Placed& placed) {
+  placed.inputs = with_sums(placed.inputs);
+  return true;
+}
+
 Step replicating(size_t input) {
   return [=](Placed& placed) {
     placed.inputs[input] = replicated(placed.mesh);
@@ -119,7 +124,11 @@ class Simplifier {
     if (!best_.context.after) simplify_call();
     const Facts facts = facts_of(op_.schema(), placed_);
     std::erase_if(needs_, [&](const std::string& need) { return !has_fact(facts, need); });
-    return Simplified{std::move(best_), std::move(needs_)};
+    Placed retyped = placed_;
+    retyping(DType::Float32, DType::Int64)(retyped);
+    Facts untested = common_facts(facts, facts_of(op_.schema(), retyped));
+    std::erase(untested, mesh_fact(placed_.mesh));
+    return Simplified{std::move(best_), std::move(needs_), std::move(untested)};
   }
 
  private:
@@ -132,6 +141,7 @@ class Simplifier {
     take_or_need(drop_strides);
     if (best_.lane == Suspect::Lane::Rule) return;
     for (size_t input = 0; input < placed_.inputs.size(); ++input) take(replicating(input));
+    take(use_sums);
   }
 
   void simplify_call() {
@@ -139,13 +149,8 @@ class Simplifier {
       take_or_need(defaulting(op_.schema(), position));
     }
     for (const DType dtype : odd_dtypes(placed_.call)) {
-      const size_t needed = needs_.size();
-      if (take_or_need(retyping(dtype, DType::Float32)) || !is_integer(dtype)) continue;
-      // It takes an integer; does it take this one?
-      const size_t with_family = needs_.size();
-      if (!take_or_need(retyping(dtype, DType::Int64)) && needs_.size() > with_family &&
-          with_family > needed) {
-        needs_.erase(needs_.begin() + static_cast<std::ptrdiff_t>(needed));
+      if (!take_or_need(retyping(dtype, DType::Float32)) && is_integer(dtype)) {
+        take_or_need(retyping(dtype, DType::Int64));
       }
     }
     while (take(drop_first_dim)) {
@@ -161,6 +166,9 @@ class Simplifier {
     const Facts kept = facts_of(op_.schema(), plainer);
     for (const std::string& fact : facts_of(op_.schema(), placed_)) {
       if (has_fact(kept, fact)) continue;
+      // "self is uint8" takes the place of "self is integral".
+      const std::string subject = fact.substr(0, fact.find(" is ")) + " is ";
+      std::erase_if(needs_, [&](const std::string& need) { return need.starts_with(subject); });
       needs_.push_back(fact);
       break;
     }

@@ -11,6 +11,8 @@ struct Simplified {
   Suspect suspect;
   /// What could not be made plain, because the failure went away: "self is bool".
   Facts needs;
+  /// The facts that it may need for all that simplifying has shown.
+  Facts untested;
 };
 
 /// A like failure with as little that is unusual as it allows: one mesh axis, float32, default

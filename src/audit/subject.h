@@ -27,7 +27,7 @@ enum class Source : uint8_t {
   Table,
   /// Code that answers for the placements at hand.
   Function,
-  /// Tracing the operator's decomposition, for each combination of placements.
+  /// Tracing the operator's decomposition. Asked about inputs that it would move, it refuses.
   Decomposition,
   /// The operator bypasses the rules, so it can only be run.
   Handler,

@@ -41,6 +41,9 @@ class Propagator:
         self._op = op
         self._pool = TensorPool()
 
+    def source(self) -> RuleSource:
+        return internals.rule_source(self._op.overload)
+
     def is_natural(self, call: Call) -> bool:
         return all(isinstance(leaf, Gap) for leaf in _operands(Template.of(self._op.schema, call)))
 
@@ -71,7 +74,7 @@ class Propagator:
 
     @quietly()
     def ask(self, placed: Placed) -> Answer:
-        if internals.rule_source(self._op.overload) is RuleSource.handler:
+        if self.source() is RuleSource.handler:
             return Answer.opaque()
         template = Template.of(self._op.schema, placed.call)
         question = self._question(template, placed)
@@ -92,6 +95,8 @@ class Propagator:
                 inputs.append(layout)
         outputs = [layout_of(spec.placements) for spec in _specs(decision.outputs)]
         outputs = outputs or [inputs[position] for position in template.written]
+        if self.source() is RuleSource.decomposition and inputs != placed.inputs:
+            return Answer.refused("")
         if not all(outputs):
             return Answer.opaque()
         return Answer.applying(Rule(inputs, outputs), decision.rewrites_arguments)
@@ -146,7 +151,7 @@ class Propagator:
         """Whoever registers rules for an operator promises at least the all-R one."""
         return (
             all(placement.is_replicate for layout in placed.inputs for placement in layout)
-            and internals.rule_source(self._op.overload) in (RuleSource.table, RuleSource.function)
+            and self.source() in (RuleSource.table, RuleSource.function)
             and not isinstance(error, NotImplementedError)
             and internals.infers_shapes(question)
         )

@@ -27,6 +27,7 @@ try:
     from torch.distributed.tensor._ops.single_dim_strategy import _ShardingPlaceholder
     from torch.distributed.tensor.debug import _clear_sharding_prop_cache
     from torch.distributed.tensor.placement_types import _MaskPartial, _StridedShard
+    from torch.utils._pytree import tree_leaves
 
     _PROPAGATOR: Any = DTensor._op_dispatcher.sharding_propagator
     _HANDLERS = DTensor._op_dispatcher._custom_op_handlers
@@ -36,6 +37,7 @@ try:
         _PROPAGATOR.op_to_schema_info,
         _PROPAGATOR.op_to_schema_info_for_single_dim_strategy,
     )
+    _DECOMPOSER = _PROPAGATOR.decomp_strategy
     _propagate = _PROPAGATOR.propagate_op_sharding_non_cached
     _infer_shapes = _PROPAGATOR._propagate_tensor_meta_non_cached
 except (ImportError, AttributeError) as error:
@@ -157,7 +159,12 @@ class Decision:
 
 
 def decide(question: Any) -> Decision:
-    sharding = _propagate(question)
+    """Of the rules from a decomposition, it chooses only between R and the placements as given."""
+    _DECOMPOSER._get_candidate_placements = _given_placements
+    try:
+        sharding = _propagate(question)
+    finally:
+        del _DECOMPOSER._get_candidate_placements
     local = sharding.redistribute_schema or question
     return Decision(
         local.op,
@@ -166,6 +173,16 @@ def decide(question: Any) -> Decision:
         sharding.output_spec,
         sharding.needs_redistribute,
     )
+
+
+def _given_placements(question: Any) -> list[tuple[Any, ...]]:
+    """DTensor would trace every combination, which takes seconds for attention."""
+    leaves = tree_leaves([*question.args_schema, *question.kwargs_schema.values()])
+    layouts = [leaf.placements if is_spec(leaf) else None for leaf in leaves]
+    axes = range(max(len(layout or ()) for layout in layouts))
+    candidates = [tuple(layout and Replicate() for layout in layouts)]
+    candidates += [tuple(layout and layout[axis] for layout in layouts) for axis in axes]
+    return list(dict.fromkeys(candidates))
 
 
 def infers_shapes(question: Any) -> bool:

@@ -9,7 +9,6 @@ from shardcheck._core import (
     MeshRun,
     Placed,
     Rule,
-    RuleSource,
     Tensor,
     parse_dtype,
     tensors_of,
@@ -34,9 +33,6 @@ class DTensorSubject(Propagator):
         self._cached: object = None
         internals.release_memory()
 
-    def source(self) -> RuleSource:
-        return internals.rule_source(self._op.overload)
-
     def composite(self) -> bool:
         return internals.is_composite(self._op.overload)
 
@@ -46,7 +42,7 @@ class DTensorSubject(Propagator):
         calls = self._calls(placed, context)
         placements = [[internals.to_dtensor(p) for p in layout] for layout in placed.inputs]
         shapes = [tensor.shape for tensor in tensors_of(placed.call)]
-        key = (repr(calls), placed.mesh, placed.inputs, _types(placed), context.inference_mode)
+        key = (repr(calls), placed.mesh, placed.inputs, shapes, context.inference_mode)
         perform = perform_on_gloo if on_processes else perform_on_threads
 
         def task_for(inputs: list[Tensor]) -> Task:
@@ -84,10 +80,6 @@ class DTensorSubject(Propagator):
     def _calls(self, placed: Placed, context: Context) -> list[Template]:
         calls = [placed.call] if context.after is None else [context.after, placed.call]
         return [Template.of(self._op.schema, call) for call in calls]
-
-
-def _types(placed: Placed) -> list[object]:
-    return [(tensor.shape, tensor.dtype) for tensor in tensors_of(placed.call)]
 
 
 def _record(outputs: list[list[Piece]], run: MeshRun) -> None:
