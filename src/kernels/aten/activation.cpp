@@ -30,6 +30,12 @@ Expected<Tensor> gelu(const Tensor& self, std::string_view approximate) {
   });
 }
 
+Expected<Tensor> hardshrink(const Tensor& self, Scalar lambda) {
+  const auto limit = checked_cell(lambda, self.dtype());
+  if (!limit) return limit.rejection();
+  return map_floats(self, [limit = *limit](double x) { return std::abs(x) <= limit.real ? 0 : x; });
+}
+
 Expected<Tensor> leaky_relu(const Tensor& self, double slope) {
   return map_floats(self, [=](double x) { return x > 0 ? x : x * slope; });
 }
@@ -93,6 +99,7 @@ Table activation_family() {
       {"aten::elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor",
        elu, factors_call<3>},
       {"aten::gelu(Tensor self, *, str approximate=\"none\") -> Tensor", gelu, gelu_call},
+      {"aten::hardshrink(Tensor self, Scalar lambd=0.5) -> Tensor", hardshrink, factors_call<1>},
       {"aten::leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor", leaky_relu,
        factors_call<1>},
       {"aten::relu(Tensor self) -> Tensor",

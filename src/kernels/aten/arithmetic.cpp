@@ -119,6 +119,8 @@ Table arithmetic_family() {
        with_alpha<operands_call<kRealTypes>>},
       {"aten::add.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor", add,
        with_alpha<scalar_call<kRealTypes>>},
+      {"aten::add_.Tensor(Tensor(a!) self, Tensor other, *, Scalar alpha=1) -> Tensor(a!)",
+       &in_place<add, Scalar>, with_alpha<in_place_call<kRealTypes>>},
       {"aten::addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
        addcdiv, addc_call<kFloatTypes>},
       {"aten::addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
@@ -132,6 +134,8 @@ Table arithmetic_family() {
        lerp_call<true>},
       {"aten::mul.Tensor(Tensor self, Tensor other) -> Tensor", mul, operands_call<kRealTypes>},
       {"aten::mul.Scalar(Tensor self, Scalar other) -> Tensor", mul, scalar_call<>},
+      {"aten::mul_.Tensor(Tensor(a!) self, Tensor other) -> Tensor(a!)", &in_place<mul>,
+       in_place_call<kRealTypes>},
       {"aten::rsub.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor", rsub,
        with_alpha<binary_call<kNumberTypes>>},
       {"aten::rsub.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor", rsub,
@@ -140,6 +144,8 @@ Table arithmetic_family() {
        with_alpha<operands_call<kNumberTypes>>},
       {"aten::sub.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor", sub,
        with_alpha<scalar_call<kNumberTypes>>},
+      {"aten::sub_.Tensor(Tensor(a!) self, Tensor other, *, Scalar alpha=1) -> Tensor(a!)",
+       &in_place<sub, Scalar>, with_alpha<in_place_call<kNumberTypes>>},
   };
 }
 

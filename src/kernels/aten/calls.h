@@ -39,6 +39,13 @@ Value::List binary_call(Draw& draw) {
   return broadcast_pair(draw, kDTypes);
 }
 
+/// (self, other), of which only `other` broadcasts.
+template <const auto& kDTypes>
+Value::List in_place_call(Draw& draw) {
+  const TensorSpec self = any_tensor(draw, kDTypes);
+  return {self, operand_beside(draw, self, kDTypes)};
+}
+
 /// (self, Scalar other)
 template <const auto& kDTypes = kRealTypes>
 Value::List scalar_call(Draw& draw) {

@@ -152,6 +152,8 @@ Table division_family() {
        div_mode, with_mode<division_call>},
       {"aten::div.Scalar_mode(Tensor self, Scalar other, *, str? rounding_mode) -> Tensor",
        div_mode, with_mode<scalar_call<kNumberTypes>>},
+      {"aten::div_.Tensor(Tensor(a!) self, Tensor other) -> Tensor(a!)", &in_place<div_true>,
+       in_place_call<kFloatTypes>},
       {"aten::floor_divide(Tensor self, Tensor other) -> Tensor", div_floor, division_call},
       {"aten::fmod.Tensor(Tensor self, Tensor other) -> Tensor", fmod, division_call},
       {"aten::fmod.Scalar(Tensor self, Scalar other) -> Tensor", fmod, by_number},

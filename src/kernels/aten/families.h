@@ -6,6 +6,7 @@ namespace shardcheck::kernels {
 
 Table activation_family();
 Table arithmetic_family();
+Table attention_family();
 Table division_family();
 Table extremes_family();
 Table filling_family();
@@ -25,11 +26,11 @@ Table sums_family();
 Table unary_family();
 
 inline std::vector<Table> aten_families() {
-  return {activation_family(), arithmetic_family(), division_family(),   extremes_family(),
-          filling_family(),    indexing_family(),   joining_family(),    logic_family(),
-          lookup_family(),     matmul_family(),     reordering_family(), reshaping_family(),
-          scattering_family(), selection_family(),  slicing_family(),    sorting_family(),
-          statistics_family(), sums_family(),       unary_family()};
+  return {activation_family(), arithmetic_family(), attention_family(), division_family(),
+          extremes_family(),   filling_family(),    indexing_family(),  joining_family(),
+          logic_family(),      lookup_family(),     matmul_family(),    reordering_family(),
+          reshaping_family(),  scattering_family(), selection_family(), slicing_family(),
+          sorting_family(),    statistics_family(), sums_family(),      unary_family()};
 }
 
 }  // namespace shardcheck::kernels

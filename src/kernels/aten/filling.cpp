@@ -32,6 +32,8 @@ Expected<Tensor> full_like(const Tensor& self, Scalar value, OptionalDType dtype
   return new_full(self, self.shape(), value, dtype);
 }
 
+Expected<Tensor> fill_with(const Tensor& self, Scalar value) { return full_like(self, value, {}); }
+
 template <int kValue>
 Expected<Tensor> new_constant(const Tensor& self, Ints size, OptionalDType dtype) {
   return new_full(self, size, {DType::Int64, kValue, kValue}, dtype);
@@ -45,11 +47,6 @@ Expected<Tensor> constant_like(const Tensor& self, OptionalDType dtype) {
 Value::List to_copy_call(Draw& draw) {
   const TensorSpec self = any_tensor(draw);
   return {self, draw.one_in(8) ? Value() : draw.pick(kRealTypes)};
-}
-
-Value::List copy_call(Draw& draw) {
-  const TensorSpec self = any_tensor(draw);
-  return {self, operand_beside(draw, self)};
 }
 
 /// (self, [size], [value], dtype)
@@ -72,11 +69,12 @@ Table filling_family() {
        "device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? "
        "memory_format=None) -> Tensor",
        to_copy, to_copy_call},
-      {"aten::copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor", copy, copy_call},
+      {"aten::copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor", copy,
+       in_place_call<kRealTypes>},
       {"aten::copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)", copy,
-       copy_call},
-      {"aten::fill.Scalar(Tensor self, Scalar value) -> Tensor",
-       [](const Tensor& self, Scalar value) { return full_like(self, value, {}); }, scalar_call<>},
+       in_place_call<kRealTypes>},
+      {"aten::fill.Scalar(Tensor self, Scalar value) -> Tensor", fill_with, scalar_call<>},
+      {"aten::fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)", fill_with, scalar_call<>},
       {"aten::full_like(Tensor self, Scalar fill_value, *, ScalarType? dtype=None, Layout? "
        "layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) "
        "-> Tensor",

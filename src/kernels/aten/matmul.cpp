@@ -1,5 +1,8 @@
+#include "kernels/aten/matmul.h"
+
 #include "kernels/aten/calls.h"
 #include "kernels/aten/families.h"
+#include "kernels/aten/view.h"
 #include "kernels/support/broadcast.h"
 #include "kernels/support/elements.h"
 #include "kernels/support/promotion.h"
@@ -30,39 +33,30 @@ void accumulate(const T* a, const T* b, T* __restrict out, int64_t n, int64_t k,
   }
 }
 
-/// The product, not yet narrowed.
-Expected<Tensor> multiply(Form form, const Tensor& a, const Tensor& b) {
+Shape batch_of(Shape shape) {
+  for (int dropped = 0; dropped < 2 && !shape.empty(); ++dropped) shape.pop_back();
+  return shape;
+}
+
+/// `multiply` for the operators that take one form and do not broadcast.
+Expected<Tensor> multiply_as(Form form, const Tensor& a, const Tensor& b) {
   if (a.ndim() != form.left || b.ndim() != form.right) {
     return reject("a factor has the wrong number of dimensions");
   }
-  const bool batched = form.left == 3;
-  const int64_t k = a.shape().back();
-  if (k != b.size(batched ? 1 : 0) || (batched && a.size(0) != b.size(0))) {
-    return mismatch(a.shape(), b.shape());
-  }
-  if (a.dtype() != b.dtype()) return wrong_dtype(a.dtype(), b.dtype());
-  if (a.dtype() == DType::Bool) return unsupported(DType::Bool);
+  if (form.left == 3 && a.size(0) != b.size(0)) return mismatch(a.shape(), b.shape());
+  return multiply(a, b);
+}
 
-  const int64_t n = form.left == 1 ? 1 : a.size(form.left - 2);
-  const int64_t m = form.right == 1 ? 1 : b.shape().back();
-  Shape shape = a.shape();
-  shape.pop_back();
-  if (form.right > 1) shape.push_back(m);
-  Tensor result = Tensor::zeros(a.dtype(), shape);
-  with_storage(a.dtype(), [&]<class T>(T) {
-    for (int64_t i = 0; i < (batched ? a.size(0) : 1); ++i) {
-      accumulate(a.data<T>().data() + i * n * k, b.data<T>().data() + i * k * m,
-                 result.data<T>().data() + i * n * m, n, k, m);
-    }
-  });
+Expected<Tensor> narrowed(Expected<Tensor> result) {
+  if (result) result->narrow();
   return result;
 }
 
+Expected<Tensor> matmul(const Tensor& a, const Tensor& b) { return narrowed(multiply(a, b)); }
+
 template <Form kForm>
 Expected<Tensor> product(const Tensor& a, const Tensor& b) {
-  auto result = multiply(kForm, a, b);
-  if (result) result->narrow();
-  return result;
+  return narrowed(multiply_as(kForm, a, b));
 }
 
 /// `beta * self + alpha * product`. As in BLAS, a term whose factor is 0 passes on no NaN.
@@ -85,15 +79,40 @@ Expected<Tensor> add_scaled(Expected<Tensor> product, const Tensor& self, Scalar
       out[at[0]] = scaled(beta.as<T>(), in[at[1]]) + scaled(alpha.as<T>(), out[at[0]]);
     });
   });
-  product->narrow();
-  return product;
+  return narrowed(std::move(product));
 }
 
 template <Form kForm>
 Expected<Tensor> add_product(const Tensor& self, const Tensor& a, const Tensor& b, Scalar beta,
                              Scalar alpha) {
   // A product of nothing is left out, so an infinite alpha makes no NaN of it.
-  return add_scaled(multiply(kForm, a, b), self, beta, a.numel() == 0 ? Scalar() : alpha);
+  return add_scaled(multiply_as(kForm, a, b), self, beta, a.numel() == 0 ? Scalar() : alpha);
+}
+
+Expected<Tensor> linear(const Tensor& input, const Tensor& weight, const Tensor* bias) {
+  if (weight.ndim() > 2) return reject("weight must have 1 or 2 dimensions");
+  auto result = multiply(input, weight.ndim() == 2 ? transposed(weight) : weight);
+  if (bias == nullptr) return narrowed(std::move(result));
+  constexpr Scalar kOne = {DType::Int64, 1, 1};
+  return add_scaled(std::move(result), *bias, kOne, kOne);
+}
+
+Value::List matmul_call(Draw& draw) {
+  const TensorSpec a = any_tensor(draw, kNumberTypes, 1, 3);
+  Shape right = {a.shape.back()};
+  if (!draw.one_in(5)) right.push_back(draw.size());
+  if (right.size() == 2 && draw.flag()) {
+    right.insert(
+        0, a.shape.size() < 3 ? draw.size() : draw.pick<int64_t>({a.shape[0], a.shape[0], 1}));
+  }
+  return {a, tensor(right, a.dtype)};
+}
+
+Value::List linear_call(Draw& draw) {
+  const TensorSpec input = any_tensor(draw, kNumberTypes, 1, 3);
+  const int64_t features = draw.size();
+  return {input, tensor({features, input.shape.back()}, input.dtype),
+          draw.maybe(tensor({features}, input.dtype))};
 }
 
 template <Form kForm>
@@ -121,6 +140,37 @@ Value::List add_product_call(Draw& draw) {
 
 }  // namespace
 
+Expected<Tensor> multiply(const Tensor& a, const Tensor& b) {
+  if (a.ndim() == 0 || b.ndim() == 0) return reject("a factor must have a dimension");
+  const int64_t n = a.ndim() == 1 ? 1 : a.size(a.ndim() - 2);
+  const int64_t k = a.shape().back();
+  const int64_t m = b.ndim() == 1 ? 1 : b.shape().back();
+  const Shape left = batch_of(a.shape());
+  const Shape right = batch_of(b.shape());
+  Shape shape = left;
+  if (k != b.size(right.size()) || !broadcast_with(shape, right)) {
+    return mismatch(a.shape(), b.shape());
+  }
+  if (a.dtype() != b.dtype()) return wrong_dtype(a.dtype(), b.dtype());
+  if (a.dtype() == DType::Bool) return unsupported(DType::Bool);
+
+  const Walk<3> batches = broadcast_walk(shape, left, right);
+  if (a.ndim() > 1) shape.push_back(n);
+  if (b.ndim() > 1) shape.push_back(m);
+  Tensor result = Tensor::zeros(a.dtype(), shape);
+  with_storage(a.dtype(), [&]<class T>(T) {
+    batches.for_each([&](auto at) {
+      accumulate(a.data<T>().data() + at[1] * n * k, b.data<T>().data() + at[2] * k * m,
+                 result.data<T>().data() + at[0] * n * m, n, k, m);
+    });
+  });
+  return result;
+}
+
+Tensor transposed(const Tensor& tensor) {
+  return read_view(tensor, View(tensor.shape()).transpose(tensor.ndim() - 2, tensor.ndim() - 1));
+}
+
 Table matmul_family() {
   return {
       {"aten::addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> "
@@ -134,6 +184,9 @@ Table matmul_family() {
        add_product<kBmm>, add_product_call<kBmm>},
       {"aten::bmm(Tensor self, Tensor mat2) -> Tensor", product<kBmm>, product_call<kBmm>},
       {"aten::dot(Tensor self, Tensor tensor) -> Tensor", product<kDot>, product_call<kDot>},
+      {"aten::linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor", linear,
+       linear_call},
+      {"aten::matmul(Tensor self, Tensor other) -> Tensor", matmul, matmul_call},
       {"aten::mm(Tensor self, Tensor mat2) -> Tensor", product<kMm>, product_call<kMm>},
       {"aten::mv(Tensor self, Tensor vec) -> Tensor", product<kMv>, product_call<kMv>},
   };

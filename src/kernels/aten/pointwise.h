@@ -115,7 +115,16 @@ Function binary(F /*function*/) {
   };
 }
 
-/// `result` as an in-place or `out=` variant stores it in a tensor of `dtype`.
+/// `result` as an `out=` variant stores it in a tensor of `dtype`.
 Expected<Tensor> stored_as(DType dtype, Expected<Tensor> result);
+
+/// The in-place variant of a binary kernel, whose result must fit `self`.
+template <auto kKernel, class... Rest>
+Expected<Tensor> in_place(Operand self, Operand other, Rest... rest) {
+  if (!broadcasts_to(other.tensor.shape(), self.tensor.shape())) {
+    return mismatch(self.tensor.shape(), other.tensor.shape());
+  }
+  return stored_as(self.tensor.dtype(), kKernel(self, other, rest...));
+}
 
 }  // namespace shardcheck::kernels

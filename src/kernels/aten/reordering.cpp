@@ -27,10 +27,7 @@ Expected<Tensor> transpose(const Tensor& self, int64_t dim0, int64_t dim1) {
   const auto b = wrap_dim(dim1, self.ndim());
   if (!a || !b) return bad_dim(a ? dim1 : dim0, self.ndim());
   if (*a == *b) return self;
-  View view(self.shape());
-  std::swap(view.shape[*a], view.shape[*b]);
-  std::swap(view.strides[*a], view.strides[*b]);
-  return read_view(self, view);
+  return read_view(self, View(self.shape()).transpose(*a, *b));
 }
 
 Expected<Tensor> transpose_matrix(const Tensor& self) {

@@ -34,6 +34,17 @@ Expected<Tensor> expand(const Tensor& self, Ints size) {
   return expanded(self, shape);
 }
 
+Expected<Tensor> flatten(const Tensor& self, int64_t start_dim, int64_t end_dim) {
+  const auto first = wrap_dim(start_dim, self.ndim());
+  const auto last = wrap_dim(end_dim, self.ndim());
+  if (!first || !last) return bad_dim(first ? end_dim : start_dim, self.ndim());
+  if (*first > *last) return reject("start_dim comes after end_dim");
+  if (self.ndim() == 0) return self.reshaped({1});
+  Shape shape = resized(self.shape(), *last, numel(self.shape(), *first, *last + 1));
+  for (int dim = *first; dim < *last; ++dim) shape.erase(*first);
+  return self.reshaped(shape);
+}
+
 Tensor squeezed(const Tensor& self, DimSet dims) {
   Shape shape;
   for (int dim = 0; dim < self.ndim(); ++dim) {
@@ -92,6 +103,13 @@ Value::List expand_call(Draw& draw) {
   return {self, size};
 }
 
+Value::List flatten_call(Draw& draw) {
+  const TensorSpec self = any_tensor(draw);
+  const int count = std::max(self.shape.size(), 1);
+  const int64_t first = draw.below(count);
+  return {self, first, draw.between(first, count - 1) - count};
+}
+
 template <Generator kCall>
 Value::List with_more_ones(Draw& draw) {
   Value::List call = kCall(draw);
@@ -115,6 +133,8 @@ Table reshaping_family() {
       {"aten::detach(Tensor(a) self) -> Tensor(a)", identity, unary_call<>},
       {"aten::expand(Tensor(a) self, SymInt[] size, *, bool implicit=False) -> Tensor(a)", expand,
        expand_call},
+      {"aten::flatten.using_ints(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)",
+       flatten, flatten_call},
       {"aten::reshape(Tensor(a) self, SymInt[] shape) -> Tensor(a)", view, view_call},
       {"aten::squeeze(Tensor(a) self) -> Tensor(a)", squeeze_all, with_more_ones<unary_call<>>},
       {"aten::squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)", squeeze,

@@ -27,6 +27,12 @@ struct View {
     return *this;
   }
 
+  View& transpose(int dim0, int dim1) {
+    std::swap(shape[dim0], shape[dim1]);
+    std::swap(strides[dim0], strides[dim1]);
+    return *this;
+  }
+
   Shape shape;
   Shape strides;
   int64_t offset = 0;
