@@ -40,7 +40,7 @@ std::vector<Slot> slots_of(const Call& call) {
   return slots;
 }
 
-OptionalTensors Unpack<OptionalTensors>::from(const Slot& slot, TensorList inputs) {
+OptionalTensors Unpack<const OptionalTensors&>::from(const Slot& slot, TensorList inputs) {
   OptionalTensors tensors;
   size_t next = slot.first_input;
   for (const Value& item : slot.value.as<Value::List>()) {

@@ -92,7 +92,7 @@ struct Unpack<TensorList> {
 };
 
 template <>
-struct Unpack<OptionalTensors> {
+struct Unpack<const OptionalTensors&> {
   static OptionalTensors from(const Slot& slot, TensorList inputs);
 };
 

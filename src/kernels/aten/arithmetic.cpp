@@ -25,7 +25,7 @@ Expected<Tensor> sub(Operand self, Operand other, Scalar alpha) {
   return add(self, other, {alpha.dtype, -alpha.real, -alpha.integer});
 }
 
-Expected<Tensor> rsub(Operand self, Operand other, Scalar alpha) { return sub(other, self, alpha); }
+Expected<Tensor> rsub(Operand a, Operand b, Scalar alpha) { return sub(b, a, alpha); }
 
 Expected<Tensor> mul(Operand self, Operand other) {
   return map_scaling<Domain::Any>(std::multiplies(), self, other);

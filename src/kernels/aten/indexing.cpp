@@ -87,9 +87,9 @@ Expected<Tensor> offsets_of(const Shape& shape, const Subscripts& subscripts) {
 struct Frame {
   Frame(const Shape& input, const Subscripts& subscripts, const Shape& common) : shape(input) {
     Shape strides = strides_of(input);
-    for (auto it = subscripts.rbegin(); it != subscripts.rend(); ++it) {
-      shape.erase(it->dim);
-      strides.erase(it->dim);
+    for (int erased = 0; erased < std::ssize(subscripts); ++erased) {
+      shape.erase(subscripts[erased].dim - erased);
+      strides.erase(subscripts[erased].dim - erased);
     }
     const int spread = subscripts.back().dim - subscripts.front().dim + 1;
     const int place = spread == std::ssize(subscripts) ? subscripts.front().dim : 0;
@@ -125,7 +125,7 @@ Expected<Selection> select_elements(const Shape& shape, const OptionalTensors& i
   return Selection{*offsets, Frame(shape, *subscripts, offsets->shape())};
 }
 
-Expected<Tensor> index(const Tensor& self, OptionalTensors indices) {
+Expected<Tensor> index(const Tensor& self, const OptionalTensors& indices) {
   const auto selection = select_elements(self.shape(), indices);
   if (!selection) return selection.rejection();
   Tensor result(self.dtype(), selection->frame.shape);
@@ -135,7 +135,7 @@ Expected<Tensor> index(const Tensor& self, OptionalTensors indices) {
   return result;
 }
 
-Expected<Tensor> index_put(const Tensor& self, OptionalTensors indices, const Tensor& values,
+Expected<Tensor> index_put(const Tensor& self, const OptionalTensors& indices, const Tensor& values,
                            bool accumulate) {
   const auto selection = select_elements(self.shape(), indices);
   if (!selection) return selection.rejection();

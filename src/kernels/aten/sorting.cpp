@@ -39,7 +39,7 @@ Expected<Pair> leading(const Tensor& self, std::optional<int64_t> count, int64_t
       const int64_t key = sort_key(in[i * lines.inner], self.dtype());
       order[i] = {descending ? ~key : key, i};
     }
-    std::sort(order.begin(), order.end());
+    std::ranges::sort(order);
     for (int64_t i = 0; i < kept; ++i, to += lines.inner) {
       result[0].data<Cell>()[to] = in[order[i].second * lines.inner];
       result[1].data<int64_t>()[to] = order[i].second;

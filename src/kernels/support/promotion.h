@@ -18,7 +18,8 @@ constexpr DType promote_types(DType a, DType b) {
 
 /// Bool, integer, float or complex, as 0 to 3.
 constexpr int kind_of(DType dtype) {
-  return dtype == DType::Bool ? 0 : is_integer(dtype) ? 1 : is_float(dtype) ? 2 : 3;
+  if (is_inexact(dtype)) return is_float(dtype) ? 2 : 3;
+  return is_integer(dtype) ? 1 : 0;
 }
 
 /// `torch.can_cast`: whether a result may be stored in a tensor of dtype `to`.
