@@ -18,6 +18,7 @@ from shardcheck._core import (
 )
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.samples import opinfo, tracing
+from shardcheck.pytorch.samples.harvest import spread
 
 CALLS = int(os.environ.get("SHARDCHECK_CONFORMANCE_CALLS", "40"))
 NAMES = [name for name in Registry.builtin().names() if name.startswith("aten.")]
@@ -48,7 +49,7 @@ def opinfo_calls(op: Operator, count: int):
         made[op.name] += harvest.entries.get(op.name, [])
         for name in harvest.callers.get(op.name, []):
             _trace(TorchOperator(name), harvest.entries[name], tracing.collector(made, op.name))
-    return _real_calls(op, opinfo.spread(made[op.name], count))
+    return _real_calls(op, spread(made[op.name], count))
 
 
 def explored_calls(op: Operator, count: int):
