@@ -2,7 +2,8 @@
 include(FetchContent)
 
 macro(shardcheck_require package repository revision)
-  find_package(${package} CONFIG QUIET)
+  # Not through PATH: an active conda environment has a fmt that the system's spdlog cannot use.
+  find_package(${package} CONFIG QUIET NO_SYSTEM_ENVIRONMENT_PATH)
   if(NOT ${package}_FOUND)
     message(STATUS "${package} is not installed; fetching ${repository} at ${revision}")
     FetchContent_Declare(${package} SYSTEM

@@ -25,7 +25,7 @@ file(CONFIGURE OUTPUT shardcheck-config.cmake @ONLY CONTENT [[
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 foreach(shardcheck_dependency IN ITEMS @packages@)
-  find_dependency(${shardcheck_dependency} CONFIG)
+  find_dependency(${shardcheck_dependency} CONFIG NO_SYSTEM_ENVIRONMENT_PATH)
 endforeach()
 include(${CMAKE_CURRENT_LIST_DIR}/shardcheck-targets.cmake)
 ]])

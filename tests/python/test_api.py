@@ -128,6 +128,20 @@ def test_a_warning_refutes_nothing():
     check(lambda x: np.minimum(np.exp(1000 * x), 1), np.zeros(4), rule="P(max) -> P(max)")
 
 
+def test_a_kernel_s_warnings_stay_off_stderr(capfd):
+    check(torch.ops.aten.neg.out, X, out=X, rule="S(0), R -> S(0)")
+    assert capfd.readouterr().err == ""
+
+
+def test_a_kernel_that_trusts_its_operands_is_spared_a_stray_empty_shard():
+    statistic = torch.zeros(4, 1)
+    arguments = (X, X, [6], statistic, statistic, X[0], None, [True, True, False])
+    found = discover("aten.native_layer_norm_backward", *arguments, partials="sum")
+    assert "S(0), S(0), S(0), S(0), R -> S(0), P(sum)" in found
+    with pytest.raises(Refuted, match="meta kernel"):
+        check("aten.native_layer_norm_backward", *arguments, rule="R, R, S(1), R, R -> R, R")
+
+
 def test_random_outputs_are_judged_on_shape_unless_switched_off():
     assert discover("aten.rand_like", X).results[0]["shape_only"] == [0]
     with pytest.raises(Refuted):
@@ -160,6 +174,7 @@ def test_a_function_that_cannot_be_judged_says_why(judge, function, message):
         ((torch.neg, X), {"rule": "S(2) -> S(2)"}, "dimension"),
         ((torch.neg, X), {"mesh": 0}, "mesh"),
         ((torch.neg, X), {"trials": 0}, "trials"),
+        ((torch.neg, X), {"seed": -1}, "seed"),
         ((torch.neg, 3), {}, "no argument is"),
         ((broken, X, X), {}, "do not suit"),
         ((X, X), {}, "expected a function"),

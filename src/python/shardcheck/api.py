@@ -86,7 +86,11 @@ def read_mesh(mesh: Mesh | None, default_axes: int) -> tuple[tuple[int, ...] | N
         return None, Axes(default_axes, None)
     names = tuple(mesh) if isinstance(mesh, Mapping) else None
     given = list(mesh.values()) if isinstance(mesh, Mapping) else mesh
-    text = "x".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    text = (
+        "x".join(map(str, given))
+        if isinstance(given, Sequence) and not isinstance(given, str)
+        else str(given)
+    )
     sizes = _core.parse_mesh(text)
     return sizes, Axes(len(sizes), names)
 
@@ -98,6 +102,9 @@ def _judge(
     vary: bool,
     executor: Executor | None,
 ) -> Report:
+    seed = job["settings"]["seed"]
+    if not isinstance(seed, int) or not 0 <= seed < 2**63:
+        raise InputError(f"the seed must be an integer from 0 to 2**63 - 1, not {seed!r}")
     job["op"] = subject.name
     if subject.args is not None and not vary:
         job["args"] = json.loads(subject.args)
@@ -107,7 +114,7 @@ def _judge(
     library = subject.function.library if subject.function else "torch"
     versions: dict[str, str] = {library: str(sys.modules[library].__version__)}
     kernels = "python" if subject.function else "torch"
-    report = _core.Report.empty(job["kind"], kernels, versions, job["settings"]["seed"])
+    report = _core.Report.empty(job["kind"], kernels, versions, seed)
     report.jobs = 1
     run_all(subject.run, {0: json.dumps(job)}, report, executor)
     return Report(report)

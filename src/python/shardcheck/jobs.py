@@ -3,20 +3,21 @@
 import functools
 import importlib.util
 import json
-import os
+import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from typing import TypeVar
 
 from shardcheck import _core
 from shardcheck.imports import load_all
+
+T = TypeVar("T")
 
 
 def require_torch() -> None:
     if importlib.util.find_spec("torch") is None:
         raise _core.InputError("this needs PyTorch: pip install 'shardcheck[torch]'")
-    # Kernels that are called directly log their warnings, once for each odd trial.
-    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
 
 
 @functools.cache
@@ -37,6 +38,9 @@ def modules_for(texts: Iterable[str]) -> list[str]:
             modules.add("shardcheck.pytorch.samples.sampler")
         if job["op"].startswith("aten.") and "args" not in job:
             modules.add("torch.testing._internal.common_methods_invocations")
+        if "_backward" in job["op"] or job["op"].startswith("aten.native_"):
+            # Their meta kernels, which vet empty shards, import it.
+            modules.add("torch._dynamo")
         if job["kind"].startswith("audit"):
             # DTensor imports Dynamo when it first infers a shape.
             modules.update(("shardcheck.dtensor.subject", "torch._dynamo"))
@@ -48,7 +52,15 @@ def no_warnings() -> AbstractContextManager[object]:
     return warnings.catch_warnings(action="ignore")
 
 
+def quietly(work: Callable[[], T]) -> T:
+    with no_warnings():
+        if "torch" not in sys.modules:
+            return work()
+        from shardcheck.pytorch.operators import with_python_warnings
+
+        return with_python_warnings(work)
+
+
 def run(text: str, registry: _core.Registry) -> str:
     """The job's results as JSON. Raises `InputError` if it does not suit its operator."""
-    with no_warnings():
-        return _core.run_job(text, registry)
+    return quietly(lambda: _core.run_job(text, registry))

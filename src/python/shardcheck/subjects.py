@@ -30,10 +30,10 @@ class Subject:
             return jobs.run(job, Registry.of([op.name], lambda _: op))
 
     def accepts_example(self) -> bool:
-        with self._operator() as op, jobs.no_warnings():
+        with self._operator() as op:
             (call,) = self._examples(op.schema)
             try:
-                op.bind(call).run(_core.probe_values(call))
+                jobs.quietly(lambda: op.bind(call).run(_core.probe_values(call)))
             except Rejected:
                 return False
             return True

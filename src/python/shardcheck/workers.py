@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import queue
 import signal
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
@@ -45,6 +46,8 @@ class Workers:
         self._directory = os.getcwd()
         self._count = count
         self._time_limit = time_limit
+        # Kernels log their warnings to stderr, once for each odd trial.
+        os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
         # A worker that replaces a dead one is forked with the imports already done.
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload([__name__, *jobs.modules_for(texts)])
@@ -167,6 +170,7 @@ def _prepare(
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # What kernels print must stay out of a report on stdout.
     os.dup2(2, 1)
+    warnings.simplefilter("ignore")
     os.chdir(directory)
     jobs.torch_kernels(imports)
     warm_up()
@@ -174,4 +178,4 @@ def _prepare(
 
 def _work(job: int, text: str, imports: tuple[str, ...]) -> str:
     _core.set_witness(_note_of(_notes, job))
-    return jobs.run(text, jobs.torch_kernels(imports))
+    return _core.run_job(text, jobs.torch_kernels(imports))

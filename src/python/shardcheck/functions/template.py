@@ -50,7 +50,7 @@ class Template:
 
     def schema(self, name: str) -> str:
         parameters = ", ".join(f"{kind} {parameter}" for parameter, kind in self._types.items())
-        return f"python::{_identifier(name)}({parameters}) -> Tensor[]"
+        return f"python::{_identifier(name.strip('<>'))}({parameters}) -> Tensor[]"
 
     def apply(self, function: Callable[..., Any], call: Call, arrays: Sequence[Any]) -> Any:
         """Calls `function` with the values of `call`, and `arrays` in its tensors' places."""

@@ -1,14 +1,19 @@
 """Everything in `torch.ops` as operators of the engine."""
 
+import functools
 import gc
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import torch
 
-from shardcheck._core import Kernel, Operator, Registry, Sampling, Schema, TensorPool
+from shardcheck._core import Distribution, Kernel, Operator, Registry, Sampling, Schema, TensorPool
 from shardcheck.pytorch.arguments import mutated_inputs, torch_arguments
+from shardcheck.pytorch.meta import refuse_stray_empty_shards
 from shardcheck.values import Call
+
+T = TypeVar("T")
 
 # These have no tag, unlike the random operators.
 _UNINITIALISED = re.compile(r"(aten|prims)\.(_?(new_)?empty|_?resize)")
@@ -28,7 +33,8 @@ def find_overload(name: str) -> Any:
 class TorchOperator(Operator):
     def __init__(self, name: str) -> None:
         self.overload = find_overload(name)
-        super().__init__(Schema.parse(str(self.overload._schema)))
+        self._schema = Schema.parse(str(self.overload._schema))
+        super().__init__(self._schema)
         # If there are any, open calls start from these and from nothing else.
         self.examples = list(declared_examples.get(name, []))
         self._pool = TensorPool()
@@ -44,6 +50,13 @@ class TorchOperator(Operator):
         from shardcheck.pytorch.samples.sampler import sample_calls
 
         return sample_calls(self, sampling)
+
+    @functools.cached_property
+    def distribute(self) -> Callable[[Distribution], Any] | None:
+        from shardcheck.pytorch.samples.kinship import is_unchecked
+
+        guard = functools.partial(refuse_stray_empty_shards, self.overload, self._schema)
+        return guard if is_unchecked(self) else None
 
     def specifies_values(self, call: Call, output: int) -> bool:
         if torch.Tag.nondeterministic_seeded in self.overload.tags:
@@ -72,6 +85,21 @@ def _behind_opinfos(pattern: str) -> list[str]:
 
 def torch_registry() -> Registry:
     return Registry.of(operator_names(), TorchOperator, _behind_opinfos)
+
+
+def with_python_warnings(work: Callable[[], T]) -> T:
+    """Runs `work` with the kernels' warnings sent to Python's filters, and not logged to stderr.
+
+    PyTorch redirects them only inside a tensor's own methods, of which `apply_` calls back.
+    """
+    results: list[T] = []
+
+    def once(value: float) -> float:
+        results.append(work())
+        return value
+
+    torch.zeros(1, device="cpu").apply_(once)
+    return results[0]
 
 
 def warm_up() -> None:

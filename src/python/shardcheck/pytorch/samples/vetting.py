@@ -2,14 +2,10 @@
 
 from typing import NoReturn
 
-import torch
-
 from shardcheck._core import Kernel, Tensor, tensors_of
-from shardcheck.pytorch.arguments import torch_arguments, torch_dtype
+from shardcheck.pytorch.meta import meta_objection
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.values import Call
-
-_WANTS_VALUES = ("meta tensor", "data-dependent", "data dependent")
 
 _Pattern = tuple[tuple[int, ...], ...]
 
@@ -37,7 +33,9 @@ class Vetted(TorchOperator):
     def bind(self, call: Call) -> Kernel:
         # Meta kernels are slow, so each pattern of shapes is put to them until it has passed once.
         pattern = _pattern(call)
-        objection = None if pattern in self._approved else self._objection(call)
+        objection = (
+            None if pattern in self._approved else meta_objection(self.overload, self.schema, call)
+        )
         if objection is None:
             self._approved.add(pattern)
             return super().bind(call)
@@ -46,18 +44,3 @@ class Vetted(TorchOperator):
             raise ValueError(objection)
 
         return Kernel.of_function(refuse)
-
-    def _objection(self, call: Call) -> str | None:
-        tensors = [
-            torch.empty(spec.shape, dtype=torch_dtype(spec.dtype), device="meta")
-            for spec in tensors_of(call)
-        ]
-        args, kwargs = torch_arguments(self.schema, call, tensors)
-        try:
-            self.overload(*args, **kwargs)
-        except NotImplementedError:
-            return None
-        except Exception as error:
-            message = str(error)
-            return None if any(words in message.lower() for words in _WANTS_VALUES) else message
-        return None

@@ -1,0 +1,57 @@
+"""PyTorch's meta kernels as a check on shapes, for CPU kernels that make none."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import torch
+
+from shardcheck._core import Distribution, MeshRun, Schema, Tensor, local_shape, tensors_of
+from shardcheck.pytorch.arguments import torch_arguments, torch_dtype
+from shardcheck.values import Call
+
+_WANTS_VALUES = ("meta tensor", "data-dependent", "data dependent")
+
+
+def meta_objection(
+    overload: Any, schema: Schema, call: Call, shapes: Iterable[Sequence[int]] | None = None
+) -> str | None:
+    """Why the meta kernel refuses the call, with its own shapes or these; None if it does not."""
+    specs = tensors_of(call)
+    tensors = [
+        torch.empty(shape, dtype=torch_dtype(spec.dtype), device="meta")
+        for spec, shape in zip(specs, shapes or [spec.shape for spec in specs], strict=True)
+    ]
+    args, kwargs = torch_arguments(schema, call, tensors)
+    try:
+        overload(*args, **kwargs)
+    except NotImplementedError:
+        return None
+    except Exception as error:
+        message = str(error)
+        return None if any(words in message.lower() for words in _WANTS_VALUES) else message
+    return None
+
+
+def refuse_stray_empty_shards(
+    overload: Any, schema: Schema, given: Distribution
+) -> Callable[[list[Tensor], MeshRun], None] | None:
+    """A mesh kernel that fails, if a rank has an empty shard beside operands that disagree with it.
+
+    An empty tensor's data pointer is null, so a kernel that trusts the other shapes would crash.
+    """
+    call, mesh = given.call, given.mesh
+    full = [spec.shape for spec in tensors_of(call)]
+    layouts = given.rule.inputs
+    for rank in range(math.prod(mesh)):
+        shapes = [local_shape(*pair, mesh, rank) for pair in zip(full, layouts, strict=True)]
+        if all(0 not in local or 0 in whole for local, whole in zip(shapes, full, strict=True)):
+            continue
+        objection = meta_objection(overload, schema, given.localize(rank) or call, shapes)
+        if objection and not meta_objection(overload, schema, call):
+            return _failing(f"rank {rank}: PyTorch's meta kernel refuses the shapes: {objection}")
+    return None
+
+
+def _failing(message: str) -> Callable[[list[Tensor], MeshRun], None]:
+    return lambda _, run: run.fail(message)
