@@ -57,7 +57,7 @@ void Schedule::run_in_workers(Host& host, Batch batch) {
 }
 
 void Schedule::store(size_t job, std::vector<Result> results) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   findings_ += findings_of(results).size();
   results_.at(job) = std::move(results);
   elapsed_ = std::chrono::steady_clock::now() - start_;
@@ -79,19 +79,19 @@ void Schedule::failed(size_t job, std::string_view why) {
 void Schedule::refused(size_t job, std::string_view why) {
   next_ = positions_.size();
   const Job& bad = job_at(job);
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (!refusal_) refusal_ = fmt::format("{}: {}", bad.origin.empty() ? bad.op : bad.origin, why);
 }
 
 bool Schedule::stopped() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   progress_.show(finished_, findings_);
   return refusal_ || InterruptWatch::signal() != 0;
 }
 
 void Schedule::collect(Report& report) {
   next_ = positions_.size();
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   progress_.erase();
   if (refusal_) throw InputError(*refusal_);
   report.seconds = elapsed_.count();

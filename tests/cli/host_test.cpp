@@ -37,24 +37,22 @@ struct Outcome {
   std::vector<Result> results;
 };
 
-Outcome run(std::vector<std::string> args, Host& host) {
+/// Three jobs, of which the second one's rule holds.
+Outcome run(const std::string& kernels, Host& host) {
+  std::vector<std::string> args = {"check", "--op", "abs,neg,relu", "--rule", "P(sum) -> P(sum)"};
+  args.insert(args.end(), {"--dtype", "float32,int64", "--seed", "5", "--kernels", kernels});
   const std::string path = temporary_path("host-test.json");
-  args.insert(args.end(), {"--json", path, "--markdown", "/dev/null", "--jobs", "4"});
+  args.insert(args.end(), {"--json", path, "--jobs", "4"});
   Outcome outcome{run_cli(args, host)};
   if (is_file(path)) outcome.results = parse_report(read_text(path), path).results;
   std::remove(path.c_str());
   return outcome;
 }
 
-const std::vector<std::string> kInWorkers = {
-    "check",  "--op", "abs,neg,relu", "--rule", "P(sum) -> P(sum)", "--dtype", "float32,int64",
-    "--mesh", "3",    "--seed",       "5",      "--kernels",        "torch"};
-
 TEST_CASE("threads and workers give the same results") {
   TextHost host;
-  const std::vector<std::string> on_threads(kInWorkers.begin(), kInWorkers.end() - 2);
-  const Outcome threads = run(on_threads, host);
-  const Outcome workers = run(kInWorkers, host);
+  const Outcome threads = run("builtin", host);
+  const Outcome workers = run("torch", host);
   CHECK(threads.status == 1);
   CHECK(workers.status == 1);
   CHECK(workers.results.size() == 3);
@@ -68,7 +66,7 @@ TEST_CASE("a worker that crashes or talks nonsense costs only its own job") {
     if (job == 2) sink.finished(job, "[{");
     return job != 1;
   };
-  const Outcome outcome = run(kInWorkers, host);
+  const Outcome outcome = run("torch", host);
   CHECK(outcome.status == 3);
   REQUIRE(outcome.results.size() == 3);
   CHECK(outcome.results[0].error == "the worker was killed");
@@ -84,7 +82,7 @@ TEST_CASE("a job that a worker refuses ends the run as bad input") {
     sink.refused(job, "the rule fits no call");
     return true;
   };
-  const Outcome outcome = run(kInWorkers, host);
+  const Outcome outcome = run("torch", host);
   CHECK(outcome.status == 2);
   CHECK(outcome.results.empty());
   CHECK(jobs == 1);

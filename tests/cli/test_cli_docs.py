@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+
 from cli_support import ROOT, report, run, verdicts
 
 

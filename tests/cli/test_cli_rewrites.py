@@ -4,6 +4,7 @@ import re
 import shlex
 
 import pytest
+
 from cli_support import CASES, ROOT, load, report, rule_sets, run, save, verdicts
 
 SPARSE = {claim["id"]: claim for claim in load(CASES / "sparse-claims.json")}

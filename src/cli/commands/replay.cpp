@@ -15,7 +15,8 @@ std::vector<Job> cases_in(const Report& report, const std::string& path,
   std::vector<Job> cases;
   int64_t number = 0;
   for (const Result& result : report.results) {
-    if (++number != only.value_or(number)) continue;
+    ++number;
+    if (only && number != *only) continue;
     for (const JudgedRule& rule : result.rules) {
       const auto& example = rule.judgement.counterexample;
       if (!example) continue;

@@ -36,6 +36,7 @@ Result result_of(const Group& group, std::span<const Observation> observations, 
 void mark_explained(Result& result, const Observation& example, const rules::Inference& inference,
                     const Schema& schema) {
   std::vector<Rule> concrete;
+  concrete.reserve(result.rules.size());
   for (const JudgedRule& rule : result.rules) concrete.push_back(rule.judgement.rule);
   const std::vector<Rule> rest = inference.unexplained(schema, example.instance, concrete);
   for (JudgedRule& rule : result.rules) {

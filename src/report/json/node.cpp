@@ -15,7 +15,9 @@ namespace {
 
 /// What Python's `json` and hand editing leave behind, and how to mend it.
 std::string_view hint_for(std::string_view message) {
-  const auto has = [&](std::string_view part) { return message.find(part) != message.npos; };
+  const auto has = [&](std::string_view part) {
+    return message.find(part) != std::string_view::npos;
+  };
   if (has("N'") || has("I'")) return R"(; write non-finite numbers as "nan", "inf" and "-inf")";
   if (has("unexpected ']'") || has("unexpected '}'")) return "; is there a trailing comma?";
   if (has("; expected end of input")) return "; the entries belong in one array";

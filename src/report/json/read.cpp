@@ -183,6 +183,7 @@ std::vector<Tensors> read_locals(const Node& node, const Call& call, const Mesh&
     throw InputError(fmt::format("the rule is not for the mesh {}", to_string(mesh)));
   }
   std::vector<Tensors> locals;
+  locals.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     locals.push_back(read_pieces(node.items()[i], *inputs[i], rule.inputs[i], mesh));
   }

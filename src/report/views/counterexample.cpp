@@ -68,6 +68,7 @@ void add_ranks(std::vector<Row>& rows, const Counterexample& example,
   const int ranks = example.mesh.ranks();
   for (int rank = 0; rank < std::min(ranks, kMostRanks); ++rank) {
     std::vector<std::string> parts;
+    parts.reserve(example.locals.size() + 1);
     for (size_t i = 0; i < example.locals.size(); ++i) {
       parts.push_back(names.at(i) + " = " + format_tensor(example.locals[i].at(rank)));
     }

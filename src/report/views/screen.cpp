@@ -28,9 +28,9 @@ std::vector<std::string> rule_texts(const Result& group) {
 }
 
 void add_lacking(std::vector<std::string>& changes, std::string_view sign,
-                 const std::vector<std::string>& rules, const std::vector<std::string>& others) {
-  const std::set<std::string> shared(others.begin(), others.end());
-  for (const std::string& rule : rules) {
+                 const std::vector<std::string>& from, const std::vector<std::string>& lacking) {
+  const std::set<std::string> shared(lacking.begin(), lacking.end());
+  for (const std::string& rule : from) {
     if (!shared.contains(rule)) changes.push_back(fmt::format("{} {}", sign, rule));
   }
 }
