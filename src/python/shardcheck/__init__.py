@@ -13,6 +13,8 @@ from shardcheck.report import NotJudged, Refuted, Report
 if TYPE_CHECKING:
     from torch.distributed.device_mesh import DeviceMesh
 
+    from shardcheck.recording.recorder import Recording
+
 __all__ = [
     "InputError",
     "NotJudged",
@@ -23,6 +25,7 @@ __all__ = [
     "discover",
     "example",
     "fixed",
+    "record",
     "run",
     "within",
 ]
@@ -30,7 +33,7 @@ __all__ = [
 
 def device_mesh() -> "DeviceMesh":
     """The calling rank's mesh, inside a function with PyTorch collectives that is being judged."""
-    from shardcheck.pytorch.threads import current_mesh
+    from shardcheck.pytorch.ranks import current_mesh
 
     return current_mesh()
 
@@ -40,3 +43,15 @@ def example(op: object, /, *args: Any, **kwargs: Any) -> None:
     from shardcheck.pytorch.examples import declare_example
 
     declare_example(op, args, kwargs)
+
+
+def record(
+    path: str | PathLike[str] | None = None, *, mesh: Mesh = 2
+) -> "AbstractContextManager[Recording]":
+    """Records the operator calls of a `with` block, made small, as a file for `audit --calls`.
+
+    Calls on DTensors keep their own mesh and placements. The others are made to suit `mesh`.
+    """
+    from shardcheck.recording.recorder import recording
+
+    return recording(path, mesh)

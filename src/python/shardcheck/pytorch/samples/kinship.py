@@ -66,7 +66,7 @@ def has_same_operands(op: TorchOperator, call: Call) -> bool:
     given = {name for name, value in call.items() if tensors_of({name: value}) or value == []}
     operands = [p for p in op.schema.parameters if p.type == "Tensor"]
     needed = {p.name for p in operands if not p.is_optional}
-    # A flag that `op` lacks, such as `training`, may be what excused an absent tensor.
-    if any(v is True for k, v in call.items() if k not in {p.name for p in op.schema.parameters}):
+    # Training excuses absent statistics, which an operator without that flag may need.
+    if call.get("training") and all(p.name != "training" for p in op.schema.parameters):
         return False
     return len(operands) > 1 and needed <= given <= {p.name for p in operands}

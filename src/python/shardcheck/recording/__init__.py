@@ -1,0 +1,1 @@
+"""`shardcheck.record()`: a model's operator calls, small enough to audit."""

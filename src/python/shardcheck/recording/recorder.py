@@ -1,0 +1,97 @@
+"""Watches a block of PyTorch code and writes its calls as a file for `audit --calls`."""
+
+import contextlib
+import json
+import os
+import warnings
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from shardcheck._core import InputError, args_to_json, write_text
+from shardcheck.api import Mesh, read_mesh
+from shardcheck.pytorch.operators import TorchOperator
+from shardcheck.pytorch.samples.tracing import Tracer, isolated
+from shardcheck.recording.miniature import miniature
+from shardcheck.recording.seen import SeenCall
+
+# Collectives and bookkeeping, which have no sharding rules.
+_IGNORED_NAMESPACES = ("c10d", "_c10d", "_dtensor", "prim.", "profiler", "device_mesh")
+
+
+@dataclass
+class Recording:
+    """Filled in when the `with` block ends."""
+
+    # The entries of the calls file, in the order of their first use.
+    calls: list[dict[str, Any]] = field(default_factory=list)
+    # The operators of which some call could not be kept, each with the reason.
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
+@contextlib.contextmanager
+def recording(path: str | os.PathLike[str] | None, mesh: Mesh) -> Iterator[Recording]:
+    sizes, _ = read_mesh(mesh, 1)
+    if sizes is None:
+        raise InputError("record needs a mesh")
+    file = None if path is None else _writable(Path(path))
+    result = Recording()
+    seen: dict[Hashable, SeenCall] = {}
+
+    def listen(overload: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        has_tensors = any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves((args, kwargs)))
+        if not has_tensors or str(overload).startswith(_IGNORED_NAMESPACES):
+            return
+        try:
+            call = SeenCall.of(overload, args, kwargs)
+        except InputError as error:
+            result.skipped[str(overload)] = str(error)
+            return
+        for part in call.itemized():
+            seen.setdefault(part.key(), part)
+
+    with Tracer(listen):
+        yield result
+
+    with isolated():
+        result.calls = _entries(list(seen.values()), sizes, result.skipped)
+    if file:
+        write_text(str(file), "[\n" + ",\n".join(map(json.dumps, result.calls)) + "\n]\n")
+    if result.skipped:
+        reasons = "".join(f"\n  {op}: {reason}" for op, reason in result.skipped.items())
+        warnings.warn(f"shardcheck.record() left out calls of{reasons}", stacklevel=3)
+
+
+def _writable(path: Path) -> Path:
+    path = path.expanduser().absolute()
+    if path.is_dir() or not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}")
+    return path
+
+
+def _entries(
+    calls: list[SeenCall], mesh: tuple[int, ...], skipped: dict[str, str]
+) -> list[dict[str, Any]]:
+    # In a model that runs on DTensor, calls on plain tensors meet no sharding rule.
+    distributed = [call for call in calls if any(tensor.mesh for tensor in call.tensors())]
+    entries: dict[str, dict[str, Any]] = {}
+    for call in distributed or calls:
+        try:
+            entry = _entry(call, call.mesh() or mesh)
+        except InputError as error:
+            skipped[call.op] = str(error)
+        else:
+            entries.setdefault(json.dumps(entry), entry)
+    return list(entries.values())
+
+
+def _entry(seen: SeenCall, mesh: tuple[int, ...]) -> dict[str, Any]:
+    op = TorchOperator(seen.op)
+    small = miniature(op, seen, mesh)
+    args = json.loads(args_to_json(op.schema.abridge(small.call)))
+    entry = {"op": seen.op, "args": args, "mesh": list(mesh)}
+    return entry | {"placements": small.placements} if small.placements else entry
