@@ -3,6 +3,7 @@
 import json
 import math
 import statistics
+from itertools import chain
 
 import pytest
 import torch
@@ -85,7 +86,7 @@ def test_sizes_keep_what_decides_a_rule(mesh):
         torch.bmm(torch.bmm(a, b), d)
     ranks = math.prod(recording.calls[0]["mesh"])
     for call, operands in zip(recording.calls, (real[:2], real[2:]), strict=True):
-        pairs = set(zip(sum(operands, []), sum(shapes(call), []), strict=True))
+        pairs = set(zip(chain(*operands), chain(*shapes(call)), strict=True))
         assert len(pairs) == len(dict(pairs)) == len({small for _, small in pairs})
         for size, small in pairs:
             assert (small == 1) == (size == 1)

@@ -75,13 +75,13 @@ class SeenCall:
 
 def _key(value: Any) -> Hashable:
     match value:
+        case None | int() | str() | DType():
+            return value
         case list():
             return tuple(map(_key, value))
         case SeenTensor():
             return value.shape, value.dtype, value.mesh, str(value.layout)
-        case float():
-            return tuple(value > edge for edge in _EDGES), value in _EDGES
-    return value
+    return tuple(value > edge for edge in _EDGES), value in _EDGES
 
 
 def _see(tensor: torch.Tensor) -> SeenTensor:

@@ -8,7 +8,7 @@ import torch
 
 from shardcheck.pytorch.samples.harvest import Harvest, Program
 
-_SHAPES = ([(4,)], [(5, 4)], [(6, 3)], [(2, 4, 3)], [(3, 1)])
+_SHAPES: list[list[tuple[int, ...]]] = [[(4,)], [(5, 4)], [(6, 3)], [(2, 4, 3)], [(3, 1)]]
 _MOMENTS = {"beta1": 0.75, "beta2": 0.875, "eps": 0.125}
 
 
@@ -17,7 +17,6 @@ def _tensors(shapes: list[tuple[int, ...]]) -> list[torch.Tensor]:
 
 
 def _adam_steps(kernel: Any) -> list[Program]:
-    flags = (False, True)
     return [
         functools.partial(
             kernel,
@@ -30,7 +29,8 @@ def _adam_steps(kernel: Any) -> list[Program]:
             maximize=maximize,
             **_MOMENTS,
         )
-        for shapes, amsgrad, maximize, tensor_rate in itertools.product(_SHAPES, *[flags] * 3)
+        for shapes in _SHAPES
+        for amsgrad, maximize, tensor_rate in itertools.product((False, True), repeat=3)
     ]
 
 

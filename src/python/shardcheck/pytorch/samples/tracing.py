@@ -26,7 +26,7 @@ class Tracer(TorchDispatchMode):
     """Tells `listener` of each call before it runs: the overload, `args` and `kwargs`."""
 
     def __init__(self, listener: Listener) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._listener = listener
 
     @classmethod
