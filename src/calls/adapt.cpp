@@ -89,7 +89,11 @@ std::optional<Call> adapt(const Schema& schema, const Call& donor, Draw& draw) t
 Call without_data(Call call, bool free_positions) {
   const bool beside_floats = std::ranges::any_of(
       call.tensors(), [](const TensorSpec* tensor) { return is_inexact(tensor->dtype); });
+  const Value* sorter = call.find("sorter");
+  const bool has_sorter = sorter != nullptr && sorter->is<TensorSpec>();
   for (Argument& arg : call.args) {
+    if (has_sorter && names_sorted(arg.name)) continue;
+    if (arg.name == "assume_unique") arg.value = false;
     for_each_leaf(arg.value, [&](Value& leaf) {
       if (!leaf.is<TensorSpec>()) return;
       auto& tensor = leaf.as<TensorSpec>();

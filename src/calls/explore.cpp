@@ -16,17 +16,17 @@ namespace {
 
 /// A mutation is listed as often as it should be tried.
 constexpr std::array<Mutation, 22> kMutations = {
-    change_argument,          change_argument,  change_argument,     change_argument,
-    change_argument,          change_argument,  change_all_dtypes,   change_all_dtypes,
-    change_one_dtype,         change_one_dtype, change_linked_sizes, change_linked_sizes,
-    change_linked_sizes,      change_one_size,  change_one_size,     change_all_ndims,
-    change_one_ndim,          redraw_shape,     change_list_lengths, swap_number_and_tensor,
-    allow_negative_positions, group_sizes};
+    change_argument,     change_argument,  change_argument,     change_argument,
+    change_argument,     change_argument,  change_all_dtypes,   change_all_dtypes,
+    change_one_dtype,    change_one_dtype, change_linked_sizes, change_linked_sizes,
+    change_linked_sizes, change_one_size,  change_one_size,     change_all_ndims,
+    change_one_ndim,     redraw_shape,     change_list_lengths, swap_number_and_tensor,
+    change_positions,    group_sizes};
 constexpr std::array<Mutation, 2> kUncheckedMutations = {change_scalar, change_all_dtypes};
 
-constexpr std::array kDTypes = {DType::Bool,    DType::UInt8,    DType::Int32,    DType::Int64,
-                                DType::Float16, DType::BFloat16, DType::Float32,  DType::Float32,
-                                DType::Float32, DType::Float64,  DType::Complex64};
+constexpr std::array kDTypes = {DType::Bool,    DType::UInt8,   DType::Int8,     DType::Int32,
+                                DType::Int64,   DType::Float16, DType::BFloat16, DType::Float32,
+                                DType::Float32, DType::Float32, DType::Float64,  DType::Complex64};
 
 /// The effort for one call: earlier calls to compare, mutants to weigh, and mutants to run.
 constexpr int kCandidates = 16;

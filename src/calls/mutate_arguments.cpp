@@ -140,10 +140,16 @@ void change_list_lengths(Call& call, Mutagen& mutagen) {
   }
 }
 
-void allow_negative_positions(Call& call, Mutagen& /*mutagen*/) {
+void change_positions(Call& call, Mutagen& mutagen) {
+  const bool mask = mutagen.draw.one_in(3);
   for (TensorSpec* tensor : call.tensors()) {
     if (!holds_positions(*tensor)) continue;
     tensor->range = tensor->range == kPositions ? kSignedPositions : kPositions;
+    if (!mask) continue;
+    Shape leading = lead_tensor(call)->shape;
+    while (leading.size() > 1 && mutagen.draw.flag()) leading.pop_back();
+    *tensor = {.shape = leading, .dtype = DType::Bool};
+    return;
   }
 }
 

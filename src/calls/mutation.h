@@ -30,7 +30,8 @@ void change_scalar(Call& call, Mutagen& mutagen);
 void swap_number_and_tensor(Call& call, Mutagen& mutagen);
 /// The lists of one length all grow or shrink by an item.
 void change_list_lengths(Call& call, Mutagen& mutagen);
-void allow_negative_positions(Call& call, Mutagen& mutagen);
+/// Positions may count from the end, or give way to a mask.
+void change_positions(Call& call, Mutagen& mutagen);
 void change_all_dtypes(Call& call, Mutagen& mutagen);
 void change_one_dtype(Call& call, Mutagen& mutagen);
 

@@ -33,6 +33,19 @@ Tensor probe_value(const TensorSpec& spec, Random& random) {
   return tensor;
 }
 
+/// Values that ascend along the last dimension, and lie among those that trials draw.
+void fix_ascending(TensorSpec& spec) {
+  Tensor values(spec.dtype, spec.shape);
+  const int64_t length = spec.shape.empty() ? 1 : spec.shape.back();
+  const bool is_signed = spec.dtype != DType::Bool && spec.dtype != DType::UInt8;
+  for (int64_t cell = 0; cell < values.cell_count(); ++cell) {
+    const int64_t element = cell / values.lanes();
+    const int64_t start = (element / length % 2) - (is_signed ? length / 2 : 0);
+    values.set(cell, static_cast<double>(start + (element % length)));
+  }
+  spec.values = values;
+}
+
 /// Runs one call under changing ranges.
 class Runs {
  public:
@@ -146,6 +159,10 @@ Expected<Tensors> probe(const Operator& op, const Call& call) {
 }
 
 Expected<Call> settle(const Operator& op, Call call, int64_t most_elements) try {
+  for (auto& [name, value] : call.args) {
+    if (!names_sorted(name) || !value.is<TensorSpec>()) continue;
+    if (is_free(value.as<TensorSpec>())) fix_ascending(value.as<TensorSpec>());
+  }
   const std::vector<TensorSpec*> tensors = operands(op.schema(), call);
   std::vector<std::pair<TensorSpec*, bool>> positions;
   for (TensorSpec* tensor : tensors) {

@@ -11,9 +11,10 @@ Tensors probe_values(const Call& call);
 /// Runs the full call once, on `probe_values`.
 Expected<Tensors> probe(const Operator& op, const Call& call);
 
-/// `call` made fit for trials, or why it cannot be. Positions get the widest range that the kernel
-/// takes, other tensors get a range only if the result is not finite without one, and `out=`
-/// tensors get the result's shape. The results may have `most_elements` in all.
+/// `call` made fit for trials, or why it cannot be. Boundaries get sorted values, positions get the
+/// widest range that the kernel takes, other tensors get a range only if the result is not finite
+/// without one, and `out=` tensors get the result's shape. The results may have `most_elements` in
+/// all.
 Expected<Call> settle(const Operator& op, Call call, int64_t most_elements);
 
 }  // namespace shardcheck

@@ -34,7 +34,9 @@ Role role_of(const Parameter& parameter) {
     case Base::Scalar:
       return Role::Number;
     case Base::Bool:
-      return is_among(parameter.name, {"pin_memory", "non_blocking"}) ? Role::Setting : Role::Flag;
+      return is_among(parameter.name, {"pin_memory", "non_blocking", "assume_unique", "unsafe"})
+                 ? Role::Setting
+                 : Role::Flag;
     case Base::String:
       return Role::Text;
     case Base::DType:
@@ -50,6 +52,10 @@ bool names_positions(std::string_view name) {
 }
 
 bool names_mask(std::string_view name) { return name == "mask" || name == "condition"; }
+
+bool names_sorted(std::string_view name) {
+  return is_among(name, {"boundaries", "sorted_sequence", "bins"});
+}
 
 std::vector<TensorSpec*> operands(const Schema& schema, Call& call) {
   std::vector<TensorSpec*> tensors;

@@ -22,7 +22,7 @@ enum class Role : uint8_t {
   Flag,
   Text,
   DType,
-  /// A device, a layout or a generator: never varied.
+  /// A device, a generator, or a promise about values such as `assume_unique`: never varied.
   Setting,
 };
 
@@ -31,6 +31,8 @@ Role role_of(const Parameter& parameter);
 /// Whether an integer tensor of this name holds positions in another tensor.
 bool names_positions(std::string_view name);
 bool names_mask(std::string_view name);
+/// Whether a tensor of this name must ascend along its last dimension, which no kernel checks.
+bool names_sorted(std::string_view name);
 
 /// Ranges that stand for "every position that the kernel takes", until `settle` finds the ends.
 inline constexpr Range kPositions{0, HUGE_VAL};

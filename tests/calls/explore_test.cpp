@@ -195,6 +195,22 @@ TEST_CASE("only a tensor that needs a range gets one") {
   CHECK(is_free(spec(*call, "exponent")));
 }
 
+TEST_CASE("boundaries ascend, though the kernel takes any") {
+  const Toy op("toy::bucketize(Tensor self, Tensor boundaries) -> Tensor",
+               [](const Call&, TensorList inputs) { return inputs[0]; });
+  for (const Call& call : explore(op, {}, {.count = kCount})) {
+    if (!call.find("boundaries")->is<TensorSpec>()) continue;
+    const TensorSpec& boundaries = spec(call, "boundaries");
+    CAPTURE(to_string(call));
+    REQUIRE(boundaries.values);
+    const Tensor values = boundaries.values.value_or(Tensor());
+    for (int64_t i = 1; i < values.numel(); ++i) {
+      if (i % values.shape().back() == 0) continue;
+      CHECK(values.at((i - 1) * values.lanes()) <= values.at(i * values.lanes()));
+    }
+  }
+}
+
 TEST_CASE("a string argument takes the values that the kernel's complaint offers") {
   const Toy op("toy::pool(Tensor self, str how='max') -> Tensor",
                [](const Call& call, TensorList inputs) -> Expected<Tensor> {
