@@ -70,7 +70,7 @@ Class ratio_of(int64_t low, int64_t high) {
   return {4 + (low % 2) + (high > 2 * low ? 2 : 0), kPlain};
 }
 
-int64_t compare(double a, double b) { return a < b ? -1 : a > b ? 1 : 0; }
+int64_t compare(double a, double b) { return static_cast<int>(a > b) - static_cast<int>(a < b); }
 
 /// Each of -inf, -1, 0, 1, 2 and inf is a class, and so is each interval between them.
 int64_t class_of(double number) {

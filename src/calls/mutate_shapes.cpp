@@ -92,9 +92,9 @@ void change_linked_sizes(Call& call, Mutagen& mutagen) {
   enum class Link : uint8_t { All, FromEnd, FromFront, Random };
   const Link link = draw.pick({Link::All, Link::All, Link::FromEnd, Link::FromFront, Link::Random});
   for (const Place& place : places) {
-    const bool linked = link == Link::FromEnd     ? place.from_end() == chosen.from_end()
-                        : link == Link::FromFront ? place.dim == chosen.dim
-                                                  : link == Link::All || draw.flag();
+    const bool linked = link == Link::All || (link == Link::Random && draw.flag()) ||
+                        (link == Link::FromEnd && place.from_end() == chosen.from_end()) ||
+                        (link == Link::FromFront && place.dim == chosen.dim);
     // Multiples keep their ratio, as the heads of grouped attention must.
     const bool scaled = link != Link::All && from > 1 && place.size() % from == 0;
     if (linked && scaled) {

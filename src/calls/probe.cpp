@@ -15,12 +15,15 @@ constexpr Range kPositive{0.125, 8};
 constexpr Range kAboveOne{1.125, 8};
 constexpr Range kCounts{1, 8};
 
+Range probe_range(DType dtype) {
+  if (dtype == DType::Bool) return {0, 1};
+  return dtype == DType::UInt8 ? Range{0, 3} : Range{-2.75, 3.25};
+}
+
 Tensor probe_value(const TensorSpec& spec, Random& random) {
   if (spec.values) return *spec.values;
   const bool inexact = is_inexact(spec.dtype);
-  const Range range = spec.range.value_or(spec.dtype == DType::Bool    ? Range{0, 1}
-                                          : spec.dtype == DType::UInt8 ? Range{0, 3}
-                                                                       : Range{-2.75, 3.25});
+  const Range range = spec.range.value_or(probe_range(spec.dtype));
   Tensor tensor(spec.dtype, spec.shape);
   const int64_t count = tensor.cell_count();
   for (int64_t cell = 0; cell < count; ++cell) {

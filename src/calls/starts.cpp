@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include <functional>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -44,7 +44,7 @@ class Starts {
     return false;
   }
 
-  std::vector<Accepted>& found() { return found_; }
+  const std::vector<Accepted>& found() const { return found_; }
 
  private:
   std::optional<Accepted> try_call(Call call) const {
@@ -137,16 +137,16 @@ std::vector<Accepted> find_starts(const Operator& op, const Examples& examples,
     // Some values matter, such as those of a positive definite matrix.
     if (!starts.offer(without_data(call, !examples.unchecked), kAdaptations)) starts.offer(call, 1);
   }
-  std::vector<Accepted>& found = starts.found();
+  const std::vector<Accepted>& found = starts.found();
   if (found.empty() && !examples.unchecked && examples.declared.empty()) {
     for (int i = 0; i < kGuesses && found.size() < kEnoughGuessed; ++i) starts.offer({}, 1);
   }
   const auto is_large = [&](const Accepted& start) {
     return largest_numel(start.open) > kLargestResult || !settle(op, start.open, kLargestResult);
   };
-  const auto large = std::ranges::stable_partition(found, std::not_fn(is_large));
-  if (large.size() < found.size()) found.erase(large.begin(), large.end());
-  return std::move(found);
+  std::vector<Accepted> small;
+  std::ranges::remove_copy_if(found, std::back_inserter(small), is_large);
+  return small.empty() ? found : small;
 }
 
 std::vector<Value::List> known_values(const Operator& op, const std::vector<Accepted>& starts) {

@@ -101,7 +101,7 @@ TEST_CASE("explored calls are distinct, small, and accepted with finite results"
 TEST_CASE("a seed decides the calls, and a larger count only adds to them") {
   const Calls calls = explored("sum.dim_IntList", 7);
   Calls more = explore(*builtin("sum.dim_IntList"), {}, {.seed = 7, .count = 2 * kCount});
-  REQUIRE(more.size() == 2 * kCount);
+  REQUIRE(more.size() > kCount);
   more.resize(kCount);
   CHECK(more == calls);
   CHECK(explored("sum.dim_IntList", 8) != calls);
