@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "mesh/shards.h"
 
@@ -36,13 +37,18 @@ std::vector<size_t> owners_of(const Call& call) {
   return owners;
 }
 
-/// Gives `placement` to each tensor that is `wanted` and that it suits.
+/// Gives `placement` to each tensor that is `wanted` and has room for it. A dimension counts from
+/// the end, as in broadcasting, if `ndim` is given for it.
 template <class Wanted>
-Inputs placed_where(const Call& call, const Placement& placement, Wanted wanted) {
+Inputs placed_where(const Call& call, const Placement& placement, std::optional<int> ndim,
+                    Wanted wanted) {
   Inputs inputs;
   for (const TensorSpec* tensor : call.tensors()) {
-    const bool placed = wanted(inputs.size()) && suits(*tensor, placement);
-    inputs.push_back({placed ? placement : Placement::replicate()});
+    Placement own = placement;
+    if (own.is_shard() && ndim) own = Placement::shard(own.dim + tensor->shape.size() - *ndim);
+    const bool placed = wanted(inputs.size()) && suits(*tensor, own) &&
+                        !(own.is_shard() && tensor->shape[own.dim] == 1 && ndim);
+    inputs.push_back({placed ? own : Placement::replicate()});
   }
   return inputs;
 }
@@ -74,18 +80,24 @@ std::vector<Inputs> plain_inputs(const Call& call) {
   const auto owners = owners_of(call);
   for (size_t i = 0; i < tensors.size(); ++i) {
     for (const Placement& placement : placements_for(*tensors[i])) {
-      add_new(all, placed_where(call, placement, [](size_t) { return true; }));
-      add_new(all, placed_where(call, placement,
-                                [&](size_t other) { return owners[other] == owners[i]; }));
-      add_new(all, placed_where(call, placement,
-                                [&](size_t other) { return owners[other] != owners[i]; }));
+      const auto any = [](size_t) { return true; };
+      const auto with_it = [&](size_t other) { return owners[other] == owners[i]; };
+      const int ndim = tensors[i]->shape.size();
+      add_new(all, placed_where(call, placement, std::nullopt, any));
+      add_new(all, placed_where(call, placement, ndim, any));
+      add_new(all, placed_where(call, placement, ndim, with_it));
+      add_new(all, placed_where(call, placement, ndim, std::not_fn(with_it)));
     }
   }
   return all;
 }
 
-double likelihood_of(const Inputs& inputs) {
-  return 1 + (2 * static_cast<double>(std::ranges::count_if(inputs, has_shard)));
+double likelihood_of(const Call& call, const Inputs& inputs) {
+  const auto is_cut = [](const TensorSpec* tensor, const Layout& layout) {
+    if (!layout[0].is_shard()) return numel(tensor->shape) == 1;
+    return layout[0].split_factor == 1 && tensor->shape[layout[0].dim] > 1;
+  };
+  return std::ranges::equal(call.tensors(), inputs, is_cut) ? 4 : 1;
 }
 
 std::vector<Inputs> every_input(const Call& call, size_t limit) {

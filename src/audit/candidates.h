@@ -28,7 +28,7 @@ Inputs all_replicated(const Call& call, const Mesh& mesh);
 /// or all but one.
 std::vector<Inputs> plain_inputs(const Call& call);
 /// A weight for how likely a rule is to take these inputs: most shard all tensors alike.
-double likelihood_of(const Inputs& inputs);
+double likelihood_of(const Call& call, const Inputs& inputs);
 /// Every combination for one axis, or nothing if there are more than `limit`.
 std::vector<Inputs> every_input(const Call& call, size_t limit);
 

@@ -45,12 +45,8 @@ struct Sample {
 auto precedence(const Outcome& outcome) {
   const Counterexample& example = outcome.failure->counterexample;
   int64_t elements = 0;
-  bool odd_dtype = false;
-  for (const TensorSpec* tensor : example.call.tensors()) {
-    odd_dtype = odd_dtype || (elements == 0 && !is_float(tensor->dtype));
-    elements += 1 + numel(tensor->shape);
-  }
-  return std::tuple(class_of(example), example.mesh.axes(), outcome.failure->lane, odd_dtype,
+  for (const TensorSpec* tensor : example.call.tensors()) elements += 1 + numel(tensor->shape);
+  return std::tuple(class_of(example), example.mesh.axes(), outcome.failure->lane, outcome.oddities,
                     elements);
 }
 

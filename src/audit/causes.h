@@ -18,6 +18,8 @@ struct Outcome {
   Facts facts;
   /// Nothing if it passed.
   std::optional<Suspect> failure;
+  /// How many things about the call are out of the ordinary.
+  size_t oddities = 0;
 };
 
 /// The failures of a search that no cause accounts for yet. A rule may be wrong for several

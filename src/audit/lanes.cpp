@@ -1,5 +1,9 @@
 #include "audit/lanes.h"
 
+#include <algorithm>
+
+#include "mesh/shards.h"
+
 namespace shardcheck::audit {
 namespace {
 
@@ -16,20 +20,42 @@ class Declining final : public MeshKernel {
   std::unique_ptr<MeshKernel> kernel_;
 };
 
+class NoKernel final : public MeshKernel {
+ public:
+  void run(TensorList /*full*/, MeshRun& run) override {
+    run.end = MeshRun::End::Declined;
+    run.message = "a rank's tensor would be empty, and the kernel may crash on that";
+  }
+};
+
+bool has_empty_shard(const Distribution& distribution) {
+  const Mesh& mesh = distribution.mesh;
+  const auto is_filled = [&](const TensorSpec* tensor, const Layout& layout) {
+    return numel(local_shape(tensor->shape, layout, mesh, mesh.ranks() - 1)) > 0;
+  };
+  return !std::ranges::equal(distribution.call.tensors(), distribution.rule.inputs, is_filled);
+}
+
 Placed placed_by(const Distribution& distribution) {
   return {distribution.call, distribution.mesh, distribution.rule.inputs};
 }
 
 }  // namespace
 
-std::unique_ptr<MeshKernel> RuleLane::distribute(const Distribution& distribution) const {
+std::unique_ptr<MeshKernel> Lane::distribute(const Distribution& distribution) const {
+  if (subject_.avoids_empty_shards && has_empty_shard(distribution))
+    return std::make_unique<NoKernel>();
+  return kernel_for(distribution);
+}
+
+std::unique_ptr<MeshKernel> RuleLane::kernel_for(const Distribution& distribution) const {
   std::vector<std::shared_ptr<Kernel>> kernels;
   if (rewrites_arguments_) kernels = subject().local_kernels(placed_by(distribution));
   kernels.resize(distribution.mesh.ranks(), distribution.kernel);
   return run_separately(std::move(kernels));
 }
 
-std::unique_ptr<MeshKernel> DispatchLane::distribute(const Distribution& distribution) const {
+std::unique_ptr<MeshKernel> DispatchLane::kernel_for(const Distribution& distribution) const {
   auto kernel = subject().dispatch(placed_by(distribution), context_, ranks_);
   if (raising_ == Raising::Refutes) return kernel;
   return std::make_unique<Declining>(std::move(kernel));

@@ -17,11 +17,14 @@ class Lane : public Operator {
   std::optional<int64_t> tie_dim(const Call& call, size_t output) const override {
     return op_.tie_dim(call, output);
   }
+  std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const final;
 
  protected:
   Subject& subject() const { return subject_; }
 
  private:
+  virtual std::unique_ptr<MeshKernel> kernel_for(const Distribution& distribution) const = 0;
+
   const Operator& op_;
   Subject& subject_;
 };
@@ -32,9 +35,9 @@ class RuleLane final : public Lane {
   RuleLane(const Operator& op, Subject& subject, bool rewrites_arguments)
       : Lane(op, subject), rewrites_arguments_(rewrites_arguments) {}
 
-  std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const override;
-
  private:
+  std::unique_ptr<MeshKernel> kernel_for(const Distribution& distribution) const override;
+
   bool rewrites_arguments_;
 };
 
@@ -48,9 +51,9 @@ class DispatchLane final : public Lane {
                Ranks ranks = Ranks::Threads)
       : Lane(op, subject), context_(std::move(context)), raising_(raising), ranks_(ranks) {}
 
-  std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const override;
-
  private:
+  std::unique_ptr<MeshKernel> kernel_for(const Distribution& distribution) const override;
+
   Context context_;
   Raising raising_;
   Ranks ranks_;

@@ -76,14 +76,16 @@ class Search {
     for (const Specimen& specimen : specimens_) {
       const double price =
           query_price(source_, specimen.call, specimen.mesh) + screening_price(specimen);
-      for (Rule& rule :
-           on_mesh(specimen, tabled ? with_replicated(specimen) : plain_rules(specimen))) {
+      const auto rows = tabled ? with_replicated(specimen) : plain_rules(specimen);
+      for (Rule& rule : on_mesh(specimen, rows, source_ == Source::Function)) {
         const std::string form = form_of(specimen.call, rule);
         Marks marks = {{specimen.mesh.axes() == 1 ? form : "several axes"}};
         if (specimen.mesh.axes() == 1) marks.push_back({to_string(rule)});
         if (specimen.mesh.axes() == 1 && !tabled) {
-          const double shared = std::sqrt(kin[specimen.outline]) * likelihood_of(rule.inputs);
-          marks.push_back({to_string(rule) + specimen.outline, shared});
+          const double likely = likelihood_of(specimen.call, rule.inputs);
+          marks.push_back({form + specimen.options, likely});
+          marks.push_back(
+              {to_string(rule) + specimen.outline, likely * std::sqrt(kin[specimen.outline]) / 4});
         }
         agenda.add({&specimen, std::move(rule)}, price, "", marks);
       }
@@ -169,10 +171,12 @@ class Search {
   }
 
   /// Rules for the specimen's mesh, made of `rows`.
-  std::vector<Rule> on_mesh(const Specimen& specimen, const std::vector<Rule>& rows) {
+  std::vector<Rule> on_mesh(const Specimen& specimen, const std::vector<Rule>& rows,
+                            bool strided_too = true) {
     std::vector<Rule> rules;
     for (const Rule& row : rows) {
       rules.push_back(spread(row, rows, specimen.mesh, random_));
+      if (!strided_too) continue;
       if (auto strided = with_strides(specimen.call, specimen.mesh, row)) rules.push_back(*strided);
     }
     return rules;

@@ -11,22 +11,22 @@ namespace {
 constexpr float kWeightOfAFact = 4;
 constexpr float kWeightOfAMark = 16;
 
-std::string outline_of(const Schema& schema, const Call& call) {
-  std::string outline;
+std::string options_of(const Schema& schema, const Call& call) {
+  std::string options;
   for (const Argument& arg : call.args) {
     const Type::Base type = schema.find(arg.name)->type.base;
-    if (type == Type::Base::Scalar || type == Type::Base::Float || type == Type::Base::Other)
-      continue;
-    for_each_leaf(arg.value, [&](const Value& leaf) {
-      if (leaf.is<TensorSpec>()) {
-        outline += std::to_string(leaf.as<TensorSpec>().shape.size()) + "-d ";
-      } else {
-        outline += to_string(leaf) + " ";
-      }
-    });
-    outline += ",";
+    if (type == Type::Base::Int || type == Type::Base::Bool || type == Type::Base::String) {
+      options += to_string(arg.value) + ",";
+    }
   }
-  return outline;
+  return options;
+}
+
+std::string ndims_of(const Call& call) {
+  std::string ndims;
+  for (const TensorSpec* tensor : call.tensors())
+    ndims += " " + std::to_string(tensor->shape.size());
+  return ndims;
 }
 
 }  // namespace
@@ -42,8 +42,9 @@ std::vector<Specimen> draw_specimens(const Operator& op, Subject& subject,
                           ? random.pick<Mesh>({{2}, {2}, {2}, {2}, {3}, {3}, {4}, {2, 2}})
                           : instance.mesh;
     const Call& call = instance.call;
+    const std::string options = options_of(op.schema(), call);
     specimens.push_back({call, mesh, facts_of(op.schema(), call), describe(op.schema(), call),
-                         outline_of(op.schema(), call)});
+                         options, options + ndims_of(call)});
   }
   return specimens;
 }
@@ -71,9 +72,12 @@ void Agenda::add(Plan plan, double price, const std::string& theme, const Marks&
   };
   const uint64_t group = hash(theme);
   for (const Feature& feature : description.features) note(group, feature.id, feature.weight);
+  uint64_t together = 0;
   for (const std::string& fact : placement_facts(specimen.call, specimen.mesh, plan.rule.inputs)) {
     note(group, hash(fact), kWeightOfAFact);
+    together = derive_seed(together, hash(fact));
   }
+  note(group, together, 2 * kWeightOfAFact);
   for (const Mark& mark : marks)
     note(0, hash(mark.name), kWeightOfAMark * static_cast<float>(mark.weight));
   plans_.push_back(std::move(plan));

@@ -17,8 +17,9 @@ struct Specimen {
   Mesh mesh;
   Facts facts;
   Description description;
-  /// What its rules probably depend on: its flags, its integer arguments and the number of
-  /// dimensions of each tensor.
+  /// What its rules probably depend on: its flags and integer arguments, and those with the number
+  /// of dimensions of each tensor.
+  std::string options;
   std::string outline;
   std::vector<Rule> rows;
 };

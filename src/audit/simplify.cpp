@@ -59,7 +59,16 @@ Step retyping(DType from, DType to) {
 Step defaulting(const Schema& schema, size_t position) {
   return [&schema, position](Placed& placed) {
     const Parameter& parameter = schema.parameters[position];
-    if (!parameter.default_value || parameter.type.base == Type::Base::Tensor) return false;
+    const bool holds_tensor = placed.call.args[position].value.is<TensorSpec>();
+    if (holds_tensor ? !parameter.type.optional
+                     : !parameter.default_value || parameter.type.base == Type::Base::Tensor) {
+      return false;
+    }
+    if (holds_tensor) {
+      const auto names = placed.call.tensor_names();
+      placed.inputs.erase(placed.inputs.begin() +
+                          (std::ranges::find(names, parameter.name) - names.begin()));
+    }
     placed.call.args.erase(placed.call.args.begin() + static_cast<std::ptrdiff_t>(position));
     placed.call = bind_call(schema, placed.call);
     return true;
@@ -179,7 +188,8 @@ class Simplifier {
     Placed plainer = placed_;
     const bool changed =
         step(plainer) && (plainer.call != placed_.call || plainer.inputs != placed_.inputs);
-    if (!changed || !suits(plainer.call, plainer.inputs)) return {Verdict::Inconclusive, plainer};
+    if (!changed || plainer.inputs.empty() || !suits(plainer.call, plainer.inputs))
+      return {Verdict::Inconclusive, plainer};
     return {attempt(plainer), plainer};
   }
 

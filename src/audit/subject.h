@@ -68,6 +68,10 @@ class Subject {
  public:
   virtual ~Subject() = default;
 
+  /// Set once a kernel has crashed the process. Empty tensors are the usual cause, so the lanes
+  /// then decline whatever would give a rank one.
+  bool avoids_empty_shards = false;
+
   virtual Source source() const = 0;
   /// Whether the operator reaches the system whole only in inference mode.
   virtual bool composite() const = 0;

@@ -10,7 +10,7 @@ namespace shardcheck {
 namespace {
 
 /// The calls of each operator, which set the depth of its search. A few get a deeper one.
-constexpr int kCallsOfEachOfMany = 160;
+constexpr int kCallsOfEachOfMany = 128;
 constexpr int kCallsOfEachOfFew = 1000;
 constexpr size_t kFewOperators = 200;
 

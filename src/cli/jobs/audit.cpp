@@ -37,6 +37,10 @@ std::vector<Result> run_audit(const Job& job, const Operator& op, audit::Subject
   const audit::Request request{job.settings, job.options.contains("confirm")};
   const bool with_missing = job.options.contains("missing");
   Result result = result_for(job);
+  if (const auto crash = job.options.find("crashed"); crash != job.options.end()) {
+    subject.avoids_empty_shards = true;
+    result.notes["empty shards were left out"] = crash->second;
+  }
   if (!job.call) {
     audit::audit_open(op, subject, request, result);
     auto results = with_missing ? missing_open(op, subject, job.settings) : std::vector<Result>();

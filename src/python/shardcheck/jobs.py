@@ -47,6 +47,15 @@ def modules_for(texts: Iterable[str]) -> list[str]:
     return sorted(modules)
 
 
+def after_crash(text: str, why: str) -> str | None:
+    """The job to run in place of one that killed its worker. An audit tries once more, warily."""
+    job = json.loads(text)
+    if job["kind"] != "audit" or "crashed" in job.setdefault("options", {}):
+        return None
+    job["options"]["crashed"] = why
+    return json.dumps(job)
+
+
 def no_warnings() -> AbstractContextManager[object]:
     """Trials overflow and divide by zero on purpose, and a warning made an error would refute."""
     return warnings.catch_warnings(action="ignore")

@@ -41,7 +41,7 @@ class Workers:
     def __init__(
         self, texts: Sequence[str], imports: Sequence[str], count: int, time_limit: float
     ) -> None:
-        self._texts = texts
+        self._texts = list(texts)
         self._imports = tuple(imports)
         self._directory = os.getcwd()
         self._count = count
@@ -107,13 +107,23 @@ class Workers:
     def _drain(self, pool: ProcessPool, waiting: set[int], sink: Sink) -> None:
         done: queue.SimpleQueue[Future[str]] = queue.SimpleQueue()
         positions: dict[Future[str], int] = {}
-        for job in sorted(waiting):
+
+        def schedule(job: int) -> None:
             arguments = (job, self._texts[job], self._imports)
             future = pool.schedule(_work, arguments, timeout=self._time_limit or None)
             positions[future] = job
             future.add_done_callback(done.put)
+
+        for job in sorted(waiting):
+            schedule(job)
         while waiting and (finished := _take(done, sink)):
             job = positions.pop(finished)
+            if isinstance(crash := finished.exception(), ProcessExpired) and (
+                text := jobs.after_crash(self._texts[job], self._describe(job, crash))
+            ):
+                self._texts[job] = text
+                schedule(job)
+                continue
             self._deliver(job, finished, sink)
             waiting.remove(job)
 
@@ -128,10 +138,13 @@ class Workers:
             case TimeoutError():
                 limit = f"the job passed its time limit of {self._time_limit:g} s"
                 sink.failed(job, limit + self._last_call(job))
-            case ProcessExpired(exitcode=code):
-                sink.failed(job, f"the worker {_fate(code)}{self._last_call(job)}")
+            case ProcessExpired() as crash:
+                sink.failed(job, self._describe(job, crash))
             case error:
                 sink.failed(job, f"the job raised {error!r}{self._last_call(job)}")
+
+    def _describe(self, job: int, crash: ProcessExpired) -> str:
+        return f"the worker {_fate(crash.exitcode)}{self._last_call(job)}"
 
     def _last_call(self, job: int) -> str:
         note = bytes(_note_of(memoryview(self._notes), job)).partition(b"\0")[0]

@@ -1,9 +1,10 @@
 """The adapter: every private name of DTensor that shardcheck depends on."""
 
+import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -160,11 +161,8 @@ class Decision:
 
 def decide(question: Any) -> Decision:
     """Of the rules from a decomposition, it chooses only between R and the placements as given."""
-    _DECOMPOSER._get_candidate_placements = _given_placements
-    try:
+    with short_traces(outermost_too=True):
         sharding = _propagate(question)
-    finally:
-        del _DECOMPOSER._get_candidate_placements
     local = sharding.redistribute_schema or question
     return Decision(
         local.op,
@@ -175,10 +173,34 @@ def decide(question: Any) -> Decision:
     )
 
 
+@contextlib.contextmanager
+def short_traces(outermost_too: bool = False) -> Iterator[None]:
+    """Has DTensor trace a decomposition under just the placements that it is given.
+
+    It would trace every combination, at every level, which takes minutes for attention. Within a
+    decomposition nothing may be redistributed, so there the others can never be chosen.
+    """
+    every_combination = _DECOMPOSER._get_candidate_placements
+
+    def candidates(question: Any) -> Any:
+        # Decompositions are traced on a mesh of one rank.
+        if outermost_too or next(filter(is_spec, _leaves(question))).mesh.size() == 1:
+            return _given_placements(question)
+        return every_combination(question)
+
+    _DECOMPOSER._get_candidate_placements = candidates
+    try:
+        yield
+    finally:
+        del _DECOMPOSER._get_candidate_placements
+
+
+def _leaves(question: Any) -> list[Any]:
+    return list(tree_leaves([*question.args_schema, *question.kwargs_schema.values()]))
+
+
 def _given_placements(question: Any) -> list[tuple[Any, ...]]:
-    """DTensor would trace every combination, which takes seconds for attention."""
-    leaves = tree_leaves([*question.args_schema, *question.kwargs_schema.values()])
-    layouts = [leaf.placements if is_spec(leaf) else None for leaf in leaves]
+    layouts = [leaf.placements if is_spec(leaf) else None for leaf in _leaves(question)]
     axes = range(max(len(layout or ()) for layout in layouts))
     candidates = [tuple(layout and Replicate() for layout in layouts)]
     candidates += [tuple(layout and layout[axis] for layout in layouts) for axis in axes]
