@@ -89,7 +89,9 @@ class Twins:
                 return False
             # The built-in kernels round once, so they may be nearer to the exact result.
             precise = precise or found.in_double_precision()
-            if not _same_shapes(precise, found.ours) or not is_close(ours, precise[output], scale):
+            if isinstance(precise, str) or not _same_shapes(precise[output : output + 1], [ours]):
+                return False
+            if not is_close(ours, precise[output], scale):
                 return False
         return True
 
