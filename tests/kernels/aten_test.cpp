@@ -158,7 +158,7 @@ TEST_CASE("any arguments give a rejection or fully written outputs") {
   poison_new_tensors(true);
   for (const std::string& name : kernels::builtin_registry().names()) {
     const auto op = kernels::builtin_registry().get(name);
-    for (uint64_t seed = 0; seed < 300 && name.starts_with("aten."); ++seed) {
+    for (uint64_t seed = 0; seed < 300; ++seed) {
       Draw draw(seed);
       Call call = op->generate(draw).value();
       for (uint64_t changes = seed % 3; changes > 0; --changes) make_hostile(call, draw);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/nn/checks.h"
 #include "kernels/nn/families.h"
 #include "kernels/nn/spatial.h"
@@ -61,7 +63,8 @@ Expected<Tensor> col2im(const Tensor& self, Ints output_size, Ints kernel, Ints 
                         Ints padding, Ints stride) {
   if (is_integer(self.dtype())) return unsupported(self.dtype());
   if (const Status columns = check_image(self.shape(), 1); !columns) return columns.rejection();
-  if (output_size.size() != 2 || !is_valid_shape(output_size))
+  if (output_size.size() != 2 || !is_valid_shape(output_size) ||
+      std::ranges::count(output_size, 0) > 0)
     return reject("output_size is invalid");
   Shape image = self.shape();
   image.back() = output_size[0];

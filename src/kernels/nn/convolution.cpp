@@ -138,9 +138,9 @@ Expected<Tensor> convolution(const Tensor& input, const Tensor& weight, const Te
   const DType dtype = input.dtype();
   if (const Status fits = check_like({plan->output()[1]}, dtype, {bias}); !fits)
     return fits.rejection();
+  if (weight.dtype() != dtype) return wrong_dtype(dtype, weight.dtype());
   if (input.size(1) == 0) return Tensor(dtype, resized(plan->output(), 1, 0));
   if (input.size(0) == 0) return Tensor(dtype, plan->output());
-  if (weight.dtype() != dtype) return wrong_dtype(dtype, weight.dtype());
   const bool takes_any_number = !transposed && !plan->is_dilated();
   if (dtype == DType::Bool || (dtype < DType::Int64 && !takes_any_number))
     return unsupported(dtype);
@@ -158,8 +158,8 @@ Expected<Tensor> convolution(const Tensor& input, const Tensor& weight, const Te
 }
 
 Expected<Tensors> convolution_backward(const Tensor& grad_output, const Tensor& input,
-                                       const Tensor& weight, Ignored /*bias_sizes*/, Ints stride,
-                                       Ints padding, Ints dilation, bool transposed,
+                                       const Tensor& weight, std::optional<Ints> bias_sizes,
+                                       Ints stride, Ints padding, Ints dilation, bool transposed,
                                        Ints output_padding, int64_t groups, Ints output_mask) {
   const auto plan =
       Convolution::plan(input.shape(), weight.shape(),
@@ -176,6 +176,12 @@ Expected<Tensors> convolution_backward(const Tensor& grad_output, const Tensor& 
 
   std::array gradients = {Tensor::zeros(dtype, input.shape()), Tensor::zeros(dtype, weight.shape()),
                           Tensor::zeros(dtype, {grad_output.size(1)})};
+  // For an empty input ATen gives zeros, and only then does it read `bias_sizes`.
+  if (input.numel() == 0) {
+    if (bias_sizes && is_valid_shape(*bias_sizes))
+      gradients[2] = Tensor::zeros(dtype, Shape(*bias_sizes));
+    return wanted_gradients(output_mask, std::move(gradients));
+  }
   const auto x = input.data<double>();
   const auto w = weight.data<double>();
   const auto dy = grad_output.data<double>();
@@ -186,9 +192,7 @@ Expected<Tensors> convolution_backward(const Tensor& grad_output, const Tensor& 
     dx[i] += dy[o] * w[k];
     dw[k] += dy[o] * x[i];
   });
-  // With no input channels ATen gives zeros, even for the bias.
-  if (input.size(1) > 0)
-    for_each_channel(grad_output.shape(), [=](int64_t o, int64_t c) { db[c] += dy[o]; });
+  for_each_channel(grad_output.shape(), [=](int64_t o, int64_t c) { db[c] += dy[o]; });
   return wanted_gradients(output_mask, std::move(gradients));
 }
 

@@ -20,7 +20,7 @@ double distance(const double* a, const double* b, int64_t length, double p) {
     } else if (p == 0) {
       total += std::min(std::ceil(gap), 1.0);
     } else {
-      total += p == 1 ? gap : p == 2 ? gap * gap : std::pow(gap, p);
+      total += p == 2 ? gap * gap : std::pow(gap, p);
     }
   }
   if (p == 0 || p == 1 || p == HUGE_VAL) return total;

@@ -51,6 +51,10 @@ struct PooledRow {
     ++size;
   }
 
+  void average() const {
+    for (double& value : values) value /= static_cast<double>(std::max<int64_t>(size, 1));
+  }
+
   std::span<double> values;
   /// For the maximum: the row that each column came from.
   int64_t* winners;
@@ -90,8 +94,7 @@ Expected<Tensors> embedding_bag(const Tensor& weight, const Tensor& indices, con
       bag.add(weight.data<double>().data() + row * width, row, element_or(sample_weights, i, 1));
     }
     if (mode != kSumBags) sizes.data<int64_t>()[b] = bag.size;
-    if (mode != kMeanBags || bag.size == 0) continue;
-    for (double& value : bag.values) value /= static_cast<double>(bag.size);
+    if (mode == kMeanBags) bag.average();
   }
   return Tensors{narrowed(std::move(output)), bag_of, sizes, winners};
 }

@@ -53,7 +53,8 @@ struct Sampler {
 
   /// The nearest pixel depends on how ATen rounds a position; an interpolated value hardly does.
   double rounded(double value) const {
-    return interpolation == Interpolation::Nearest ? narrow(value, math_type(dtype)) : value;
+    return interpolation == Interpolation::Nearest && !is_half(dtype) ? narrow(value, dtype)
+                                                                      : value;
   }
 
   Tap tap(double pixel, double weight) const {

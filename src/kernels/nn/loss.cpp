@@ -37,7 +37,8 @@ double smooth_l1(double self, double target, double beta) {
 
 double smooth_l1_slope(double self, double target, double beta) {
   const double gap = self - target;
-  return gap <= -beta ? -1 : gap >= beta ? 1 : gap / beta;
+  if (gap <= -beta) return -1;
+  return gap >= beta ? 1 : gap / beta;
 }
 
 /// ATen bounds the logarithms, and the derivative's denominator.
@@ -141,6 +142,7 @@ Expected<Tensor> smooth_l1_loss(const Tensor& self, const Tensor& target, int64_
 
 Expected<Tensor> smooth_l1_loss_backward(const Tensor& grad_output, const Tensor& self,
                                          const Tensor& target, int64_t reduction, double beta) {
+  if (!(beta >= 0)) return reject("beta must not be negative");
   return gradient(terms(self, target, common_dtype(self, target), smooth_l1_slope, beta),
                   grad_output, self, reduction);
 }

@@ -67,6 +67,8 @@ Expected<Tensor> nll_loss_backward(const Tensor& grad_output, const Tensor& self
              : grad_output.numel() != 1 || grad_output.ndim() > 1) {
     return reject("grad_output does not have the loss's shape");
   }
+  if (target.ndim() == 1 && target.size(0) != self.size(0))
+    return mismatch(self.shape(), target.shape());
   if (total_weight.numel() != 1) return reject("total_weight must have one element");
   if (const Status same = check_dtypes(self.dtype(), {&grad_output, &total_weight}); !same)
     return same.rejection();

@@ -74,8 +74,9 @@ Blend blend(const Axis& axis, int64_t index, double step, bool align_corners) {
   const double corner_step =
       static_cast<double>(axis.in - 1) / static_cast<double>(std::max<int64_t>(axis.out - 1, 1));
   const double source = align_corners ? corner_step * at : std::max(step * (at + 0.5) - 0.5, 0.0);
-  const int64_t low = std::min(static_cast<int64_t>(source), axis.in - 1);
-  const double fraction = std::min(source - static_cast<double>(low), 1.0);
+  // ATen picks the neighbours in float32, whatever the dtype.
+  const int64_t low = std::min(static_cast<int64_t>(static_cast<float>(source)), axis.in - 1);
+  const double fraction = std::clamp(source - static_cast<double>(low), 0.0, 1.0);
   return {{low, std::min(low + 1, axis.in - 1)}, {1 - fraction, fraction}};
 }
 
