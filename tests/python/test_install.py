@@ -32,6 +32,8 @@ def shell(work):
         "CCACHE_BASEDIR": str(work),
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "CMAKE_GENERATOR": "Ninja",
+        # scikit-build-core would call the same compiler by another name, which ccache tells apart.
+        "CXX": os.environ.get("CXX", "c++"),
         "SKBUILD_BUILD_DIR": "build",
         "TMPDIR": str(work),
     }
