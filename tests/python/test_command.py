@@ -62,13 +62,13 @@ def test_a_crash_or_a_hang_costs_one_job(tmp_path):
         ("faulty.hang", {"x": VECTOR}, "S(0) -> S(0)"),
         ("faulty.scribble", {"x": VECTOR, "y": VECTOR}, "P(max), R -> P(max)"),
     )
-    flags = ["--import", FAULTY, "--jobs", "1", "--time-limit", "10", "--json", "-"]
+    flags = ["--import", FAULTY, "--jobs", "1", "--time-limit", "4", "--json", "-"]
     done = command("check", claims, *flags, cwd=tmp_path)
     crash, chatter, hang, scribble = json.loads(done.stdout)["results"]
     assert done.returncode == 3
     assert "signal 9" in crash["error"]
     assert "faulty.crash.default(x=float32[4], code=9)" in crash["error"]
-    assert "time limit of 10 s while running faulty.hang.default" in hang["error"]
+    assert "time limit of 4 s while running faulty.hang.default" in hang["error"]
     assert chatter["rules"][0]["verdict"] == scribble["rules"][0]["verdict"] == "holds"
 
 

@@ -63,7 +63,7 @@ template <>
 struct python_name<shardcheck::Mesh> : python_name<shardcheck::Shape> {};
 
 template <class T>
-struct type_caster<T, std::enable_if_t<(sizeof(python_name<T>::kText) > 0), int>> {
+struct type_caster<T, decltype(python_name<T>::kText, int())> {
   NB_TYPE_CASTER(T, python_name<T>::kText)
 
   bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {

@@ -19,7 +19,7 @@ bool take(nb::handle object, Value& value) {
   return true;
 }
 
-const Shape& checked(const Shape& shape) {
+Shape checked(const Shape& shape) {
   if (is_valid_shape(Ints(shape.begin(), shape.end()))) return shape;
   throw InputError("the shape " + to_string(shape) + " has a negative size or over " +
                    std::to_string(kMaxElements) + " elements");

@@ -62,7 +62,7 @@ dlpack::dtype_code code_of(DType dtype) {
 
 constexpr size_t kDTypeCount = static_cast<size_t>(DType::Complex128) + 1;
 
-const std::array<dlpack::dtype, kDTypeCount> kDLPackTypes = [] {
+const std::array<dlpack::dtype, kDTypeCount> kDLPackTypes = []() noexcept {
   std::array<dlpack::dtype, kDTypeCount> types;
   for (size_t i = 0; i < kDTypeCount; ++i) {
     const auto dtype = static_cast<DType>(i);
@@ -89,6 +89,8 @@ bool is_row_major(const ArrayView& array) {
   }
   return true;
 }
+
+// NOLINTBEGIN(bugprone-signed-char-misuse): an int8 is a number, and keeps its sign.
 
 /// Copies dimensions `dim` and later, and returns the end of what it wrote.
 template <class Narrow, class Wide>
@@ -133,6 +135,8 @@ Tensor read_array(const ArrayView& array) {
   });
   return tensor;
 }
+
+// NOLINTEND(bugprone-signed-char-misuse)
 
 void write_elements(const Tensor& tensor, void* destination) {
   with_cell_types(tensor.dtype(), [&]<class Narrow, class Wide>() {

@@ -95,7 +95,7 @@ class TorchKernel final : public PythonKernel {
         pool_(std::move(pool)) {
     for (const nb::handle value : args) add_argument(value);
     for (const auto& [name, value] : kwargs) add_argument(value);
-    if (kwargs.size() > 0) keywords_ = nb::tuple(kwargs.keys());
+    if (!kwargs.empty()) keywords_ = nb::tuple(kwargs.keys());
     lent_.resize(slots_.size());
   }
 

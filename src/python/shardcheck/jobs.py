@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import json
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable
@@ -13,6 +14,9 @@ from shardcheck import _core
 from shardcheck.imports import load_all
 
 T = TypeVar("T")
+
+# `custom_op` imports it on the first call, and so do the meta kernels that vet empty shards.
+_NEEDS_DYNAMO = re.compile(r"(?!aten\.|prims\.)|aten\.native_|.*_backward")
 
 
 def require_torch() -> None:
@@ -38,8 +42,7 @@ def modules_for(texts: Iterable[str]) -> list[str]:
             modules.add("shardcheck.pytorch.samples.sampler")
         if job["op"].startswith("aten.") and "args" not in job:
             modules.add("torch.testing._internal.common_methods_invocations")
-        if "_backward" in job["op"] or job["op"].startswith("aten.native_"):
-            # Their meta kernels, which vet empty shards, import it.
+        if _NEEDS_DYNAMO.match(job["op"]):
             modules.add("torch._dynamo")
         if job["kind"].startswith("audit"):
             # DTensor imports Dynamo when it first infers a shape.

@@ -18,7 +18,7 @@ T = TypeVar("T")
 # These have no tag, unlike the random operators.
 _UNINITIALISED = re.compile(r"(aten|prims)\.(_?(new_)?empty|_?resize)")
 # A random operator draws nothing while one of these arguments is zero or false.
-_RANDOMNESS_SWITCHES = ("dropout_p", "dropout", "train", "training")
+_RANDOMNESS_SWITCHES = ("p", "dropout_p", "dropout", "train", "training")
 
 # What `shardcheck.example` has been given, by operator.
 declared_examples: dict[str, list[Call]] = {}
