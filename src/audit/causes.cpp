@@ -14,6 +14,7 @@ constexpr int kMostInferredFacts = 2;
 /// In nats. A wrong rule often survives its few trials, so a smaller gain is likely chance.
 constexpr double kClearGain = 3;
 constexpr int kTurnsOfAForm = 12;
+constexpr int kTurnsOfARaisingForm = 4;
 /// A fault in the dispatcher shows under many placements, and each is slow to look into.
 constexpr int kLeastDispatchTurns = 6;
 constexpr int kCallsForADispatchTurn = 30;
@@ -46,8 +47,9 @@ auto precedence(const Outcome& outcome) {
   const Counterexample& example = outcome.failure->counterexample;
   int64_t elements = 0;
   for (const TensorSpec* tensor : example.call.tensors()) elements += 1 + numel(tensor->shape);
-  return std::tuple(class_of(example), example.mesh.axes(), outcome.failure->lane, outcome.oddities,
-                    elements);
+  const bool degenerate = has_empty_shard({example.call, example.mesh, example.rule.inputs});
+  return std::tuple(class_of(example), degenerate, example.mesh.axes(), outcome.failure->lane,
+                    outcome.oddities, elements);
 }
 
 }  // namespace
@@ -62,7 +64,9 @@ std::optional<Outcome> Unexplained::next() {
   while (!outcomes_.empty() && outcomes_.back().failure) {
     Outcome failed = std::move(outcomes_.back());
     outcomes_.pop_back();
-    if (++turns_[{failed.forms, raises(failed)}] <= kTurnsOfAForm) return failed;
+    if (++turns_[{failed.forms, raises(failed)}] <=
+        (raises(failed) ? kTurnsOfARaisingForm : kTurnsOfAForm))
+      return failed;
   }
   return std::nullopt;
 }
@@ -104,6 +108,7 @@ std::vector<JudgedRule> find_causes(const Operator& op, Subject& subject,
   std::vector<JudgedRule> findings;
   // Each by its forms, whether it raises, and what it needs or its whole condition.
   std::set<std::tuple<std::vector<std::string>, bool, Facts>> known;
+  std::set<std::string> examples;
   int dispatch_turns = kLeastDispatchTurns + (request.settings.calls / kCallsForADispatchTurn);
   Unexplained unexplained(std::move(outcomes));
   while (const auto failed = unexplained.next()) {
@@ -119,7 +124,10 @@ std::vector<JudgedRule> find_causes(const Operator& op, Subject& subject,
     if (!known.contains({forms, raises(*failed), condition})) {
       auto finding = establish(op, subject, plain->suspect, {true, condition, request.confirm});
       if (!finding) continue;
-      findings.push_back(std::move(*finding));
+      if (examples.insert(finding->kind + to_string(finding->judgement.counterexample->call))
+              .second) {
+        findings.push_back(std::move(*finding));
+      }
       known.insert({{forms, raises(*failed), condition}, {forms, raises(*failed), plain->needs}});
     }
     unexplained.account_for(*failed, condition);

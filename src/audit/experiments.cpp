@@ -47,13 +47,8 @@ std::optional<Suspect> probe_broken(const Operator& op, Subject& subject, const 
   const Placed placed{call, mesh, all_replicated(call, mesh)};
   if (subject.ask(placed).kind != Answer::Kind::Broken) return std::nullopt;
   const Context context = context_of_rules(subject);
-  auto suspect = suspect_in(dispatch({op, subject, context, Raising::Refutes}, placed, settings, 1),
-                            Suspect::Lane::Dispatch, context);
-  if (suspect) {
-    Counterexample& example = suspect->counterexample;
-    example.rule.outputs.resize(example.expected.size(), replicated(mesh));
-  }
-  return suspect;
+  return suspect_in(dispatch({op, subject, context, Raising::Refutes}, placed, settings, 1),
+                    Suspect::Lane::Dispatch, context);
 }
 
 std::optional<Suspect> suspect_in(Judgement judgement, Suspect::Lane lane, const Context& context) {

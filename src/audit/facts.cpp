@@ -182,6 +182,13 @@ Facts facts_of(const Schema& schema, const Placed& placed) {
   return facts;
 }
 
+bool has_empty_shard(const Placed& placed) {
+  const auto is_filled = [&](const TensorSpec* tensor, const Layout& layout) {
+    return numel(local_shape(tensor->shape, layout, placed.mesh, placed.mesh.ranks() - 1)) > 0;
+  };
+  return !std::ranges::equal(placed.call.tensors(), placed.inputs, is_filled);
+}
+
 std::string dtype_families(const Call& call) {
   std::vector<std::string_view> families;
   for (const Argument& arg : call.args) {

@@ -23,6 +23,8 @@ Facts placement_facts(const Call& call, const Mesh& mesh, const Inputs& inputs);
 /// Both.
 Facts facts_of(const Schema& schema, const Placed& placed);
 
+bool has_empty_shard(const Placed& placed);
+
 /// The dtypes of a call, coarsely: "float, integer".
 std::string dtype_families(const Call& call);
 

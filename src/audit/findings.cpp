@@ -1,6 +1,7 @@
 #include "audit/findings.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "audit/lanes.h"
@@ -31,11 +32,33 @@ DispatchLane dispatch_for(const Operator& op, Subject& subject, const Counterexa
 
 std::optional<Counterexample> reproduce(const Operator& op, Subject& subject,
                                         const Counterexample& example, const Context& context) {
-  return replay(dispatch_for(op, subject, example, context), example).counterexample;
+  auto real = replay(dispatch_for(op, subject, example, context), example).counterexample;
+  if (!real || real->reason == Reason::Error) return real;
+  // A misshapen shard may do no harm, so the result that a user would gather must be wrong too.
+  Context gathering = context;
+  gathering.gathers = true;
+  const DispatchLane lane(op, subject, gathering, Raising::Refutes);
+  return replay(lane, example).counterexample ? real : std::nullopt;
 }
 
-bool meets(const Facts& condition, const Schema& schema, const Placed& placed) {
-  return has_facts(facts_of(schema, placed), condition);
+/// Shrinks the call too, if the treatment allows, but never into another fault or a misuse.
+Counterexample shrunk(const Lane& lane, const Counterexample& example, const Treatment& treatment,
+                      const std::function<bool(const Placed&, const Rule&)>& is_claimed,
+                      int budget) {
+  const bool had_empty_shard = has_empty_shard(placed_in(example));
+  std::map<std::string, bool> answers;
+  const auto allowed = [&](const Call& call, const Mesh& mesh, const Rule& rule) {
+    const Placed placed{call, mesh, rule.inputs};
+    const auto [answer, is_new] = answers.try_emplace(to_string(call) + to_string(mesh));
+    if (is_new) {
+      answer->second = has_facts(facts_of(lane.schema(), placed), treatment.condition) &&
+                       (had_empty_shard || !has_empty_shard(placed)) && is_claimed(placed, rule);
+    }
+    return answer->second;
+  };
+  const Counterexample smaller = shrink(lane, example, {treatment.open, allowed, budget});
+  return resizes_destination(lane.schema(), smaller) ? shrink(lane, example, {false, {}, budget})
+                                                     : smaller;
 }
 
 bool has_non_finite_input(const Counterexample& example) {
@@ -59,41 +82,28 @@ std::optional<Suspect> dispatched(const Operator& op, Subject& subject, const Su
   return std::nullopt;
 }
 
-std::optional<Suspect> settle_dispatch(const Operator& op, Subject& subject, const Suspect& suspect,
-                                       const Treatment& treatment) {
-  auto real = dispatched(op, subject, suspect);
-  if (!real) return std::nullopt;
-  Counterexample& example = real->counterexample;
-  const auto same_fault = [&](const Call& call, const Mesh& mesh, const Rule& rule) {
-    const Placed placed{call, mesh, rule.inputs};
-    return meets(treatment.condition, op.schema(), placed) &&
-           (example.reason != Reason::Error || subject.ask(placed).kind == Answer::Kind::Broken);
-  };
-  example = shrink(dispatch_for(op, subject, example, real->context), example,
-                   {treatment.open && !real->context.after, same_fault, kDispatchShrinks});
-  return real;
-}
-
-/// Shrinks in the rule lane, which is far cheaper than dispatch.
-std::optional<Suspect> settle_rule(const Operator& op, Subject& subject, Suspect suspect,
-                                   const Treatment& treatment) {
+/// A suspect of the rule lane shrinks there, which is far cheaper than in dispatch.
+std::optional<Suspect> settled(const Operator& op, Subject& subject, Suspect suspect,
+                               Treatment treatment) {
+  const Suspect given = suspect;
   Counterexample& example = suspect.counterexample;
-  const Counterexample unshrunk = example;
-  const RuleLane lane(op, subject, subject.ask(placed_in(example)).rewrites_arguments);
-  std::map<std::string, bool> answers;
-  const auto still_claimed = [&](const Call& call, const Mesh& mesh, const Rule& rule) {
-    const Placed placed{call, mesh, rule.inputs};
-    const auto [entry, is_new] =
-        answers.try_emplace(to_string(call) + to_string(mesh) + to_string(rule));
-    if (is_new && meets(treatment.condition, op.schema(), placed)) {
-      entry->second = subject.ask(placed).rule == rule;
-    }
-    return entry->second;
-  };
-  example = shrink(lane, unshrunk, {treatment.open, still_claimed, kRuleShrinks});
+  if (suspect.lane == Suspect::Lane::Rule) {
+    const RuleLane lane(op, subject, subject.ask(placed_in(example)).rewrites_arguments);
+    const auto is_claimed = [&](const Placed& placed, const Rule& rule) {
+      return subject.ask(placed).rule == rule;
+    };
+    example = shrunk(lane, example, treatment, is_claimed, kRuleShrinks);
+  } else {
+    const bool raised = example.reason == Reason::Error;
+    const auto is_claimed = [&](const Placed& placed, const Rule&) {
+      return !raised || subject.ask(placed).kind == Answer::Kind::Broken;
+    };
+    treatment.open = treatment.open && !suspect.context.after;
+    example = shrunk(dispatch_for(op, subject, example, suspect.context), example, treatment,
+                     is_claimed, kDispatchShrinks);
+  }
   if (auto real = dispatched(op, subject, suspect)) return real;
-  example = unshrunk;
-  return dispatched(op, subject, suspect);
+  return dispatched(op, subject, given);
 }
 
 /// Without the `out=` tensors, which follow the outputs, so that sibling overloads fold.
@@ -118,9 +128,7 @@ Notes notes_on(const Context& context, const Facts& condition, const Schema& sch
 
 std::optional<JudgedRule> establish(const Operator& op, Subject& subject, const Suspect& suspect,
                                     const Treatment& treatment) {
-  const auto real = suspect.lane == Suspect::Lane::Rule
-                        ? settle_rule(op, subject, suspect, treatment)
-                        : settle_dispatch(op, subject, suspect, treatment);
+  const auto real = settled(op, subject, suspect, treatment);
   if (!real) return std::nullopt;
   const Counterexample& example = real->counterexample;
   JudgedRule finding = reported({.rule = example.rule,
@@ -147,6 +155,18 @@ std::optional<Counterexample> as_claimed(const Operator& op, Subject& subject,
   if (!answer.claims(example.rule.inputs)) return std::nullopt;
   example.rule = answer.rule;
   return replay(RuleLane(op, subject, answer.rewrites_arguments), example).counterexample;
+}
+
+bool resizes_destination(const Schema& schema, const Counterexample& example) {
+  size_t output = 0;
+  for (const Argument& arg : example.call.args) {
+    const Parameter& parameter = *schema.find(arg.name);
+    if (!parameter.keyword_only || !parameter.type.mutated || !arg.value.is<TensorSpec>()) continue;
+    if (output < example.expected.size() &&
+        example.expected[output++].shape() != arg.value.as<TensorSpec>().shape)
+      return true;
+  }
+  return false;
 }
 
 FaultClass class_of(const Counterexample& example) {

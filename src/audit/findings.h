@@ -40,6 +40,9 @@ std::optional<JudgedRule> establish(const Operator& op, Subject& subject, const 
 std::optional<Counterexample> as_claimed(const Operator& op, Subject& subject,
                                          Counterexample example);
 
+/// Whether an `out=` tensor has another shape than its result, which PyTorch deprecates.
+bool resizes_destination(const Schema& schema, const Counterexample& example);
+
 FaultClass class_of(const Counterexample& example);
 
 /// The context that a finding's notes give.

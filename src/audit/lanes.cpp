@@ -1,8 +1,6 @@
 #include "audit/lanes.h"
 
-#include <algorithm>
-
-#include "mesh/shards.h"
+#include "audit/facts.h"
 
 namespace shardcheck::audit {
 namespace {
@@ -28,14 +26,6 @@ class NoKernel final : public MeshKernel {
   }
 };
 
-bool has_empty_shard(const Distribution& distribution) {
-  const Mesh& mesh = distribution.mesh;
-  const auto is_filled = [&](const TensorSpec* tensor, const Layout& layout) {
-    return numel(local_shape(tensor->shape, layout, mesh, mesh.ranks() - 1)) > 0;
-  };
-  return !std::ranges::equal(distribution.call.tensors(), distribution.rule.inputs, is_filled);
-}
-
 Placed placed_by(const Distribution& distribution) {
   return {distribution.call, distribution.mesh, distribution.rule.inputs};
 }
@@ -43,7 +33,7 @@ Placed placed_by(const Distribution& distribution) {
 }  // namespace
 
 std::unique_ptr<MeshKernel> Lane::distribute(const Distribution& distribution) const {
-  if (subject_.avoids_empty_shards && has_empty_shard(distribution))
+  if (subject_.avoids_empty_shards && has_empty_shard(placed_by(distribution)))
     return std::make_unique<NoKernel>();
   return kernel_for(distribution);
 }

@@ -193,15 +193,15 @@ class Simplifier {
     return {attempt(plainer), plainer};
   }
 
-  /// Moves on to `placed` if it fails as the suspect does. `Holds` says that all is well there.
+  /// Moves on to `placed` if it fails as the suspect does. `Holds` says that this fault is gone.
   Verdict attempt(const Placed& placed) {
     Judgement judgement = rerun(placed);
     if (!judgement.counterexample) return judgement.verdict;
     const FaultClass was = class_of(best_.counterexample);
     const FaultClass is = class_of(*judgement.counterexample);
-    if (is > was || (is == FaultClass::Raises) != (was == FaultClass::Raises)) {
-      return Verdict::Inconclusive;
-    }
+    if (resizes_destination(op_.schema(), *judgement.counterexample)) return Verdict::Inconclusive;
+    if (is > was || (is == FaultClass::Raises) != (was == FaultClass::Raises))
+      return Verdict::Holds;
     best_.counterexample = std::move(*judgement.counterexample);
     placed_ = placed;
     return Verdict::Refuted;

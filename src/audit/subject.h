@@ -59,6 +59,8 @@ struct Context {
   bool inference_mode = false;
   /// A call that is made first, on the same tensors. Otherwise the system's caches are empty.
   std::optional<Call> after;
+  /// Whether the system then gathers each output, so that every rank has it whole.
+  bool gathers = false;
 };
 
 enum class Ranks : uint8_t { Threads, Processes };

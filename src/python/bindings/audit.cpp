@@ -83,7 +83,8 @@ void bind_audit(nb::module_& module) {
 
   nb::class_<Context>(module, "Context")
       .def_ro("inference_mode", &Context::inference_mode)
-      .def_ro("after", &Context::after);
+      .def_ro("after", &Context::after)
+      .def_ro("gathers", &Context::gathers);
 
   const auto because = [](Answer::Kind kind) {
     return

@@ -18,5 +18,6 @@ def _is_audited(name: str) -> bool:
     # PyTorch takes a composite operator apart before DTensor sees it, except in inference mode.
     if internals.is_composite(overload) or not name.startswith("aten."):
         return False
-    parameters = TorchOperator(name).schema.parameters
-    return any(p.type == "Tensor" and not p.keyword_only for p in parameters)
+    tensors = [p for p in TorchOperator(name).schema.parameters if p.type == "Tensor"]
+    # DTensor can seldom trace the decomposition of an out= overload.
+    return bool(tensors) and not any(p.keyword_only and p.is_mutated for p in tensors)

@@ -31,6 +31,7 @@ class Task:
     calls: list[Template]
     inputs: list[Piece]
     inference_mode: bool
+    gathers: bool
     cold: bool
 
 
@@ -49,10 +50,11 @@ def perform(task: Task, mesh: DeviceMesh) -> list[Piece]:
     if task.cold:
         internals.clear_caches()
     with torch.inference_mode(task.inference_mode):
-        return [_call(template, task.inputs, mesh) for template in task.calls][-1]
+        outputs = [_call(template, task.inputs, mesh) for template in task.calls][-1]
+        return [_piece_of(output, mesh, task.gathers) for output in outputs]
 
 
-def _call(template: Template, inputs: list[Piece], mesh: DeviceMesh) -> list[Piece]:
+def _call(template: Template, inputs: list[Piece], mesh: DeviceMesh) -> list[torch.Tensor]:
     tensors = [
         internals.distribute(piece.local.clone(), mesh, piece.placements, piece.shape)
         for piece in inputs
@@ -60,12 +62,13 @@ def _call(template: Template, inputs: list[Piece], mesh: DeviceMesh) -> list[Pie
     args, kwargs = template.fill(tensors)
     returned = find_overload(template.op)(*args, **kwargs)
     outputs = [*flatten(returned), *(tensors[position] for position in template.written)]
-    return [_piece_of(output, mesh) for output in outputs if isinstance(output, torch.Tensor)]
+    return [output for output in outputs if isinstance(output, torch.Tensor)]
 
 
-def _piece_of(output: torch.Tensor, mesh: DeviceMesh) -> Piece:
-    if isinstance(output, DTensor):
+def _piece_of(output: torch.Tensor, mesh: DeviceMesh, gathered: bool) -> Piece:
+    local, placements = output, [Replicate()] * mesh.ndim
+    if isinstance(output, DTensor) and gathered:
+        local = output.full_tensor().clone()
+    elif isinstance(output, DTensor):
         local, placements = internals.local_part(output)
-    else:
-        local, placements = output, [Replicate()] * mesh.ndim
     return Piece(local, placements, tuple(output.shape), output.dtype)

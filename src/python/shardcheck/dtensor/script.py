@@ -47,7 +47,8 @@ def main(rank, store):
 {before}        actual = call(*(distribute(full, *how) for full, how in zip(fulls, placed)))
         expected = call(*fulls)
         assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), actual
-        torch.testing.assert_close(actual.full_tensor(), expected, rtol=1e-6, atol=0)
+        gathered = actual.full_tensor()
+        torch.testing.assert_close(gathered, expected, rtol=1e-6, atol=0)
     dist.destroy_process_group()
 
 

@@ -48,7 +48,13 @@ class DTensorSubject(Propagator):
         def task_for(inputs: list[Tensor]) -> Task:
             locals_ = [tensor.to_torch() for tensor in inputs]
             pieces = map(Piece, locals_, placements, shapes, (local.dtype for local in locals_))
-            return Task(calls, list(pieces), context.inference_mode, cold=self._cached != key)
+            return Task(
+                calls,
+                list(pieces),
+                context.inference_mode,
+                context.gathers,
+                cold=self._cached != key,
+            )
 
         def run_all_ranks(_: list[Tensor], run: MeshRun) -> None:
             tasks = [task_for(inputs) for inputs in run.inputs]
