@@ -62,7 +62,7 @@ dlpack::dtype_code code_of(DType dtype) {
 
 constexpr size_t kDTypeCount = static_cast<size_t>(DType::Complex128) + 1;
 
-const std::array<dlpack::dtype, kDTypeCount> kDLPackTypes = []() noexcept {
+std::array<dlpack::dtype, kDTypeCount> list_dlpack_types() noexcept {
   std::array<dlpack::dtype, kDTypeCount> types;
   for (size_t i = 0; i < kDTypeCount; ++i) {
     const auto dtype = static_cast<DType>(i);
@@ -71,7 +71,9 @@ const std::array<dlpack::dtype, kDTypeCount> kDLPackTypes = []() noexcept {
                 .lanes = 1};
   }
   return types;
-}();
+}
+
+const auto kDLPackTypes = list_dlpack_types();
 
 DType from_dlpack(dlpack::dtype dtype) {
   const auto* found = std::ranges::find(kDLPackTypes, dtype);
