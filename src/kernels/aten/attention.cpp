@@ -18,7 +18,6 @@ Expected<Tensor> ungrouped(const Tensor& grouped, const Tensor& query) {
   const int dim = grouped.ndim() - 3;
   const int64_t groups = grouped.size(dim);
   const int64_t heads = query.size(query.ndim() - 3);
-  if (groups == heads) return grouped;
   if (groups == 0 || heads % groups != 0) return reject("the heads do not form whole groups");
   Shape shape = grouped.shape();
   shape.insert(dim + 1, 1);
@@ -77,7 +76,8 @@ Expected<Tensor> attention(const Tensor& query, const Tensor& key, const Tensor&
   if (dropout != 0) return reject("dropout is random; use --kernels torch");
   const Status valid = check_attention(query, key, value, mask, is_causal);
   if (!valid) return valid.rejection();
-  if (query.numel() == 0 || key.numel() == 0 || value.numel() == 0) {
+  // As in ATen, no values give zeros whatever the other sizes are.
+  if (value.numel() == 0) {
     return Tensor::zeros(query.dtype(),
                          resized(query.shape(), query.ndim() - 1, value.shape().back()));
   }

@@ -93,8 +93,8 @@ Expected<Tensor> vector_norm(const Tensor& self, double order, OptionalDims dim,
   if (reduction.count() == 0 && (order < 0 || order == HUGE_VAL)) {
     return reject("this norm of no elements is undefined");
   }
-  // The norm of one element is its size, even where its power would overflow.
-  if (reduction.count() == 1 && order != 0) order = HUGE_VAL;
+  // Along dimensions of size 1 ATen takes no powers, which might overflow.
+  if (reduction.count() == 1 && self.ndim() > 0 && order != 0) order = HUGE_VAL;
   const auto step = [order](double total, double x) {
     const double size = std::abs(x);
     if (order == 2) return total + x * x;

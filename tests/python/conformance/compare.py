@@ -10,7 +10,7 @@ from shardcheck.pytorch.operators import TorchOperator
 
 TRIALS_PER_CALL = 3
 # These trust their callers: on operands that do not agree they go out of bounds or crash.
-UNCHECKED = re.compile(r"backward|batch_norm|embedding_bag|pdist|binary_cross_entropy")
+UNCHECKED = re.compile(r"attention|backward|batch_norm|embedding_bag|pdist|binary_cross_entropy")
 FLOATS = (DType.float16, DType.bfloat16, DType.float32, DType.float64)
 # In units of the dtype's epsilon. Libraries' special functions are a few units off.
 TOLERANCE = {torch.float16: 2, torch.bfloat16: 2, torch.float32: 32, torch.float64: 4096}

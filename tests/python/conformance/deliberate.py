@@ -10,9 +10,9 @@ PRODUCTS = {f"aten.{name}.default" for name in ("mm", "bmm", "mv", "addmm", "add
 
 def is_deliberate(found):
     if isinstance(found.ours, str):
-        rules = [_skipped_check, is_deliberate_rejection]
+        rules = [_odd_bias, _masked_put, _skipped_check, is_deliberate_rejection]
     elif isinstance(found.theirs, str):
-        rules = [_empty_product]
+        rules = [_odd_bias, _masked_put, _empty_product]
     else:
         rules = [
             _empty_product,
@@ -40,8 +40,6 @@ def _has_empty_input(found):
 
 def _skipped_check(found):
     """PyTorch takes a shortcut before it checks the dtypes, a scalar or a count."""
-    if found.op == "aten.index_put.default":
-        return found.inputs[1].dtype == torch.bool and found.inputs[-1].numel() == 1
     if found.op == "aten.repeat.default":
         return min(found.call["repeats"]) < 0 and _has_empty_input(found)
     if found.ours.startswith("a scalar does not fit"):
@@ -49,6 +47,20 @@ def _skipped_check(found):
             found.theirs[0].numel() == 1 and found.theirs[0].isinf().all()
         )
     return found.ours.startswith(("expected", "not implemented")) and _has_empty_input(found)
+
+
+def _masked_put(found):
+    """PyTorch hands one value under a mask to `masked_fill`, which has other checks."""
+    if found.op != "aten.index_put.default" or found.inputs[-1].numel() != 1:
+        return False
+    return found.inputs[1].dtype in (torch.bool, torch.uint8)
+
+
+def _odd_bias(found):
+    """Unless a vector is added to a matrix's features, the checks depend on the input's ndim."""
+    if found.op != "aten.linear.default" or len(found.inputs) != 3:
+        return False
+    return (found.inputs[1].ndim, found.inputs[2].ndim) != (2, 1)
 
 
 def _empty_product(found):
