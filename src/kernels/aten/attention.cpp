@@ -76,8 +76,8 @@ Expected<Tensor> attention(const Tensor& query, const Tensor& key, const Tensor&
   if (dropout != 0) return reject("dropout is random; use --kernels torch");
   const Status valid = check_attention(query, key, value, mask, is_causal);
   if (!valid) return valid.rejection();
-  // As in ATen, no values give zeros whatever the other sizes are.
-  if (value.numel() == 0) {
+  // As in ATen, no values or no queries give zeros, whatever the other sizes are.
+  if (value.numel() == 0 || query.size(query.ndim() - 2) == 0) {
     return Tensor::zeros(query.dtype(),
                          resized(query.shape(), query.ndim() - 1, value.shape().back()));
   }
@@ -88,7 +88,7 @@ Expected<Tensor> attention(const Tensor& query, const Tensor& key, const Tensor&
 
   auto scores = multiply(query, transposed(*keys));
   if (!scores) return scores;
-  const double usual = 1 / std::sqrt(static_cast<double>(query.shape().back()));
+  const double usual = 1 / std::sqrt(std::max<double>(query.shape().back(), 1));
   const Status adjusted = adjust_scores(*scores, scale.value_or(usual), mask, is_causal);
   if (!adjusted) return adjusted.rejection();
   weigh_rows(*scores);

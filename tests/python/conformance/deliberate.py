@@ -18,6 +18,7 @@ def is_deliberate(found):
             _empty_product,
             _unsorted_topk,
             _zero_alpha,
+            _fused_attention,
             _wide_out,
             unasked_gradient,
             order_of_arithmetic,
@@ -88,6 +89,15 @@ def _zero_alpha(found):
     if found.op not in PRODUCTS or found.call.get("alpha") != 0:
         return False
     return not all(factor.isfinite().all() for factor in found.inputs[1:])
+
+
+def _fused_attention(found):
+    """The fused kernel for 4-d operands masks and scales in another order than the plain one."""
+    if "attention" not in found.op or found.inputs[0].ndim != 4:
+        return False
+    if found.call["is_causal"] and found.call["scale"] is not None and found.call["scale"] <= 0:
+        return True
+    return not all(tensor.isfinite().all() for tensor in found.inputs)
 
 
 def _wide_out(found):
