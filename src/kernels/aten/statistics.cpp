@@ -94,7 +94,7 @@ Expected<Tensor> vector_norm(const Tensor& self, double order, OptionalDims dim,
     return reject("this norm of no elements is undefined");
   }
   // Along dimensions of size 1 ATen takes no powers, which might overflow.
-  if (reduction.count() == 1 && self.ndim() > 0 && order != 0) order = HUGE_VAL;
+  if (reduction.count() == 1 && order != 0) order = HUGE_VAL;
   const auto step = [order](double total, double x) {
     const double size = std::abs(x);
     if (order == 2) return total + x * x;

@@ -27,7 +27,11 @@ class Difference:
 
     def in_double_precision(self):
         call = {k: DType.float64 if v in FLOATS else v for k, v in self.call.items()}
-        inputs = [x.double() if x.is_floating_point() else x for x in self.inputs]
+        inputs = self.inputs
+        if "prod." in self.op and self.call.get("dtype") in FLOATS:
+            # The cast comes first, and its errors compound in a product.
+            inputs = [inputs[0].to(self.ours[0].dtype)]
+        inputs = [x.double() if x.is_floating_point() else x for x in inputs]
         torch.set_default_dtype(torch.float64)
         try:
             outcome = _outcome(
@@ -74,7 +78,7 @@ class Twins:
         theirs = _outcome(kernels[1], inputs)
         if ours == theirs or (isinstance(ours, str) and isinstance(theirs, str)):
             return None
-        found = Difference(self.ours.name, call, *map(_to_torch, (inputs, ours, theirs)))
+        found = Difference(self.theirs.name, call, *map(_to_torch, (inputs, ours, theirs)))
         if same_form(found.ours, found.theirs) and self._same_values(found):
             return None
         return found

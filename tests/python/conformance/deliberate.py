@@ -19,6 +19,7 @@ def is_deliberate(found):
             _unsorted_topk,
             _zero_alpha,
             _fused_attention,
+            _norm_of_scalar,
             _wide_out,
             unasked_gradient,
             order_of_arithmetic,
@@ -92,12 +93,19 @@ def _zero_alpha(found):
 
 
 def _fused_attention(found):
-    """The fused kernel for 4-d operands masks and scales in another order than the plain one."""
-    if "attention" not in found.op or found.inputs[0].ndim != 4:
+    """PyTorch's fused kernel masks and scales in another order than the plain one."""
+    if "attention" not in found.op:
         return False
     if found.call["is_causal"] and found.call["scale"] is not None and found.call["scale"] <= 0:
         return True
-    return not all(tensor.isfinite().all() for tensor in found.inputs)
+    return found.inputs[0].ndim == 4 and not all(x.isfinite().all() for x in found.inputs)
+
+
+def _norm_of_scalar(found):
+    """Given a dim, PyTorch raises a 0-d tensor to the power `ord`, which may overflow."""
+    if found.op != "aten.linalg_vector_norm.default" or found.inputs[0].ndim > 0:
+        return False
+    return abs(found.call["ord"]) > 3 and found.ours[0].item() == abs(found.inputs[0].item())
 
 
 def _wide_out(found):
