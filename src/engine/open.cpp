@@ -103,8 +103,9 @@ std::vector<Instance> draw_instances(const Operator& op, const Settings& setting
   for (Call& call : calls) {
     instances.push_back({std::move(call), meshes[instances.size() % meshes.size()]});
   }
-  // An operator with few distinct calls still meets every mesh.
-  for (size_t i = 0, count = instances.size(); count > 0 && count + i < meshes.size(); ++i) {
+  // Every mesh that was asked for gets a call, however few there are.
+  const size_t count = instances.size();
+  for (size_t i = 0; count > 0 && count + i < settings.meshes.size(); ++i) {
     instances.push_back({instances[i % count].call, meshes[count + i]});
   }
   return instances;
