@@ -66,19 +66,31 @@ def check(
 
     The error is `Refuted`, with a counterexample, or `NotJudged`. The arguments are as for
     `discover`, and the default mesh has two ranks along each of the rule's dimensions.
+    A rule may be concrete, general (`S(d) -> S(d) if d not in dim`) or in JAX's factor notation.
     """
     __tracebackhide__ = True
     rules = [rule] if isinstance(rule, str) else list(rule)
     if not rules:
         raise InputError("there is no rule to check")
-    sizes, axes = read_mesh(mesh, _core.Rule.parse(rules[0]).axes)
+    concrete = [text for text in rules if _is_concrete(text)]
+    general = [" ".join(text.split()) for text in rules if text not in concrete]
+    sizes, axes = read_mesh(mesh, _core.Rule.parse(concrete[0]).axes if concrete else 1)
     subject = subject_of(target, args, kwargs, axes, collectives)
     job = {
         "kind": "check",
-        "claims": [{"rule": text} for text in rules],
+        "claims": [{"rule": text} for text in concrete],
+        "options": {"rules": "\n".join(general)} if general else {},
         "settings": {"seed": seed, "trials": trials},
     }
     return _judge(subject, job, sizes, vary, executor).require()
+
+
+def _is_concrete(rule: str) -> bool:
+    try:
+        _core.Rule.parse(rule)
+    except InputError:
+        return False
+    return True
 
 
 def read_mesh(mesh: Mesh | None, default_axes: int) -> tuple[tuple[int, ...] | None, Axes]:
