@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "rules/embedded.h"
-#include "rules/language/instantiate.h"
+#include "rules/language/listing.h"
 #include "rules/language/parse.h"
 
 namespace shardcheck::rules {
@@ -24,18 +24,6 @@ std::vector<std::string> operators_under(const Section::Heading& heading,
     if (found.empty()) throw SyntaxError(heading.column, error.what());
     return found;
   }
-}
-
-/// Whether `rules` also has the rule with R in the place of one of its output Partials.
-bool is_implied(const Rule& rule, const std::vector<Rule>& rules) {
-  for (size_t output = 0; output < rule.outputs.size(); ++output) {
-    const auto& layout = rule.outputs[output];
-    if (!layout || layout->size() != 1 || !is_implied_by_replicas((*layout)[0])) continue;
-    Rule stronger = rule;
-    stronger.outputs[output] = {Placement::replicate()};
-    if (std::ranges::binary_search(rules, stronger, listed_before)) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -82,15 +70,7 @@ std::optional<std::vector<Rule>> look_up(const Entry& entry, const Schema& schem
     if (!count || *count < 0) return std::nullopt;
     site = Site(schema, instance.call, instance.mesh, count);
   }
-  std::vector<Rule> all;
-  for (const GeneralRule& rule : entry.rules) {
-    std::ranges::move(instantiate(rule, site), std::back_inserter(all));
-  }
-  sort_unique(all);
-  std::vector<Rule> listed;
-  std::ranges::copy_if(all, std::back_inserter(listed),
-                       [&](const Rule& rule) { return !is_implied(rule, all); });
-  return listed;
+  return list_rules(entry.rules, site);
 }
 
 Section section_of(const std::string& op, const Inference& inference) {

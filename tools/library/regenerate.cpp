@@ -18,8 +18,8 @@ constexpr rules::Effort kEffort = {.variations = 120,
                                    .rounds = 12,
                                    .attacks = 30,
                                    .least_attacks = 15,
-                                   .final_attacks = 240,
-                                   .least_support = 6,
+                                   .final_attacks = 360,
+                                   .least_share = 0.005,
                                    .wild = true};
 
 rules::Section infer_section(const std::string& name) {

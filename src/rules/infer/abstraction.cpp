@@ -5,13 +5,14 @@
 #include <set>
 
 #include "base/text.h"
+#include "rules/infer/merge.h"
 #include "rules/language/parse.h"
 
 namespace shardcheck::rules {
 namespace {
 
 /// These bound the work on operators with many tensors, or with hundreds of rules on one call.
-constexpr size_t kMostSpellings = 64;
+constexpr size_t kMostSpellings = 128;
 constexpr size_t kMostFactsPerCall = 24;
 constexpr size_t kMostFacts = 1500;
 constexpr int kSpellingsPerFact = 2;
@@ -32,9 +33,17 @@ class Speller {
     for (const auto& layout : rule_.outputs)
       placements.push_back(layout ? (*layout)[0] : Placement{});
     std::span<const Placement> rest = placements;
+    bool anchored = false;
     for (const auto* slots : {&site_.inputs, &site_.outputs}) {
       for (const Slot& slot : *slots) {
         options.push_back(items_for(slot, rest.first(slot.count), slots == &site_.inputs));
+        // The first sharded tensor gives `d` its meaning.
+        if (!anchored && std::ranges::any_of(rest.first(slot.count), &Placement::is_shard)) {
+          std::erase_if(options.back(), [](const std::string& item) {
+            return item != "S(d)" && item != "broadcast(d)";
+          });
+          anchored = true;
+        }
         rest = rest.subspan(slot.count);
       }
     }
@@ -59,7 +68,7 @@ class Speller {
       }
     }
     const auto is_broadcast = [&](const Placement& placement, const TensorSpec* tensor) {
-      return broadcast_placement(site_, slot, *tensor, d_) == placement;
+      return std::ranges::count(broadcast_placements(site_, slot, *tensor, d_), placement) != 0;
     };
     if (is_input && sharded_ && std::ranges::equal(placements, operand->tensors, is_broadcast)) {
       items.insert(items.begin() + (items.empty() ? 0 : 1), "broadcast(d)");
@@ -74,23 +83,22 @@ class Speller {
     for (size_t slot = 0; slot < options.size(); ++slot) {
       const size_t twin = std::ranges::find(options, options[slot]) - options.begin();
       strides[slot] = twin < slot ? strides[twin] : count;
-      if (twin == slot)
-        count = std::min(count * options[slot].size(), kMostSpellings * kMostSpellings);
+      if (twin == slot) count = std::min(count * options[slot].size(), kMostSpellings);
     }
     Texts texts;
-    for (size_t number = 0; number < count && texts.size() < kMostSpellings; ++number) {
+    for (size_t number = 0; number < count; ++number) {
       std::string text;
-      bool anchored = !sharded_;
+
       for (size_t slot = 0; slot < options.size(); ++slot) {
         const std::string& item = options[slot][number / strides[slot] % options[slot].size()];
         const bool is_input = slot < site_.inputs.size();
         const bool list =
             (is_input ? site_.inputs[slot] : site_.outputs[slot - site_.inputs.size()]).list;
-        anchored |= item == "S(d)" || item == "broadcast(d)";
+
         text += slot == site_.inputs.size() ? " -> " : slot == 0 ? "" : ", ";
         text += list ? item + "..." : item;
       }
-      if (anchored) texts.push_back(rule_.rewrite.empty() ? text : text + " with " + rule_.rewrite);
+      texts.push_back(rule_.rewrite.empty() ? text : text + " with " + rule_.rewrite);
     }
     return texts;
   }
@@ -143,16 +151,16 @@ Ballot ballot_of(const Vocabulary& vocabulary, const Case& example, uint32_t fac
   return ballot;
 }
 
-std::vector<Ballot> collect_ballots(const Evidence& evidence, const std::vector<bool>& explained) {
+std::vector<Ballot> collect_ballots(const Evidence& evidence, const Worths& open) {
   std::vector<Ballot> ballots;
   for (const Case& example : evidence.cases()) {
-    Facts open;
+    Facts facts;
     for (uint32_t i = 0; i < example.rules().size(); ++i) {
-      if (!explained[example.first_fact() + i]) open.push_back(example.first_fact() + i);
+      if (open[example.first_fact() + i] > 0) facts.push_back(example.first_fact() + i);
     }
-    const size_t step = 1 + open.size() / kMostFactsPerCall;
-    for (size_t i = 0; i < open.size() && example.output_count() > 0; i += step) {
-      ballots.push_back(ballot_of(evidence.vocabulary(), example, open[i]));
+    const size_t step = 1 + facts.size() / kMostFactsPerCall;
+    for (size_t i = 0; i < facts.size() && example.output_count() > 0; i += step) {
+      ballots.push_back(ballot_of(evidence.vocabulary(), example, facts[i]));
     }
     if (ballots.size() >= kMostFacts) break;
   }
@@ -164,27 +172,6 @@ size_t yield(const GeneralRule& pattern, const Sketch& sketch) {
   Facts facts;
   sketch.example->fit(pattern, sketch.d, facts);
   return facts.size();
-}
-
-/// The rule with its first kind of Partial as a variable over `kinds`, if that is one of them.
-std::optional<GeneralRule> over_kinds(GeneralRule rule, const std::vector<Reduction>& kinds,
-                                      const Schema& schema) {
-  rule.kinds = kinds;
-  rule.kind_variable = schema.find("k") == nullptr ? "k" : "kind";
-  const auto is_order = [](Reduction kind) {
-    return kind == Reduction::Min || kind == Reduction::Max;
-  };
-  std::optional<Reduction> first;
-  for_each_term(rule, [&](Term& term) {
-    if (term.kind != Term::Kind::Fixed || !term.placement.is_partial()) return;
-    const Reduction kind = term.placement.reduction;
-    if (!first) first = kind;
-    if (kind != first && !(is_order(kind) && is_order(*first))) return;
-    term = {.kind = kind == first ? Term::Kind::SameKind : Term::Kind::OppositeKind,
-            .argument = {.kind = Expr::Kind::Name, .name = rule.kind_variable}};
-  });
-  if (!first || std::ranges::count(kinds, *first) == 0) return std::nullopt;
-  return rule;
 }
 
 /// Gives each input in turn the first of the `wider` items with which more holds on the call.
@@ -206,9 +193,8 @@ GeneralRule widen_inputs(GeneralRule rule, const Sketch& sketch, Wider wider) {
 
 }  // namespace
 
-std::vector<Sketch> sketch_facts(const Evidence& evidence, const std::vector<bool>& explained,
-                                 int least_votes) {
-  std::vector<Ballot> ballots = collect_ballots(evidence, explained);
+std::vector<Sketch> sketch_facts(const Evidence& evidence, const Worths& open, int least_votes) {
+  std::vector<Ballot> ballots = collect_ballots(evidence, open);
   std::unordered_map<std::string, int> votes;
   for (const Ballot& ballot : ballots) {
     for (const Spelling& spelling : ballot.spellings) ++votes[spelling.text];
@@ -250,11 +236,14 @@ std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> 
       {Sum, Avg, Min, Max, Product}, {Avg, Min, Max}, {Sum, Avg}, {Min, Max}};
 
   std::vector<GeneralRule> patterns;
-  for (const GeneralRule& base : {sketch.rule, widen_inputs(sketch.rule, sketch, wildcards)}) {
+  const Schema& schema = sketch.example->site().scope.schema();
+  // A wildcard may take the place of the only item that has `d`.
+  for (const GeneralRule& base :
+       {sketch.rule, resolve(widen_inputs(sketch.rule, sketch, wildcards), schema)}) {
     std::vector<GeneralRule> forms = {base};
     for (std::vector<Reduction> family : families) {
       std::erase_if(family, [&](Reduction kind) { return std::ranges::count(kinds, kind) == 0; });
-      const auto form = over_kinds(base, family, sketch.example->site().scope.schema());
+      const auto form = over_kinds(base, family, schema);
       if (form && family.size() > 1 && yield(*form, sketch) > 0) forms.push_back(*form);
     }
     for (const GeneralRule& form : forms) {

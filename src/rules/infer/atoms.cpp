@@ -83,7 +83,10 @@ class Builder {
     add_dims();
     for (const std::string& list : roles_.lists) words_.counts.push_back(read("len({0})", list));
     for (const std::string& dim : first_.empty() ? Names() : roles_.dims) {
-      words_.counts.push_back(read("size({0}, {1})", first_[0], dim));
+      const std::string size = fmt::format("size({}, {})", first_[0], dim);
+      words_.counts.push_back(read("{0}", size));
+      for (const std::string& step : roles_.integers)
+        words_.counts.push_back(read("pieces({0}, {1})", size, step));
     }
     for (const std::string& list : roles_.tensors) words_.counts.push_back(read("len({0})", list));
     for (const std::string& count : roles_.integers) words_.counts.push_back(read("{0}", count));
@@ -124,7 +127,7 @@ class Builder {
   void add_dim_atoms() {
     add(0.8, {"d not in {0}", "d in {0}"}, roles_.dims);
     add(0.9, {"d == 0", "d == 1", "d == 2"});
-    add(1, {"d > 0", "d < 2", "d > 1", "d != 1", "d == 3"});
+    add(1, {"d > 0", "d < 2", "d > 1", "d == 3"});
     add(1,
         {"d < ndim({0}) - 1", "d < ndim({0}) - 2", "d < ndim({0}) - 3", "d == ndim({0}) - 1",
          "d == ndim({0}) - 2"},
@@ -144,6 +147,7 @@ class Builder {
   void add_size_atoms() {
     const Names& tensors = roles_.tensors;
     add(1, {"even({0}, d)", "no_empty_shard({0}, d)"}, tensors);
+    add(1.3, {"size({0}, d) > ranks"}, first_);
     add(1.1, {"size({0}, d) == 1", "size({0}, d) > 1", "numel({0}) > 0"}, groups());
     add(1.2, {"numel({0}) == 1", "numel({0}) == 0", "numel({0}) > 1"}, groups());
     add(1.1,
@@ -152,13 +156,13 @@ class Builder {
     add(1.1, {"size({0}, d) == size({1}, d)", "same_shape({0}, {1})", "ndim({0}) == ndim({1})"},
         tensors, tensors);
     add(1.1, {"broadcasts({0}, d)", "not broadcasts({0}, d)"}, later_tensors());
-    add(1.6,
+    add(2,
         {"ndim({0}) == 0", "ndim({0}) > 0", "ndim({0}) == 1", "ndim({0}) == 2", "ndim({0}) > 1",
          "size({0}, 0) == 1", "size({0}, 1) == 1", "size({0}, -1) == 1", "size({0}, -2) == 1",
          "size({0}, 0) == 0", "size({0}, 1) == 0", "size({0}, -1) == 0", "even({0}, 0)",
          "even({0}, 1)", "no_empty_shard({0}, 0)", "no_empty_shard({0}, 1)"},
         tensors);
-    add(1.8, {"ndim({0}) == 3", "ndim({0}) == 4", "size({0}, -3) == 1", "size({0}, d) <= ranks"},
+    add(2.5, {"ndim({0}) == 3", "ndim({0}) == 4", "size({0}, -3) == 1", "size({0}, d) <= ranks"},
         first_);
     add(1.4, {"numel({0}) == numel({1})"}, first_, later_tensors());
   }
@@ -211,6 +215,9 @@ class Builder {
   }
 
   void add_dtype_atoms() {
+    const bool promotes = roles_.tensors.size() > 1 || has("other") || has("exponent");
+    if (promotes && !has("promoted"))
+      add(0.95, {"promoted is float", "promoted is not small_int", "promoted is not uint8"});
     for (const Names& names : {groups(), roles_.dtypes}) {
       add(1, {"{0} is float", "{0} is not bool", "{0} is not uint8", "{0} is integer"}, names);
       add(1, {"{0} is not small_int"}, names);
@@ -241,7 +248,6 @@ class Builder {
     if (first_.empty()) return;
     offer({"ndim({0}) - 1", "ndim({0}) - 2"}, first_);
     offer({"d + len({0}) - ndim({1})"}, roles_.lists, first_[0]);
-    offer({"d + ndim(inputs) - ndim({0})"}, has("inputs") ? Names() : roles_.tensors);
   }
 
   const Schema& schema_;

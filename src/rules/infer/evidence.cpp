@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rules/language/listing.h"
+
 namespace shardcheck::rules {
 namespace {
 
@@ -49,10 +51,16 @@ Case::Case(const Schema& schema, Observation observation, uint32_t first_fact, i
     : observation_(std::move(observation)),
       output_count_(output_count),
       site_(schema, instance().call, instance().mesh, output_count),
-      first_fact_(first_fact) {
+      first_fact_(first_fact),
+      has_empty_input_(std::ranges::any_of(site_.scope.tensors(), [](const TensorSpec* tensor) {
+        return numel(tensor->shape) == 0;
+      })) {
+  outputs_[hash_inputs(replicated_rule(site_))].assign(output_count, implied_by_replicas());
   for (const Judgement& judgement : observation_.findings.rules) {
     const Rule& rule = judgement.rule;
-    const uint64_t inputs = hash_inputs(rule);
+    const Rule plain = plain_form(rule, site_);
+    if (plain != rule && judgement.verdict != Verdict::Refuted) continue;
+    const uint64_t inputs = hash_inputs(plain);
     const bool holds = judgement.verdict == Verdict::Holds;
     const auto fact = static_cast<uint32_t>(first_fact + rules_.size());
     const Fit fit = holds                                   ? Fit::Good
@@ -89,10 +97,13 @@ Case::Fit Case::fit(const GeneralRule& pattern, int d, Facts& facts) const {
   const size_t before = facts.size();
   Fit worst = Fit::Silent;
   expand(pattern, site_, {d}, [&](const Rule& rule) {
-    worst = std::max(worst, fit(rule, facts));
+    worst =
+        std::max(worst, has_empty_input_ ? fit(plain_form(rule, site_), facts) : fit(rule, facts));
     return worst != Fit::Bad;
   });
-  if (worst == Fit::Bad) facts.resize(before);
+  const auto added = facts.begin() + static_cast<std::ptrdiff_t>(before);
+  std::sort(added, facts.end());
+  facts.erase(worst == Fit::Bad ? added : std::unique(added, facts.end()), facts.end());
   return worst;
 }
 
@@ -101,10 +112,10 @@ Evidence::Evidence(const Operator& op, std::span<const Observation> observations
       vocabulary_(vocabulary_of(op.schema(), calls_of(observations))),
       calls_{AtomTable(vocabulary_.atoms, /*on_dims=*/false)},
       dims_{AtomTable(vocabulary_.atoms, /*on_dims=*/true)} {
-  for (const Observation& observation : observations) add(observation);
+  for (const Observation& observation : observations) add(observation, 1);
 }
 
-void Evidence::add(Observation observation) {
+void Evidence::add(Observation observation, float weight) {
   const auto& [instance, findings] = observation;
   if (instance.mesh.axes() != 1 || (!findings.error.empty() && findings.rules.empty())) return;
   identities_.insert(identity_of(instance));
@@ -117,8 +128,11 @@ void Evidence::add(Observation observation) {
     outputs = findings.rules[0].rule.outputs.size();
   }
   const Case& added =
-      cases_.emplace_back(schema(), std::move(observation), fact_count_, static_cast<int>(outputs));
-  fact_count_ += added.rules().size();
+      cases_.emplace_back(schema(), std::move(observation), static_cast<uint32_t>(worths_.size()),
+                          static_cast<int>(outputs));
+  // A call with hundreds of rules has them by accident, and must not outweigh dozens of plain ones.
+  const auto count = static_cast<float>(added.rules().size());
+  worths_.insert(worths_.end(), added.rules().size(), weight / std::sqrt(count));
   const Scope& scope = added.site().scope;
   calls_.table.add_rows(scope, 0, 1);
   calls_.rows.emplace_back(&added, 0);

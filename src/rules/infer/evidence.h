@@ -12,6 +12,8 @@ namespace shardcheck::rules {
 
 /// A fact is a concrete rule that holds on one call. Facts are numbered across all calls.
 using Facts = std::vector<uint32_t>;
+/// By fact. A copy in which the explained facts are set to 0 says what is left to gain.
+using Worths = std::vector<float>;
 
 /// A call, and what discovery found on it.
 class Case {
@@ -29,8 +31,9 @@ class Case {
 
   const Instance& instance() const { return observation_.instance; }
   const Site& site() const { return site_; }
+
   int output_count() const { return output_count_; }
-  /// The rules that hold; the first of them is fact `first_fact()`.
+  /// The rules that hold, in their plain forms; the first of them is fact `first_fact()`.
   const std::vector<const Rule*>& rules() const { return rules_; }
   uint32_t first_fact() const { return first_fact_; }
 
@@ -41,6 +44,7 @@ class Case {
   int output_count_;
   Site site_;
   uint32_t first_fact_;
+  bool has_empty_input_;
   std::vector<const Rule*> rules_;
   /// By a hash of the rule: its verdict, and its fact if it holds.
   std::unordered_map<uint64_t, std::pair<Fit, uint32_t>> listed_;
@@ -69,14 +73,16 @@ class Evidence {
   /// The operator must outlive it.
   Evidence(const Operator& op, std::span<const Observation> observations);
 
-  /// Ignores a call on a mesh of several axes, and one on which nothing was judged.
-  void add(Observation observation);
+  /// Ignores a call on a mesh of several axes, and one on which nothing was judged. `weight` says
+  /// how much its facts matter; it is 1 for an observed call.
+  void add(Observation observation, float weight);
 
   const Schema& schema() const { return op_.schema(); }
   const Vocabulary& vocabulary() const { return vocabulary_; }
   const std::deque<Case>& cases() const { return cases_; }
   const CallSet& identities() const { return identities_; }
-  uint32_t fact_count() const { return fact_count_; }
+  /// What it is worth to explain each fact.
+  const Worths& worths() const { return worths_; }
 
   const AtomTable& table(const Pattern& pattern) const { return rows_of(pattern).table; }
   const Case& case_of(const Pattern& pattern, size_t row) const {
@@ -98,7 +104,7 @@ class Evidence {
   Vocabulary vocabulary_;
   std::deque<Case> cases_;
   CallSet identities_;
-  uint32_t fact_count_ = 0;
+  Worths worths_;
   /// One row for each call, and one for each of its dimensions.
   Rows calls_;
   Rows dims_;

@@ -60,19 +60,13 @@ class AtomTable::Search {
     double cost = 0;
   };
 
-  double cost_of(const Guard& guard) const {
-    double cost = 0;
-    for (const size_t atom : guard) cost += table_.columns_[atom].atom->cost;
-    return cost;
-  }
-
   static double worth(double wanted, double good, double cost) {
     return (wanted + kWorthOfGoodRow * good) / (1 + kPriceOfCost * cost);
   }
 
   void offer(const Guard& guard) {
     const double value = worth(table_.select(guard, wanted_).count(),
-                               table_.select(guard, good_).count(), cost_of(guard));
+                               table_.select(guard, good_).count(), table_.cost_of(guard));
     if (value <= best_worth_) return;
     best_ = guard;
     best_worth_ = value;
@@ -89,7 +83,7 @@ class AtomTable::Search {
     }
     const int bad_before = bad.count();
     const double spare = table_.select(guard, good_).count() - wanted.count();
-    const double cost_before = cost_of(guard);
+    const double cost_before = table_.cost_of(guard);
     Guard longer = guard;
     longer.push_back(0);
     for (size_t atom = 0; atom < table_.columns_.size(); ++atom) {
@@ -148,6 +142,12 @@ void AtomTable::add_rows(const Scope& scope, int first, int last) {
       rows.push_back(holds);
     }
   }
+}
+
+double AtomTable::cost_of(const Guard& guard) const {
+  double cost = 0;
+  for (const size_t atom : guard) cost += columns_[atom].atom->cost;
+  return cost;
 }
 
 Bits AtomTable::select(const Guard& guard, Bits rows) const {

@@ -23,6 +23,7 @@ class AtomTable {
 
   /// Those of `rows` that satisfy the guard.
   Bits select(const Guard& guard, Bits rows) const;
+  double cost_of(const Guard& guard) const;
   std::vector<Expr> conditions(const Guard& guard) const;
 
   /// A cheap guard that admits many `wanted` rows and no `bad` one. Where that leaves a choice, it

@@ -5,6 +5,8 @@
 
 #include "engine/discover.h"
 #include "rules/infer/learner.h"
+#include "rules/infer/merge.h"
+#include "rules/language/listing.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -14,42 +16,12 @@ constexpr int kTrialsPerCall = 32;
 constexpr int kTrialsPerAttack = 16;
 constexpr size_t kRefutationsPerRule = 2;
 constexpr int kRoundsPerReview = 3;
+/// Variations are there to refute rules, and say little of which rules users will need.
+constexpr float kWeightOfVariation = 0.3F;
 
-/// `rule` with the kinds or the alternatives of `other` too, if they differ in nothing else.
-std::optional<GeneralRule> united(GeneralRule rule, const GeneralRule& other) {
-  const auto items_of = [](auto& whole) {
-    std::vector<decltype(&whole.inputs[0])> items;
-    for (auto* side : {&whole.inputs, &whole.outputs}) {
-      for (auto& item : *side) items.push_back(&item);
-    }
-    return items;
-  };
-  const std::string wanted = to_string(other);
-  const std::vector<Reduction> kinds = std::exchange(rule.kinds, other.kinds);
-  if (to_string(rule) == wanted) {
-    rule.kinds.clear();
-    std::ranges::set_union(kinds, other.kinds, std::back_inserter(rule.kinds));
-    return rule;
-  }
-  rule.kinds = kinds;
-  const auto own = items_of(rule);
-  const auto others = items_of(other);
-  for (size_t i = 0; i < own.size() && own.size() == others.size(); ++i) {
-    const Item item = std::exchange(*own[i], *others[i]);
-    // In a list, alternatives would also allow mixtures.
-    const bool simple = !item.each && item.choices.size() == 1 && rule.variables == other.variables;
-    if (simple && to_string(rule) == wanted) {
-      own[i]->choices.insert(own[i]->choices.begin(), item.choices[0]);
-      return rule;
-    }
-    *own[i] = item;
-  }
-  return std::nullopt;
-}
-
-void add_rule(InferredRule added, std::vector<InferredRule>& rules) {
+void add_rule(InferredRule added, const Schema& schema, std::vector<InferredRule>& rules) {
   for (InferredRule& each : rules) {
-    if (auto both = united(each.rule, added.rule)) {
+    if (auto both = merged(each.rule, added.rule, schema)) {
       each = {std::move(*both), std::min(each.calls, added.calls),
               std::min(each.trials, added.trials)};
       return;
@@ -68,7 +40,7 @@ class Refinement {
         effort_(effort),
         random_(derive_seed(settings_.seed, "infer")),
         evidence_(op, observations),
-        learner_(evidence_, settings_.partials, effort.least_support) {
+        learner_(evidence_, settings_.partials, effort.least_share) {
     settings_.trials = std::min(settings_.trials, kTrialsPerCall);
     std::erase_if(settings_.meshes, [](const Mesh& mesh) { return mesh.axes() != 1; });
   }
@@ -91,7 +63,7 @@ class Refinement {
     }
     Inference inference{.output_count = output_count()};
     for (const Conjecture* each : learner_.conclude())
-      add_rule({each->rule, each->calls, each->trials}, inference.rules);
+      add_rule({each->rule, each->calls, each->trials}, op_.schema(), inference.rules);
     return inference;
   }
 
@@ -113,7 +85,7 @@ class Refinement {
   void learn_from(Outcome::Refutation refutation) {
     Observation observation = observe(std::move(refutation.instance), 2 * kTrialsPerCall);
     observation.findings.rules.push_back({refutation.judgement.rule, Verdict::Refuted});
-    evidence_.add(std::move(observation));
+    evidence_.add(std::move(observation), 0);
   }
 
   void observe_variations() {
@@ -123,7 +95,7 @@ class Refinement {
       Instance instance = vary(op_.schema(), start, settings_, {effort_.wild}, random_);
       if (evidence_.identities().contains(identity_of(instance))) continue;
       if (results_of(op_, instance.call))
-        evidence_.add(observe(std::move(instance), settings_.trials));
+        evidence_.add(observe(std::move(instance), settings_.trials), kWeightOfVariation);
     }
   }
 
@@ -192,10 +164,8 @@ class Refinement {
   std::vector<Instance> drawn_;
 };
 
-std::vector<Rule> instances_beside(const GeneralRule& rule, const Schema& schema,
-                                   const Instance& instance, const Rule& other) {
-  const int outputs = static_cast<int>(other.outputs.size());
-  return instantiate(rule, Site(schema, instance.call, instance.mesh, outputs));
+Site site_beside(const Schema& schema, const Instance& instance, const Rule& rule) {
+  return {schema, instance.call, instance.mesh, static_cast<int>(rule.outputs.size())};
 }
 
 }  // namespace
@@ -206,7 +176,7 @@ std::vector<const InferredRule*> Inference::explaining(const Schema& schema,
   std::vector<const InferredRule*> found;
   if (concrete.empty()) return found;
   for (const InferredRule& each : rules) {
-    const auto claimed = instances_beside(each.rule, schema, instance, concrete[0]);
+    const auto claimed = instantiate(each.rule, site_beside(schema, instance, concrete[0]));
     if (std::ranges::find_first_of(concrete, claimed) != concrete.end()) found.push_back(&each);
   }
   return found;
@@ -214,13 +184,13 @@ std::vector<const InferredRule*> Inference::explaining(const Schema& schema,
 
 std::vector<Rule> Inference::unexplained(const Schema& schema, const Instance& instance,
                                          std::vector<Rule> concrete) const {
-  for (const InferredRule& each : rules) {
-    if (concrete.empty()) break;
-    const auto claimed = instances_beside(each.rule, schema, instance, concrete[0]);
-    std::erase_if(concrete, [&](const Rule& rule) {
-      return std::ranges::binary_search(claimed, rule, listed_before);
-    });
-  }
+  if (concrete.empty()) return concrete;
+  std::vector<GeneralRule> general;
+  for (const InferredRule& each : rules) general.push_back(each.rule);
+  const auto claimed = list_rules(general, site_beside(schema, instance, concrete[0]));
+  std::erase_if(concrete, [&](const Rule& rule) {
+    return std::ranges::binary_search(claimed, rule, listed_before);
+  });
   return concrete;
 }
 

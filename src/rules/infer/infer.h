@@ -20,8 +20,8 @@ struct Effort {
   int least_attacks = 8;
   /// The calls that attack a rule once more before it is given out.
   int final_attacks = 32;
-  /// The fewest concrete rules that a general one must explain.
-  int least_support = 4;
+  /// The least share of the concrete rules that a general one must explain to be worth a line.
+  double least_share = 0.012;
   /// See `Reach::wild`.
   bool wild = false;
 };

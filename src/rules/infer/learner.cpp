@@ -1,6 +1,7 @@
 #include "rules/infer/learner.h"
 
 #include <algorithm>
+#include <numeric>
 #include <queue>
 
 #include "rules/infer/abstraction.h"
@@ -45,7 +46,7 @@ void pin_variable(GeneralRule& rule, int d) {
 
 /// Of two rules that explain as much, the one with the shorter guard and text wins. A guard earns
 /// little from covering several kinds, or it would be put on kinds that need none.
-double merit(int gain, const GeneralRule& pattern, size_t atoms) {
+double merit(double gain, const GeneralRule& pattern, size_t atoms) {
   const auto length = static_cast<double>(to_string(pattern).size());
   const double kinds = atoms == 0 ? 1 : std::pow(std::max<size_t>(pattern.kinds.size(), 1), 0.85);
   return gain / kinds / (1 + 0.1 * static_cast<double>(atoms) + 0.0005 * length);
@@ -61,22 +62,30 @@ bool has_wildcard(const GeneralRule& rule) {
 
 }  // namespace
 
-int Learner::gain(const Pattern& pattern, const Bits& rows, const Explained& explained) {
-  int count = 0;
-  rows.for_each([&](size_t row) {
-    for (const uint32_t fact : pattern.facts_of(row)) count += explained[fact] ? 0 : 1;
-  });
-  return count;
+double Learner::least_gain() const {
+  return least_share_ * std::accumulate(evidence_.worths().begin(), evidence_.worths().end(), 0.0);
 }
 
-void Learner::explain(const Pattern& pattern, const Bits& rows, Explained& explained) {
+double Learner::gain(const Pattern& pattern, const Bits& rows, const Worths& open) {
+  double sum = 0;
   rows.for_each([&](size_t row) {
-    for (const uint32_t fact : pattern.facts_of(row)) explained[fact] = true;
+    for (const uint32_t fact : pattern.facts_of(row)) sum += open[fact];
+  });
+  return sum;
+}
+
+void Learner::explain(const Pattern& pattern, const Bits& rows, Worths& open) {
+  rows.for_each([&](size_t row) {
+    for (const uint32_t fact : pattern.facts_of(row)) open[fact] = 0;
   });
 }
 
 Bits Learner::rows_of(const Conjecture& conjecture) const {
   return evidence_.table(*conjecture.pattern).select(conjecture.guard, conjecture.pattern->good);
+}
+
+double Learner::price_of(const Pattern& pattern, const Guard& guard) const {
+  return std::max(1.0, evidence_.table(pattern).cost_of(guard) / 2);
 }
 
 GeneralRule Learner::rule_of(const Pattern& pattern, const Guard& guard) const {
@@ -101,13 +110,13 @@ void Learner::catch_up() {
   }
 }
 
-void Learner::collect_patterns(const Explained& explained) {
+void Learner::collect_patterns(const Worths& open) {
   const size_t limit = patterns_.size() + kNewPatternsPerRound;
   // A wildcard stands for dozens of sketches, which need not all be tried as well.
-  Explained absorbed = explained;
-  for (const Sketch& sketch : sketch_facts(evidence_, explained, 2)) {
+  Worths absorbed = open;
+  for (const Sketch& sketch : sketch_facts(evidence_, open, 2)) {
     if (patterns_.size() >= limit) return;
-    if (absorbed[sketch.fact]) continue;
+    if (absorbed[sketch.fact] == 0) continue;
     for (GeneralRule& rule : widen(sketch, kinds_)) {
       if (!known_patterns_.insert(to_string(rule)).second) continue;
       Pattern& pattern = patterns_.emplace_back(Pattern{std::move(rule)});
@@ -119,11 +128,12 @@ void Learner::collect_patterns(const Explained& explained) {
 
 std::vector<Conjecture*> Learner::propose() {
   catch_up();
-  Explained explained(evidence_.fact_count());
+  const double least = least_gain();
+  Worths open = evidence_.worths();
   for (const Conjecture& each : conjectures_) {
-    if (each.state != State::Refuted) explain(*each.pattern, rows_of(each), explained);
+    if (each.state != State::Refuted) explain(*each.pattern, rows_of(each), open);
   }
-  collect_patterns(explained);
+  collect_patterns(open);
 
   // A pattern's merit only falls as facts are explained, so its last one is a bound.
   struct Bid {
@@ -138,8 +148,8 @@ std::vector<Conjecture*> Learner::propose() {
   };
   std::priority_queue<Bid> bids;
   for (size_t i = 0; i < patterns_.size(); ++i) {
-    const int most = gain(patterns_[i], patterns_[i].good, explained);
-    if (most >= least_support_) bids.push({merit(most, patterns_[i].rule, 0), i});
+    const double most = gain(patterns_[i], patterns_[i].good, open);
+    if (most > least) bids.push({merit(most, patterns_[i].rule, 0), i});
   }
 
   std::vector<Conjecture*> proposed;
@@ -153,19 +163,19 @@ std::vector<Conjecture*> Learner::propose() {
       if (!known_rules_.insert(to_string(rule)).second) continue;
       proposed.push_back(
           &conjectures_.emplace_back(Conjecture{&pattern, *bid.guard, std::move(rule)}));
-      explain(pattern, rows_of(*proposed.back()), explained);
+      explain(pattern, rows_of(*proposed.back()), open);
     }
-    if (gain(pattern, pattern.good, explained) < least_support_) continue;
+    if (gain(pattern, pattern.good, open) <= least) continue;
     Bits wanted;
     for (size_t row = 0; row < pattern.good.size(); ++row) {
-      const auto is_open = [&](uint32_t fact) { return !explained[fact]; };
+      const auto is_open = [&](uint32_t fact) { return open[fact] > 0; };
       wanted.push_back(std::ranges::any_of(pattern.facts_of(row), is_open));
     }
     const auto guard = table.find_guard(wanted, pattern.good, pattern.bad);
     if (!guard) continue;
     const Bits rows = table.select(*guard, wanted);
-    const int facts = gain(pattern, rows, explained);
-    if (rows.count() <= std::ssize(*guard) || facts < least_support_) continue;
+    const double facts = gain(pattern, rows, open);
+    if (rows.count() <= std::ssize(*guard) || facts <= least * price_of(pattern, *guard)) continue;
     bids.push({merit(facts, pattern.rule, guard->size()), bid.pattern, guard, proposed.size()});
   }
   return proposed;
@@ -201,24 +211,24 @@ std::vector<Instance> Learner::near_misses_of(const Conjecture& conjecture) cons
 
 std::vector<Conjecture*> Learner::conclude() {
   catch_up();
-  const auto worth = [&](const Conjecture* each, const Explained& explained) {
-    return gain(*each->pattern, rows_of(*each), explained);
+  const auto worth = [&](const Conjecture* each, const Worths& open) {
+    return gain(*each->pattern, rows_of(*each), open);
   };
   std::vector<Conjecture*> chosen;
   for (Conjecture& each : conjectures_) {
     if (each.state == State::Survived) chosen.push_back(&each);
   }
-  const Explained nothing(evidence_.fact_count());
+  const Worths& all = evidence_.worths();
   std::ranges::stable_sort(chosen, std::greater(), [&](const Conjecture* each) {
-    return merit(worth(each, nothing), each->pattern->rule, each->guard.size());
+    return merit(worth(each, all), each->pattern->rule, each->guard.size());
   });
   // From the least upward, drop each rule that adds too little to the others.
   for (size_t i = chosen.size(); i-- > 0;) {
-    Explained explained = nothing;
+    Worths open = all;
     for (const Conjecture* other : chosen) {
-      if (other != chosen[i]) explain(*other->pattern, rows_of(*other), explained);
+      if (other != chosen[i]) explain(*other->pattern, rows_of(*other), open);
     }
-    if (worth(chosen[i], explained) < least_support_)
+    if (worth(chosen[i], open) <= least_gain() * price_of(*chosen[i]->pattern, chosen[i]->guard))
       chosen.erase(chosen.begin() + static_cast<std::ptrdiff_t>(i));
   }
   std::ranges::stable_sort(chosen, {}, [&](const Conjecture* each) {

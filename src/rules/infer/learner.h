@@ -32,9 +32,10 @@ struct Conjecture {
 /// Covers the facts of growing evidence with few rules.
 class Learner {
  public:
-  /// A rule must explain `least_support` facts. The evidence must outlive the learner.
-  Learner(const Evidence& evidence, std::vector<Reduction> kinds, int least_support)
-      : evidence_(evidence), kinds_(std::move(kinds)), least_support_(least_support) {}
+  /// A rule must explain facts that have `least_share` of the worth of all. The evidence must
+  /// outlive the learner.
+  Learner(const Evidence& evidence, std::vector<Reduction> kinds, double least_share)
+      : evidence_(evidence), kinds_(std::move(kinds)), least_share_(least_share) {}
 
   /// New conjectures for the facts that the standing ones leave unexplained.
   std::vector<Conjecture*> propose();
@@ -48,21 +49,22 @@ class Learner {
   std::vector<Conjecture*> conclude();
 
  private:
-  using Explained = std::vector<bool>;
-
   void catch_up();
-  void collect_patterns(const Explained& explained);
+  double least_gain() const;
+  /// How many times that a rule must gain. Long guards are hard to read, and often fit by luck.
+  double price_of(const Pattern& pattern, const Guard& guard) const;
+  void collect_patterns(const Worths& open);
   Bits rows_of(const Conjecture& conjecture) const;
   void add_some(const Pattern& pattern, const Bits& rows, int count,
                 std::vector<Instance>& calls) const;
   GeneralRule rule_of(const Pattern& pattern, const Guard& guard) const;
-  /// How many facts the rows add to those explained.
-  static int gain(const Pattern& pattern, const Bits& rows, const Explained& explained);
-  static void explain(const Pattern& pattern, const Bits& rows, Explained& explained);
+  /// What the rows' facts are still worth.
+  static double gain(const Pattern& pattern, const Bits& rows, const Worths& open);
+  static void explain(const Pattern& pattern, const Bits& rows, Worths& open);
 
   const Evidence& evidence_;
   std::vector<Reduction> kinds_;
-  int least_support_;
+  double least_share_;
   std::deque<Pattern> patterns_;
   std::deque<Conjecture> conjectures_;
   /// The texts of both.

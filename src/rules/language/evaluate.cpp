@@ -38,6 +38,8 @@ void resolve_name(Expr& expr, const Schema& schema, const Names& variables) {
     become(expr, Expr::Kind::Argument, schema.parameters[*position].name, *position);
   } else if (name == "inputs") {
     become(expr, Expr::Kind::Argument, name, schema.parameters.size());
+  } else if (name == "promoted") {
+    become(expr, Expr::Kind::Argument, name, schema.parameters.size() + 1);
   } else if (name == "ranks") {
     become(expr, Expr::Kind::Ranks, name, 0);
   } else if (constants.contains(name)) {
@@ -82,7 +84,7 @@ const Function& resolve_function(Expr& expr) {
 }
 
 bool may_be_tensor(const Expr& argument, const Schema& schema) {
-  if (argument.index == schema.parameters.size()) return true;
+  if (argument.index >= schema.parameters.size()) return argument.name == "inputs";
   const Type::Base base = schema.parameters[argument.index].type.base;
   return base == Type::Base::Tensor || base == Type::Base::Other;
 }

@@ -213,6 +213,8 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"%", "xx", [](S, Args x) { return number(modulo(point(x[0]), point(x[1]))); }},
     {"[]", "ax", subscript},
     {"abs", "x", [](S, Args x) { return number(std::abs(point(x[0]))); }},
+    {"pieces", "xx",
+     [](S, Args x) { return number(std::max(1.0, std::ceil(point(x[0]) / point(x[1])))); }},
     {"finite", "x",
      [](S, Args x) { return truth(std::isfinite(x[0].numbers.high - x[0].numbers.low)); }},
     {"len", "a",

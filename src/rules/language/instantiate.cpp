@@ -37,6 +37,11 @@ std::vector<Slot> promised_outputs(const Scope& scope, const std::vector<Slot>& 
   return outputs;
 }
 
+/// As in discovery, an input is offered only the Partials that its dtype has.
+bool has_kind(const TensorSpec& tensor, Reduction kind) {
+  return tensor.dtype != DType::Bool && can_reduce(kind, tensor.dtype);
+}
+
 int total_of(const std::vector<Slot>& slots) {
   int total = 0;
   for (const Slot& slot : slots) total += slot.count;
@@ -139,18 +144,13 @@ class Expansion {
                    const TensorSpec* input) {
     if (terms.empty()) return options_.push_back(outer);
     for (const Placement& placement : placements_of(terms[0], slot, input)) {
-      // As in discovery, an input is offered only the Partials that its dtype has.
-      if (input != nullptr && placement.is_partial() &&
-          (input->dtype == DType::Bool || !can_reduce(placement.reduction, input->dtype))) {
+      if (input != nullptr && placement.is_partial() && !has_kind(*input, placement.reduction))
         continue;
-      }
       Layout layout = outer;
       layout.push_back(placement);
       add_layouts(terms.subspan(1), layout, slot, input);
     }
   }
-
-  using Placements = InlineVector<Placement, 1 + kMaxDims + kUsualKinds.size()>;
 
   Placements placements_of(const Term& term, const Slot& slot, const TensorSpec* input) const {
     Placements all;
@@ -159,17 +159,14 @@ class Expansion {
         return {term.placement};
       case Term::Kind::Shard:
       case Term::Kind::Broadcast:
-        if (const auto placement = shard_of(term, slot, input)) all.push_back(*placement);
-        break;
+        return shards_of(term, slot, input);
       case Term::Kind::SameKind:
         return {Placement::partial(kind_)};
       case Term::Kind::OppositeKind:
         if (kind_ == Reduction::Min) return {Placement::partial(Reduction::Max)};
         return {Placement::partial(kind_ == Reduction::Max ? Reduction::Min : kind_)};
       case Term::Kind::Any:
-        all.push_back(Placement::replicate());
-        for (int dim = 0; dim < input->shape.size(); ++dim) all.push_back(Placement::shard(dim));
-        [[fallthrough]];
+        return placements_for(*input);
       case Term::Kind::AnyKind:
         for (const Reduction kind : kUsualKinds) all.push_back(Placement::partial(kind));
         break;
@@ -180,17 +177,16 @@ class Expansion {
     return all;
   }
 
-  std::optional<Placement> shard_of(const Term& term, const Slot& slot,
-                                    const TensorSpec* input) const {
+  Placements shards_of(const Term& term, const Slot& slot, const TensorSpec* input) const {
     auto dim = evaluate(term.argument, site_.scope, variables_).integer();
     // `S(-1)` counts from the back, but `S(d - 1)` does not wrap around.
     const bool from_back = term.argument.name == "-" && term.argument.args.size() == 1;
-    if (!dim || std::abs(*dim) > kMaxDims || (*dim < 0 && !from_back)) return std::nullopt;
-    if (term.kind == Term::Kind::Broadcast) return broadcast_placement(site_, slot, *input, *dim);
+    if (!dim || std::abs(*dim) > kMaxDims || (*dim < 0 && !from_back)) return {};
+    if (term.kind == Term::Kind::Broadcast) return broadcast_placements(site_, slot, *input, *dim);
     if (input != nullptr) {
       dim = input->shape.empty() ? std::nullopt : wrap_dim(*dim, input->shape.size());
     }
-    return dim ? std::optional(Placement::shard(*dim, term.placement.split_factor)) : std::nullopt;
+    return dim ? Placements{Placement::shard(*dim, term.placement.split_factor)} : Placements();
   }
 
   const GeneralRule& rule_;
@@ -227,22 +223,33 @@ Site::Site(const Schema& schema, const Call& call, const Mesh& mesh,
   }
 }
 
-std::optional<Placement> broadcast_placement(const Site& site, const Slot& slot,
-                                             const TensorSpec& tensor, int d) {
+Placements placements_for(const TensorSpec& tensor) {
+  Placements all = {Placement::replicate()};
+  for (int dim = 0; dim < tensor.shape.size(); ++dim) all.push_back(Placement::shard(dim));
+  for (const Reduction kind : kUsualKinds) {
+    if (has_kind(tensor, kind)) all.push_back(Placement::partial(kind));
+  }
+  return all;
+}
+
+Placements broadcast_placements(const Site& site, const Slot& slot, const TensorSpec& tensor,
+                                int d) {
   // The tensors of a list broadcast among themselves, and any others with the whole call.
   const Operand& peers = slot.list ? site.scope.operand(slot.position) : site.scope.inputs();
   const int ndim = slot.list ? peers.ndim : site.scope.dim_count();
   const int from_back = d < 0 ? -d : ndim - d;
-  if (from_back < 1 || from_back > ndim) return std::nullopt;
+  if (from_back < 1 || from_back > ndim) return {};
   const auto spans = [&](const TensorSpec* peer) {
     return from_back <= peer->shape.size() && peer->shape.end()[-from_back] != 1;
   };
   const auto sizes = site.scope.list("size");
   const bool expands = from_back <= std::ssize(sizes) && sizes.end()[-from_back] != Value(1) &&
                        sizes.end()[-from_back] != Value(-1);
-  const bool is_whole = from_back > tensor.shape.size() ||
-                        (!spans(&tensor) && (expands || std::ranges::any_of(peers.tensors, spans)));
-  return is_whole ? Placement::replicate() : Placement::shard(tensor.shape.size() - from_back);
+  const Placement shard = Placement::shard(tensor.shape.size() - from_back);
+  if (spans(&tensor)) return {shard};
+  if (shard.dim < 0 || expands || std::ranges::any_of(peers.tensors, spans))
+    return {Placement::replicate()};
+  return {shard, Placement::replicate()};
 }
 
 void expand(const GeneralRule& rule, const Site& site, const Variables& variables,

@@ -31,9 +31,15 @@ struct Site {
   std::vector<Slot> outputs;
 };
 
-/// What `broadcast(d)` means for a tensor of `slot`, if the broadcast shape has that dimension.
-std::optional<Placement> broadcast_placement(const Site& site, const Slot& slot,
-                                             const TensorSpec& tensor, int d);
+using Placements = InlineVector<Placement, kMaxDims + 5>;
+
+/// What `any` means: the placements that discovery tries on a tensor.
+Placements placements_for(const TensorSpec& tensor);
+
+/// What `broadcast(d)` means for a tensor of `slot`. Where every input has size 1 there, each may
+/// be sharded or not.
+Placements broadcast_placements(const Site& site, const Slot& slot, const TensorSpec& tensor,
+                                int d);
 
 /// Calls `visit` with each concrete rule that a resolved rule stands for when its variables have
 /// these values, until it returns false. The guard is not asked.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "calls/roles.h"
+#include "tensor/promotion.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -27,6 +28,13 @@ void add_tensor(const TensorSpec& tensor, Operand& operand) {
   operand.ndim = std::max(operand.ndim, tensor.shape.size());
 }
 
+/// Other scalars, such as `alpha`, do not take part in promotion.
+bool is_operand(const Parameter& parameter) {
+  const std::string& name = parameter.name;
+  return parameter.type.base == Type::Base::Tensor || name == "self" || name == "other" ||
+         name == "exponent";
+}
+
 DType dtype_of_number(const Value& number) {
   if (number.is<bool>()) return DType::Bool;
   return number.is<int64_t>() ? DType::Int64 : DType::Float64;
@@ -41,7 +49,12 @@ bool names_dims(const Parameter& parameter) {
 }
 
 Scope::Scope(const Schema& schema, const Call& call, int ranks)
-    : schema_(&schema), call_(&call), ranks_(ranks), operands_(call.args.size() + 1) {
+    : schema_(&schema),
+      call_(&call),
+      ranks_(ranks),
+      operands_(call.args.size() + 2),
+      tensors_(call.tensors()) {
+  Promotion promotion;
   for (size_t i = 0; i < call.args.size(); ++i) {
     Operand& operand = operands_[i];
     operand.value = &call.args[i].value;
@@ -51,10 +64,13 @@ Scope::Scope(const Schema& schema, const Call& call, int ranks)
       if (leaf.is_number()) {
         operand.numbers.include(leaf.number());
         operand.classes |= kNumberClass | class_of(dtype_of_number(leaf));
+        if (is_operand(schema.parameters[i])) promotion.add_number(dtype_of_number(leaf));
       }
       if (!leaf.is<TensorSpec>()) return;
       add_tensor(leaf.as<TensorSpec>(), operand);
-      add_tensor(leaf.as<TensorSpec>(), operands_.back());
+      if (role_of(schema.parameters[i]) == Role::Output) return;
+      add_tensor(leaf.as<TensorSpec>(), operands_.end()[-2]);
+      promotion.add_tensor(leaf.as<TensorSpec>().dtype, leaf.as<TensorSpec>().shape.size());
     });
     // `cat` skips empty 1-d tensors, so a list's shape is that of its first tensor with most dims.
     if (inputs().tensors.size() != operand.tensors.size()) continue;
@@ -62,6 +78,7 @@ Scope::Scope(const Schema& schema, const Call& call, int ranks)
       if (tensor->shape.size() > shape_.size()) shape_ = tensor->shape;
     }
   }
+  operands_.back().classes = class_of(promotion.result());
   dim_count_ = std::clamp(static_cast<int>(list("size").size()), inputs().ndim, kMaxDims);
   for (size_t i = 0; i < call.args.size(); ++i) {
     if (names_dims(schema.parameters[i])) read_dims(operands_[i]);

@@ -56,10 +56,12 @@ class Scope {
   const Call& call() const { return *call_; }
   int ranks() const { return ranks_; }
 
-  /// By position in the schema; one past the last is `inputs()`.
+  /// By position in the schema; after the last come `inputs()` and the promoted dtype.
   const Operand& operand(size_t position) const { return operands_[position]; }
-  /// All tensors of the call as one list.
-  const Operand& inputs() const { return operands_.back(); }
+  /// The tensors that the call reads, as one list.
+  const Operand& inputs() const { return operands_.end()[-2]; }
+  /// With its `out=` tensors too.
+  const std::vector<const TensorSpec*>& tensors() const { return tensors_; }
   /// The shape that dimension arguments refer to.
   const Shape& shape() const { return shape_; }
   /// The dimensions that all the dimension arguments name; nothing if there is no such argument.
@@ -78,6 +80,7 @@ class Scope {
   const Call* call_;
   int ranks_;
   std::vector<Operand> operands_;
+  std::vector<const TensorSpec*> tensors_;
   Shape shape_;
   std::optional<uint32_t> named_dims_;
   int dim_count_ = 0;

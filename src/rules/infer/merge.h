@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "op/schema.h"
+#include "rules/language/syntax.h"
+
+namespace shardcheck::rules {
+
+/// The rule with its first kind of Partial as a variable over `kinds`, if that is one of them.
+std::optional<GeneralRule> over_kinds(GeneralRule rule, const std::vector<Reduction>& kinds,
+                                      const Schema& schema);
+
+/// One rule that says just what both do, if they differ only in their kinds or in one item.
+std::optional<GeneralRule> merged(const GeneralRule& a, const GeneralRule& b, const Schema& schema);
+
+}  // namespace shardcheck::rules
