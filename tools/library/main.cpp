@@ -15,9 +15,12 @@ namespace {
 
 constexpr std::string_view kUsage =
     R"(usage: tools/rules write   [OP...]              infer the library again
-       tools/rules check   [OP...]              fail if `write` would change it
+       tools/rules check                        fail if it is stale
        tools/rules measure SEED CALLS [OP...]   compare lookup with discover on fresh calls
 )";
+
+constexpr uint64_t kCheckSeed = 1;
+constexpr int kCheckCalls = 24;
 
 Files read_files(const std::filesystem::path& folder) {
   Files files;
@@ -48,18 +51,18 @@ int run(const std::filesystem::path& folder, std::span<const std::string> args) 
                ? 0
                : 1;
   }
-  if (command != "write" && command != "check") throw InputError(std::string(kUsage));
-  int stale = 0;
+  if (command == "check" && args.size() == 1) {
+    if (measure(files, operators_of({}), kCheckSeed, kCheckCalls, false)) return 0;
+    fmt::print("The library is stale; run tools/rules write for the operators above.\n");
+    return 1;
+  }
+  if (command != "write") throw InputError(std::string(kUsage));
   for (const auto& [name, text] : regenerate(files, operators_of(args.subspan(1)))) {
     if (text == files[name]) continue;
-    if (command == "check") {
-      fmt::print("rules/{} is stale; run tools/rules write\n", name);
-      ++stale;
-    } else if (!(std::ofstream(folder / name) << text << std::flush)) {
+    if (!(std::ofstream(folder / name) << text << std::flush))
       throw InputError("cannot write rules/" + name);
-    }
   }
-  return stale == 0 ? 0 : 1;
+  return 0;
 }
 
 }  // namespace

@@ -104,17 +104,26 @@ bool measure(const Files& files, const Operators& operators, uint64_t seed, int 
               [&](size_t i) { scores[i] = score_of(library, operators[i], seed, calls); });
 
   Score total;
+  bool complete = true;
+  double recalls = 0;
   for (size_t i = 0; i < operators.size(); ++i) {
     const Score& score = scores[i];
     if (verbose || score.all.refuted > 0 || score.all.recall() < kLeastRecall)
       print(operators[i], score.all);
     fmt::print("{}{}", score.faults, verbose ? score.gaps : "");
+    if (library.find(operators[i]) == nullptr) {
+      fmt::print("  {} has no heading\n", operators[i]);
+      complete = false;
+    }
+    recalls += score.all.recall();
     total.all.add(score.all);
     total.plain.add(score.plain);
   }
   print("all calls", total.all);
   print("calls without a dimension of size 0 or 1", total.plain);
-  return total.all.refuted == 0 && total.all.recall() >= kLeastRecall;
+  fmt::print("mean over operators: {:.1f}% given\n",
+             100 * recalls / static_cast<double>(operators.size()));
+  return complete && total.all.refuted == 0 && total.all.recall() >= kLeastRecall;
 }
 
 }  // namespace shardcheck::library

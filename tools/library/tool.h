@@ -18,7 +18,7 @@ using Operators = std::vector<std::string>;
 Files regenerate(const Files& files, const Operators& operators);
 
 /// Compares `lookup` with `discover` on fresh calls, and prints the figures. Returns whether the
-/// library gave no refuted rule and at least 95% of those found.
+/// library has every operator, and gave no refuted rule and at least 95% of those found.
 bool measure(const Files& files, const Operators& operators, uint64_t seed, int calls,
              bool verbose);
 

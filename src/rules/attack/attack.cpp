@@ -69,6 +69,7 @@ class Attack {
     int trials = 0;
     for (Judgement& judgement : findings.rules) {
       if (judgement.verdict == Verdict::Refuted) {
+        if (!is_coherent(op_, instance)) return;
         outcome_.trials += judgement.trials;
         return outcome_.refutations.push_back({instance, std::move(judgement)});
       }
@@ -120,6 +121,15 @@ std::string identity_of(const Instance& instance) {
   std::string identity = to_string(instance.call) + to_string(instance.mesh);
   for (const TensorSpec* tensor : instance.call.tensors()) identity += tensor->range ? 'r' : '-';
   return identity;
+}
+
+bool is_coherent(const Operator& op, const Instance& instance) {
+  const auto results = results_of(op, instance.call);
+  if (!results) return false;
+  const Layout whole = replicated(instance.mesh);
+  const Rule rule{std::vector(instance.call.tensors().size(), whole), {results->size(), whole}};
+  const Findings findings = check(op, instance.call, instance.mesh, {&rule, 1}, {.trials = 2});
+  return findings.rules.empty() || findings.rules[0].verdict != Verdict::Refuted;
 }
 
 Outcome attack(const Operator& op, const Thesis& thesis, Campaign campaign,

@@ -28,6 +28,10 @@ using CallSet = std::unordered_set<std::string>;
 /// What tells an instance from the others in a `CallSet`.
 std::string identity_of(const Instance& instance);
 
+/// False if even the all-R rule fails, as when a kernel accepts size arguments that contradict its
+/// tensors. Such a call says nothing of any rule.
+bool is_coherent(const Operator& op, const Instance& instance);
+
 struct Campaign {
   /// Calls to try as they are, in order.
   std::span<const Instance> drawn;

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 from torch.distributed.tensor._op_schema import (
     OpSchema,
@@ -124,7 +125,9 @@ class Call:
     def __init__(self, schema: torch.FunctionSchema, values: dict[str, Any], ranks: int) -> None:
         self.schema, self.values, self.ranks = schema, values, ranks
         self.arguments = {name: Argument(self, value) for name, value in values.items()}
-        self.inputs = Argument(self, [t for a in self.arguments.values() for t in a.tensors])
+        self.tensors = [t for argument in self.arguments.values() for t in argument.tensors]
+        read = [self.arguments[p.name] for p in schema.arguments if not p.is_out]
+        self.inputs = Argument(self, [tensor for argument in read for tensor in argument.tensors])
         first = next((a.tensors for a in self.arguments.values() if a.tensors), [])
         self.shape: list[int] = max((list(tensor.shape) for tensor in first), key=len, default=[])
         self.dims = range(max(self.inputs.rank, len(self.sequence("size"))))
@@ -139,7 +142,17 @@ class Call:
                 self.named = (self.named or set()) | argument.dims
 
     def __getitem__(self, name: str) -> Argument:
-        return self.arguments.get(name, self.inputs)
+        if name != "promoted" or name in self.arguments:
+            return self.arguments.get(name, self.inputs)
+        names = [p.name for p in self.schema.arguments if "Tensor" in str(p.type)]
+        given = [self.values.get(name) for name in (*names, "self", "other", "exponent")]
+        scalars = [value for value in given if isinstance(value, int | float)]
+        _, dtype = elementwise_dtypes(
+            *self.inputs.tensors,
+            *scalars,
+            type_promotion_kind=ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT,
+        )
+        return Argument(self, dtype)
 
     def sequence(self, name: str) -> list[Any]:
         value = self.values.get(name)
@@ -162,6 +175,10 @@ def length(x: Argument) -> Numbers:
 
 def finite(x: object) -> bool:
     return bool(numbers(x)) and all(map(math.isfinite, numbers(x)))
+
+
+def pieces(total: object, step: object) -> Numbers:
+    return Numbers(max(1, -(-point(total) // point(step)))) if point(step) > 0 else Numbers()
 
 
 def size(x: Argument, dim: object) -> Numbers:
@@ -356,8 +373,9 @@ def broadcast(dim: object) -> Item:
             return [Replicate()]
         shapes = [peer.shape for peer in (x if listed else x.call.inputs).tensors]
         extents = {s[back] for s in [*shapes, x.call.sequence("size")] if -back <= len(s)}
-        stretched = tensor.shape[back] == 1 and extents - {1, -1}
-        return [Replicate() if stretched else Shard(tensor.ndim + back)]
+        if tensor.shape[back] != 1:
+            return [Shard(tensor.ndim + back)]
+        return [Replicate()] if extents - {1, -1} else [Shard(tensor.ndim + back), Replicate()]
 
     return place
 
@@ -381,7 +399,7 @@ def any_partial(x: Argument, tensor: torch.Tensor | None) -> list[Placement]:
 
 
 def anything(x: Argument, tensor: torch.Tensor | None) -> list[Placement]:
-    return either(replicate, any_partial, *map(shard, x.call.dims))(x, tensor)
+    return either(replicate, any_partial, *map(shard, range(x.rank)))(x, tensor)
 
 
 def outputs_of(call: Call, count: Callable[[Call], object] | None) -> list[list[bool]]:
@@ -454,7 +472,7 @@ def plan(
 ) -> OpStrategy:
     mesh, values = request.get_mesh_from_args(validate=False), arguments_of(request)
     full = Call(request.op._schema, values, mesh.size())
-    shapes, outputs = tuple(tensor.shape for tensor in full.inputs.tensors), outputs_of(full, count)
+    shapes, outputs = tuple(tensor.shape for tensor in full.tensors), outputs_of(full, count)
 
     @functools.cache
     def allowed(local: tuple[torch.Size, ...], ranks: int) -> list[Strategy]:
@@ -465,13 +483,13 @@ def plan(
         return strategies_of(call, rules(call), outputs) if same_outputs else []
 
     def composes(inputs: Any, results: Any) -> bool:
-        """Each mesh dimension's rule must hold on the pieces that the outer ones leave."""
-        specs, pieces = [*(results if isinstance(results, tuple) else [results]), *inputs], {shapes}
+        """Each mesh dimension's rule must hold on the shards that the outer ones leave."""
+        specs, shares = [*(results if isinstance(results, tuple) else [results]), *inputs], {shapes}
         for axis, ranks in enumerate(mesh.shape):
             taken = tuple(spec and spec.placements[axis] for spec in specs)
-            if any(taken not in allowed(piece, ranks) for piece in pieces):
+            if any(taken not in allowed(piece, ranks) for piece in shares):
                 return False
-            pieces = {local for piece in pieces for local in local_shapes(piece, taken, ranks)}
+            shares = {local for piece in shares for local in local_shapes(piece, taken, ranks)}
         return True
 
     options = dict.fromkeys(option for ranks in mesh.shape for option in allowed(shapes, ranks))

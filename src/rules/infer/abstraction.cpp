@@ -13,8 +13,8 @@ namespace {
 
 /// These bound the work on operators with many tensors, or with hundreds of rules on one call.
 constexpr size_t kMostSpellings = 128;
-constexpr size_t kMostFactsPerCall = 24;
-constexpr size_t kMostFacts = 1500;
+constexpr size_t kMostFactsPerCall = 16;
+constexpr size_t kMostFacts = 2500;
 constexpr int kSpellingsPerFact = 2;
 constexpr int kExamplesPerSpelling = 2;
 
@@ -151,16 +151,29 @@ Ballot ballot_of(const Vocabulary& vocabulary, const Case& example, uint32_t fac
   return ballot;
 }
 
+/// The open facts of a call with the fewest inputs that are not R, since wildcards grow from those.
+/// Of the rules with the same inputs, the first stands for all.
+Facts plainest_facts(const Case& example, const Worths& open) {
+  const auto rule_of = [&](uint32_t fact) { return example.rules()[fact - example.first_fact()]; };
+  Facts facts;
+  for (uint32_t fact = example.first_fact(); fact < example.first_fact() + example.rules().size();
+       ++fact) {
+    if (open[fact] > 0 && (facts.empty() || rule_of(facts.back())->inputs != rule_of(fact)->inputs))
+      facts.push_back(fact);
+  }
+  std::ranges::stable_sort(facts, {}, [&](uint32_t fact) {
+    return std::ranges::count_if(rule_of(fact)->inputs, has_partial);
+  });
+  facts.resize(std::min(facts.size(), kMostFactsPerCall));
+  return facts;
+}
+
 std::vector<Ballot> collect_ballots(const Evidence& evidence, const Worths& open) {
   std::vector<Ballot> ballots;
   for (const Case& example : evidence.cases()) {
-    Facts facts;
-    for (uint32_t i = 0; i < example.rules().size(); ++i) {
-      if (open[example.first_fact() + i] > 0) facts.push_back(example.first_fact() + i);
-    }
-    const size_t step = 1 + facts.size() / kMostFactsPerCall;
-    for (size_t i = 0; i < facts.size() && example.output_count() > 0; i += step) {
-      ballots.push_back(ballot_of(evidence.vocabulary(), example, facts[i]));
+    for (const uint32_t fact : plainest_facts(example, open)) {
+      if (example.output_count() > 0)
+        ballots.push_back(ballot_of(evidence.vocabulary(), example, fact));
     }
     if (ballots.size() >= kMostFacts) break;
   }
@@ -187,6 +200,22 @@ GeneralRule widen_inputs(GeneralRule rule, const Sketch& sketch, Wider wider) {
       if (best > before) break;
     }
     if (best == before) item.choices = narrow;
+  }
+  return rule;
+}
+
+/// An output that is empty or all zeros takes several placements at once.
+GeneralRule widen_outputs(GeneralRule rule, const Sketch& sketch) {
+  static const Item kOthers =
+      parse_general_rule("-> R|S(0)|S(1)|P(sum)|P(avg)|P(min)|P(max)").outputs[0];
+  size_t best = yield(rule, sketch);
+  for (Item& item : rule.outputs) {
+    for (const auto& choice : kOthers.choices) {
+      item.choices.push_back(choice);
+      const size_t wider = item.each ? 0 : yield(rule, sketch);
+      if (wider <= best) item.choices.pop_back();
+      best = std::max(best, wider);
+    }
   }
   return rule;
 }
@@ -238,8 +267,11 @@ std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> 
   std::vector<GeneralRule> patterns;
   const Schema& schema = sketch.example->site().scope.schema();
   // A wildcard may take the place of the only item that has `d`.
+  const GeneralRule wide = widen_outputs(sketch.rule, sketch);
+  std::set<std::string> seen;
   for (const GeneralRule& base :
-       {sketch.rule, resolve(widen_inputs(sketch.rule, sketch, wildcards), schema)}) {
+       {sketch.rule, wide, resolve(widen_inputs(wide, sketch, wildcards), schema)}) {
+    if (!seen.insert(to_string(base)).second) continue;
     std::vector<GeneralRule> forms = {base};
     for (std::vector<Reduction> family : families) {
       std::erase_if(family, [&](Reduction kind) { return std::ranges::count(kinds, kind) == 0; });

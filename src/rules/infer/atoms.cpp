@@ -196,7 +196,7 @@ class Builder {
       add(1.2, {"{0} >= {1}", "{0} <= -{1}"}, integers, size);
     }
     if (first_.size() == 1 && has("group") && has("C") && has("HxW"))
-      add(1.2, {"C * HxW == group"});
+      add(1.2, {"C * HxW == group", "C == group"});
   }
 
   void add_list_atoms() {
@@ -205,6 +205,7 @@ class Builder {
     add(1.2, {"len({0}) == 0", "len({0}) == 1"}, lists);
     add(1.2, {"len({0}) == 0", "len({0}) > 0"}, roles_.dims);
     add(1.1, {"along({0}, d) == 1", "along({0}, d) == 0", "along({0}, d) % ranks == 0"}, lists);
+    if (has("scale_factors")) add(1, {"along(scale_factors, d) % 1 == 0"});
     add(1.2, {"along({0}, d) == along({1}, d)"}, lists, lists);
     add(1.2, {"along({1}, d) == size({0}, d)", "size({0}, d) % (ranks * along({1}, d)) == 0"},
         roles_.tensors, lists);

@@ -94,7 +94,7 @@ class Refinement {
       const Instance& start = evidence_.cases()[random_.below(evidence_.cases().size())].instance();
       Instance instance = vary(op_.schema(), start, settings_, {effort_.wild}, random_);
       if (evidence_.identities().contains(identity_of(instance))) continue;
-      if (results_of(op_, instance.call))
+      if (is_coherent(op_, instance))
         evidence_.add(observe(std::move(instance), settings_.trials), kWeightOfVariation);
     }
   }
@@ -109,10 +109,9 @@ class Refinement {
   bool test(const std::vector<Conjecture*>& conjectures, int calls) {
     std::vector<Outcome::Refutation> refutations;
     for (Conjecture* each : conjectures) {
-      // A rule without a guard has met all of the evidence, and has nothing fitted that could be
-      // wrong.
-      Outcome outcome = attack_on(
-          *each, each->guard.empty() ? std::max(calls / 3, effort_.least_attacks) : calls);
+      // Each atom of a guard is one more thing that may fit the evidence by luck.
+      const int atoms = static_cast<int>(each->guard.size());
+      Outcome outcome = attack_on(*each, std::max(calls * (1 + 2 * atoms) / 4, effort_.least_attacks));
       each->calls += outcome.survived;
       each->trials += outcome.trials;
       using enum Conjecture::State;

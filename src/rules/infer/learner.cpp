@@ -9,7 +9,7 @@
 namespace shardcheck::rules {
 namespace {
 
-constexpr size_t kNewPatternsPerRound = 80;
+constexpr size_t kNewPatternsPerRound = 120;
 constexpr size_t kNewRulesPerRound = 16;
 constexpr int kExamples = 32;
 constexpr int kNearMissesPerAtom = 8;
@@ -34,11 +34,17 @@ void pin_variable(GeneralRule& rule, int d) {
   const bool anchored = std::ranges::any_of(rule.inputs, [](const Item& item) {
     return item.choices[0][0].argument.kind == Expr::Kind::Variable;
   });
-  if (!anchored) return;
-  std::erase_if(rule.guard, [](const Expr& condition) {
-    return condition.args.size() == 2 && condition.args[0].kind == Expr::Kind::Variable &&
-           condition.args[1].kind == Expr::Kind::Literal;
-  });
+  const auto compares_d = [](const Expr& condition) {
+    return is_operator(condition) && condition.args[0].kind == Expr::Kind::Variable;
+  };
+  const auto to_literal = [&](const Expr& condition) {
+    return compares_d(condition) && condition.args.back().kind == Expr::Kind::Literal;
+  };
+  if (!anchored || std::ranges::count_if(rule.guard, compares_d) !=
+                       std::ranges::count_if(rule.guard, to_literal))
+    return;
+  std::erase_if(rule.guard, to_literal);
+
   rule.variables.clear();
   for (Expr& condition : rule.guard) substitute(condition, {.literal = d});
   for_each_term(rule, [&](Term& term) { substitute(term.argument, {.literal = d}); });
@@ -53,7 +59,8 @@ double merit(double gain, const GeneralRule& pattern, size_t atoms) {
 }
 
 bool has_wildcard(const GeneralRule& rule) {
-  bool found = false;
+  bool found =
+      std::ranges::any_of(rule.outputs, [](const Item& item) { return item.choices.size() > 1; });
   for_each_term(rule, [&](const Term& term) {
     found |= term.kind == Term::Kind::Any || term.kind == Term::Kind::AnyKind;
   });

@@ -51,14 +51,21 @@ std::optional<GeneralRule> over_kinds(GeneralRule rule, const std::vector<Reduct
     return kind == Reduction::Min || kind == Reduction::Max;
   };
   std::optional<Reduction> first;
-  for_each_term(rule, [&](Term& term) {
+  const auto abstract = [&](Term& term, bool may_lead) {
     if (term.kind != Term::Kind::Fixed || !term.placement.is_partial()) return;
     const Reduction kind = term.placement.reduction;
-    if (!first) first = kind;
-    if (kind != first && !(is_order(kind) && is_order(*first))) return;
+    if (!first && may_lead) first = kind;
+    if (!first || (kind != first && !(is_order(kind) && is_order(*first)))) return;
     term = {.kind = kind == first ? Term::Kind::SameKind : Term::Kind::OppositeKind,
             .argument = {.kind = Expr::Kind::Name, .name = rule.kind_variable}};
-  });
+  };
+  for (Item& item : rule.inputs) {
+    for (auto& terms : item.choices) abstract(terms[0], /*may_lead=*/true);
+  }
+  // An output with alternatives takes them whatever the inputs' kind.
+  for (Item& item : rule.outputs) {
+    if (item.choices.size() == 1) abstract(item.choices[0][0], /*may_lead=*/false);
+  }
   if (!first || std::ranges::count(kinds, *first) == 0) return std::nullopt;
   return rule;
 }

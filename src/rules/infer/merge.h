@@ -8,7 +8,8 @@
 
 namespace shardcheck::rules {
 
-/// The rule with its first kind of Partial as a variable over `kinds`, if that is one of them.
+/// The rule with its inputs' first kind of Partial as a variable over `kinds`, if that is one of
+/// them.
 std::optional<GeneralRule> over_kinds(GeneralRule rule, const std::vector<Reduction>& kinds,
                                       const Schema& schema);
 
