@@ -100,13 +100,8 @@ std::optional<Layout> read_output(Scanner& scanner) {
 
 bool accept_arrow(Scanner& scanner) { return scanner.accept("->") || scanner.accept("\u2192"); }
 
-std::vector<Placement> placements_of(const Rule& rule) {
-  std::vector<Placement> all;
-  for (const Layout& layout : rule.inputs) all.insert(all.end(), layout.begin(), layout.end());
-  for (const auto& layout : rule.outputs) {
-    if (layout) all.insert(all.end(), layout->begin(), layout->end());
-  }
-  return all;
+std::partial_ordering compare(const Layout& a, const Layout& b) {
+  return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
 }
 
 }  // namespace
@@ -160,7 +155,13 @@ int axes_of(const Rule& rule) {
 
 bool listed_before(const Rule& a, const Rule& b) {
   if (a.rewrite != b.rewrite) return a.rewrite < b.rewrite;
-  return placements_of(a) < placements_of(b);
+  const auto inputs = std::lexicographical_compare_three_way(
+      a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(), compare);
+  if (std::is_neq(inputs)) return std::is_lt(inputs);
+  return std::ranges::lexicographical_compare(
+      a.outputs, b.outputs, [](const auto& x, const auto& y) {
+        return x && y ? std::is_lt(compare(*x, *y)) : y.has_value();
+      });
 }
 
 }  // namespace shardcheck

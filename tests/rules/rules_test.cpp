@@ -24,10 +24,12 @@ Texts texts_of(const std::vector<Rule>& rules) {
   return texts;
 }
 
-Texts claims(const std::string& name, std::string_view rule, Value::List args, const Mesh& mesh = {2}) {
+Texts claims(const std::string& name, std::string_view rule, Value::List args,
+             const Mesh& mesh = {2}) {
   const auto op = builtin(name);
   const Call call = bind_positional(op->schema(), std::move(args));
-  return texts_of(instantiate(resolve(parse_general_rule(rule), op->schema()), Site(op->schema(), call, mesh)));
+  return texts_of(
+      instantiate(resolve(parse_general_rule(rule), op->schema()), Site(op->schema(), call, mesh)));
 }
 
 Library library_of(std::string_view text) {
@@ -39,14 +41,16 @@ Library library_of(std::string_view text) {
 Verdict verdict_on(const std::string& name, std::string_view rule) {
   Verdict worst = Verdict::Holds;
   for (const GeneralJudgement& each : check_general(*builtin(name), rule, std::nullopt, {}, true)) {
-    if (worst != Verdict::Refuted && each.judgement.verdict != Verdict::Holds) worst = each.judgement.verdict;
+    if (worst != Verdict::Refuted && each.judgement.verdict != Verdict::Holds)
+      worst = each.judgement.verdict;
   }
   return worst;
 }
 
 TEST_CASE("a general rule prints as it reads") {
   const std::string text = GENERATE(
-      "S(d) -> P(avg) if d in dim and even(self, d)", "P(k)|R... -> P(opposite(k)) for k in min, max",
+      "S(d) -> P(avg) if d in dim and even(self, d)",
+      "P(k)|R... -> P(opposite(k)) for k in min, max",
       "broadcast(d), any, None -> S(d - 1), _ with mask", "[S(d), P(sum)] -> [_S(d, 2), R]",
       "P(any) -> R if (a < 0 or not b) and c is not None and pad[-1] % (2 * n) == 0.5",
       "R -> R if a - (b - c) > -inf and mode != 'floor'");
@@ -57,8 +61,8 @@ TEST_CASE("letter case, spacing, line ends and a byte order mark change nothing"
   const auto rule_in = [](std::string_view text) {
     return to_string(library_of(text).find("aten.sum.dim_IntList")->rules.at(0));
   };
-  CHECK(rule_in("\xEF\xBB\xBF# note\r\n ATEN.SUM.DIM_INTLIST \r\n\tshard( dim = D )->PARTIAL()IF D NOT  IN DIM\r\n") ==
-        "S(d) -> P(sum) if d not in dim");
+  CHECK(rule_in("\xEF\xBB\xBF# note\r\n ATEN.SUM.DIM_INTLIST \r\n\tshard( dim = D )->PARTIAL()IF D "
+                "NOT  IN DIM\r\n") == "S(d) -> P(sum) if d not in dim");
 }
 
 TEST_CASE("an error names the file, the line, the column and the cause") {
@@ -68,7 +72,8 @@ TEST_CASE("an error names the file, the line, the column and the cause") {
       {"neg\n  Q(0) -> R", "my.rules:2:3: expected R, S(d)"},
       {"neg\n  P(k) -> P(k)", "my.rules:2:5: add a clause"},
       {"neg\n  S(d), R -> S(d)", "my.rules:2:1: the rule has 2 inputs"},
-      {"add.Scalar\n  R -> R if alpah > 0", "my.rules:2:13: aten.add.Scalar has no argument 'alpah'; did you mean"},
+      {"add.Scalar\n  R -> R if alpah > 0",
+       "my.rules:2:13: aten.add.Scalar has no argument 'alpah'; did you mean"},
       {"neg\n  S(d) -> S(d) if evn(self, d)", "my.rules:2:19: there is no function 'evn'"},
       {"neg\n  R -> R if self is real", "my.rules:2:21: expected a dtype"},
       {"\n nosuchop", "my.rules:2:2:"},
@@ -79,11 +84,14 @@ TEST_CASE("an error names the file, the line, the column and the cause") {
 
 TEST_CASE("dimension variables follow the call's arguments") {
   const TensorSpec x = floats({4, 5, 6});
-  CHECK(claims("mean.dim", "S(d) -> S(kept(d)) if d not in dim", {x, Shape{-2}}) == Texts{"S(0) -> S(0)", "S(2) -> S(1)"});
+  CHECK(claims("mean.dim", "S(d) -> S(kept(d)) if d not in dim", {x, Shape{-2}}) ==
+        Texts{"S(0) -> S(0)", "S(2) -> S(1)"});
   CHECK(claims("mean.dim", "S(d) -> P(avg) if d in dim and even(self, d)", {x, Value()}) ==
         Texts{"S(0) -> P(avg)", "S(2) -> P(avg)"});
-  CHECK(claims("permute.default", "S(d) -> S(permuted(d)) if d < 2", {x, Shape{2, 0, -2}}) == Texts{"S(0) -> S(1)", "S(1) -> S(2)"});
-  CHECK(claims("view.default", "S(d) -> S(reshaped(d))", {x, Shape{-1, 2, 3}}) == Texts{"S(0) -> S(0)", "S(2) -> S(1)"});
+  CHECK(claims("permute.default", "S(d) -> S(permuted(d)) if d < 2", {x, Shape{2, 0, -2}}) ==
+        Texts{"S(0) -> S(1)", "S(1) -> S(2)"});
+  CHECK(claims("view.default", "S(d) -> S(reshaped(d))", {x, Shape{-1, 2, 3}}) ==
+        Texts{"S(0) -> S(0)", "S(2) -> S(1)"});
   CHECK(claims("neg.default", "S(d) -> S(d - 1)", {floats({2, 2})}) == Texts{"S(1) -> S(0)"});
   CHECK(claims("neg.default", "[S(d), S(e)] -> [S(d), S(e)] if d < e", {floats({2, 2})}, {2, 2}) ==
         Texts{"[S(0), S(1)] -> [S(0), S(1)]"});
@@ -95,24 +103,31 @@ TEST_CASE("items follow broadcasting, lists, numbers and dtypes") {
   CHECK(claims("cat.default", "P(max)|R... -> P(max)", {Value::List{floats({2}), floats({3})}}) ==
         Texts{"R, P(max) -> P(max)", "P(max), R -> P(max)", "P(max), P(max) -> P(max)"});
   CHECK(claims("add.Tensor", "P(sum), P(sum) -> P(sum)", {floats({4}), 2}).empty());
-  CHECK(claims("add.Tensor", "P(max), R -> P(max) if other > 0", {floats({4}), 2}) == Texts{"P(max) -> P(max)"});
-  CHECK(claims("neg.default", "P(k) -> P(k) for k in sum, avg", {tensor({4}, DType::Int64)}) == Texts{"P(sum) -> P(sum)"});
+  CHECK(claims("add.Tensor", "P(max), R -> P(max) if other > 0", {floats({4}), 2}) ==
+        Texts{"P(max) -> P(max)"});
+  CHECK(claims("neg.default", "P(k) -> P(k) for k in sum, avg", {tensor({4}, DType::Int64)}) ==
+        Texts{"P(sum) -> P(sum)"});
   CHECK(claims("clone.default", "P(any) -> R", {tensor({4}, DType::Bool)}).empty());
   CHECK(claims("add.Tensor", "P(max), R -> P(max) if promoted is not small_int",
-               {tensor({}, DType::Int64), tensor({4}, DType::UInt8)}).empty());
+               {tensor({}, DType::Int64), tensor({4}, DType::UInt8)})
+            .empty());
 }
 
 TEST_CASE("lookup lists rules as discovery does") {
-  const Library library = library_of("mul.Scalar\n P(max) -> P(max)\n P(max) -> R if other == 0\n"
-                                     "unbind.int\n outputs = size(self, dim)\n S(d) -> S(kept(d))...\n"
-                                     "mm\n S(0), R -> S(0)");
+  const Library library = library_of(
+      "mul.Scalar\n P(max) -> P(max)\n P(max) -> R if other == 0\n"
+      "unbind.int\n outputs = size(self, dim)\n S(d) -> S(kept(d))...\n"
+      "mm\n S(0), R -> S(0)");
   const auto listed = [&](const std::string& name, Value::List args) {
     const auto op = builtin(name);
-    return texts_of(look_up(*library.find(op->name()), op->schema(), {bind_positional(op->schema(), std::move(args)), {2}}).value());
+    return texts_of(look_up(*library.find(op->name()), op->schema(),
+                            {bind_positional(op->schema(), std::move(args)), {2}})
+                        .value());
   };
   CHECK(listed("mul.Scalar", {floats({3}), 0}) == Texts{"P(max) -> R"});
   CHECK(listed("unbind.int", {floats({2, 4}), 0}) == Texts{"S(1) -> S(0), S(0)"});
-  CHECK(std::ranges::count(listed("mm.default", {floats({2, 0}), floats({0, 3})}), "S(0), P(min) -> S(0)") == 1);
+  CHECK(std::ranges::count(listed("mm.default", {floats({2, 0}), floats({0, 3})}),
+                           "S(0), P(min) -> S(0)") == 1);
 }
 
 TEST_CASE("a rule holds with its guard and is refuted without it") {
@@ -136,13 +151,17 @@ TEST_CASE("a guard is attacked at its own numbers, and one that nothing satisfie
 }
 
 TEST_CASE("a counterexample to a general rule still satisfies its guard") {
-  const auto judged = check_general(*builtin("mul.Scalar"), "P(max) -> P(max) if other < -2", std::nullopt, {});
+  const auto judged =
+      check_general(*builtin("mul.Scalar"), "P(max) -> P(max) if other < -2", std::nullopt, {});
   CHECK(judged.at(0).judgement.counterexample.value().call.find("other")->number() < -2);
 }
 
 TEST_CASE("factor notation is a claim") {
   CHECK(verdict_on("mm.default", "m k, k n -> m n reduction={k}") == Verdict::Holds);
-  CHECK(verdict_on("mm.default", "#sdy.op_sharding_rule<([i, k], [k, j])->([i, j]) {i=8, j=16, k=8} reduction={k}>") == Verdict::Holds);
+  CHECK(verdict_on(
+            "mm.default",
+            "#sdy.op_sharding_rule<([i, k], [k, j])->([i, j]) {i=8, j=16, k=8} reduction={k}>") ==
+        Verdict::Holds);
   CHECK(verdict_on("mm.default", "m k, k n -> n m") == Verdict::Refuted);
   CHECK(verdict_on("mm.default", "m k, k n -> m n need_replication={m}") == Verdict::Refuted);
   CHECK(verdict_on("mean.default", "i ->") == Verdict::Refuted);

@@ -86,11 +86,12 @@ Command check_command() {
       .operand_help =
           "FILE is a JSON array of claims, which are calls with a rule, or a .rules file.",
       .flags = {claim_flags, kernel_flags(), trial_flags(), schedule_flags(), report_flags()},
-      .examples = {"check --op mm --rule 'S(1), S(0) -> P(sum)'",
-                   "check --op mean.default --rule 'S(0) -> P(avg)'",
-                   "check --op mul.Scalar --rule 'P(max) -> P(max) if other >= 0 and self is float'",
-                   "check --op mm --rule 'm k, k n -> m n'",
-                   "check claims.json --baseline known.json --junit results.xml"},
+      .examples =
+          {"check --op mm --rule 'S(1), S(0) -> P(sum)'",
+           "check --op mean.default --rule 'S(0) -> P(avg)'",
+           "check --op mul.Scalar --rule 'P(max) -> P(max) if other >= 0 and self is float'",
+           "check --op mm --rule 'm k, k n -> m n'",
+           "check claims.json --baseline known.json --junit results.xml"},
       .run = run,
   };
 }

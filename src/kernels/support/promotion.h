@@ -4,23 +4,9 @@
 
 #include "base/expected.h"
 #include "kernels/arguments.h"
+#include "tensor/promotion.h"
 
 namespace shardcheck::kernels {
-
-/// `torch.promote_types`.
-constexpr DType promote_types(DType a, DType b) {
-  const DType low = a < b ? a : b;
-  const DType high = a < b ? b : a;
-  if (low == DType::UInt8 && high == DType::Int8) return DType::Int16;
-  if (low == DType::Float16 && high == DType::BFloat16) return DType::Float32;
-  return high;
-}
-
-/// Bool, integer, float or complex, as 0 to 3.
-constexpr int kind_of(DType dtype) {
-  if (is_inexact(dtype)) return is_float(dtype) ? 2 : 3;
-  return is_integer(dtype) ? 1 : 0;
-}
 
 /// `torch.can_cast`: whether a result may be stored in a tensor of dtype `to`.
 constexpr bool can_cast(DType from, DType to) { return kind_of(from) <= kind_of(to); }
@@ -42,23 +28,13 @@ constexpr DType promote_by_number(DType dtype, DType number) {
   return is_float(number) ? DType::Float32 : number;
 }
 
-/// `torch.result_type`. A 0-d tensor yields to a larger one of its kind or a higher one, and a
-/// plain number yields likewise to both.
 inline DType result_type(std::initializer_list<Operand> operands) {
-  DType larger = DType::Bool;
-  DType zero_d = DType::Bool;
-  DType number = DType::Bool;
+  Promotion promotion;
   for (const auto& [tensor, is_number] : operands) {
-    if (is_number) {
-      number = promote_types(number, is_float(tensor.dtype()) ? DType::Float32 : tensor.dtype());
-    } else if (tensor.ndim() == 0) {
-      zero_d = promote_types(zero_d, tensor.dtype());
-    } else {
-      larger = promote_types(larger, tensor.dtype());
-    }
+    is_number ? promotion.add_number(tensor.dtype())
+              : promotion.add_tensor(tensor.dtype(), tensor.ndim());
   }
-  const DType lesser = kind_of(number) > kind_of(zero_d) ? number : zero_d;
-  return kind_of(lesser) > kind_of(larger) ? lesser : larger;
+  return promotion.result();
 }
 
 /// A tensor in another dtype. Unlike `Tensor::to`, it costs nothing if the dtype is the same.

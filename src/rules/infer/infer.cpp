@@ -111,7 +111,8 @@ class Refinement {
     for (Conjecture* each : conjectures) {
       // Each atom of a guard is one more thing that may fit the evidence by luck.
       const int atoms = static_cast<int>(each->guard.size());
-      Outcome outcome = attack_on(*each, std::max(calls * (1 + 2 * atoms) / 4, effort_.least_attacks));
+      Outcome outcome =
+          attack_on(*each, std::max(calls * (1 + 2 * atoms) / 4, effort_.least_attacks));
       each->calls += outcome.survived;
       each->trials += outcome.trials;
       using enum Conjecture::State;

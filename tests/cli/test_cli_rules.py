@@ -1,0 +1,116 @@
+"""General rules from the command line: discover, check, lookup and export."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from cli_support import CASES, ROOT, load, refusal, report, rule_sets, run, save, tensor, verdicts
+
+
+def general_rules(op):
+    return [rule["rule"] for rule in report("discover", op)["results"][0]["general_rules"]]
+
+
+@pytest.mark.parametrize(
+    ("op", "placements", "condition"),
+    [
+        ("mean.dim", "S(d) -> P(avg)", r"even\(self, d\)"),
+        ("mul.Scalar", "P(k) -> P(k) for k in min, max", "other >=? 0"),
+        ("add.Tensor", "R, P(k) -> P(opposite(k)) for k in min, max", "alpha <=? 0"),
+        ("constant_pad_nd", "P(sum) -> P(sum)", "value == 0"),
+        ("threshold", "P(k) -> P(k) for k in min, max", "value <= threshold"),
+    ],
+)
+def test_discover_finds_a_condition_that_the_rule_needs(op, placements, condition):
+    found = general_rules(op)
+    [rule, *_] = [r for r in found if r.startswith(placements) and re.search(condition, r)]
+    others = [
+        part for part in rule.split(" if ")[1].split(" and ") if not re.match(condition, part)
+    ]
+    weaker = f"{placements} if {' and '.join(others)}" if others else placements
+    assert verdicts(report("check", "--op", op, "--rule", weaker, status=1)) == ["refuted"]
+
+
+def test_discover_shows_what_no_general_rule_explains():
+    document = report("discover", "cat", "--mesh", "2,2x2", "--samples", "12")
+    flags = {
+        (len(result["mesh"]), rule.get("explained", False))
+        for result in document["results"]
+        for rule in result["rules"]
+    }
+    assert {(1, True), (2, False)} <= flags
+    assert (
+        "and for (tensors=" in run("discover", "cat", "--mesh", "2,2x2", "--samples", "12").stdout
+    )
+
+
+def test_a_rules_file_gets_a_verdict_for_each_rule_and_its_counterexamples_replay():
+    Path("my.rules").write_text(
+        "aten.mean.dim\n  S(d) -> S(kept(d)) if d not in dim\n  S(d) -> P(avg) if d in dim\n"
+    )
+    document = report("check", "my.rules", status=1)
+    assert verdicts(document) == ["holds", "refuted"]
+    assert verdicts(report("replay", save("report.json", document), status=1)) == ["refuted"]
+
+
+def test_a_guard_that_no_call_satisfies_is_inconclusive():
+    rule = "S(d) -> S(d) if ndim(self) < 0"
+    assert verdicts(report("check", "--op", "neg", "--rule", rule, status=3)) == ["inconclusive"]
+
+
+def test_a_general_rule_is_judged_on_a_pinned_call():
+    def judge(rows, status):
+        args = f'{{"self": {{"shape": [{rows}, 3], "dtype": "float32"}}, "dim": [0]}}'
+        rule = "S(d) -> P(avg) if d in dim"
+        run("check", "--op", "mean.dim", "--args", args, "--rule", rule, status=status)
+
+    judge(4, 0)
+    judge(5, 1)
+
+
+def test_bad_rules_are_refused_with_their_position():
+    Path("my.rules").write_text("aten.neg.default\n\n  S(d) -> S(d) if dmi == 0\n")
+    assert "my.rules:3:19: aten.neg.default has no argument 'dmi'" in refusal("check", "my.rules")
+    Path("my.rules").write_text("# nothing yet\n")
+    assert "holds no rules" in refusal("check", "my.rules")
+    assert "column 13" in refusal("check", "--op", "neg", "--rule", "S(d) -> S(d ")
+    assert "factors" in refusal("check", "--op", "neg", "--rule", "foo -> bar")
+
+
+def test_lookup_gives_exactly_the_expected_rules_of_everyday_calls():
+    cases = load(CASES / "discover.json")
+    document = report("lookup", "--calls", CASES / "discover.json")
+    assert rule_sets(document) == [set(case["rules"]) for case in cases]
+    assert set(verdicts(document)) == {"holds"}
+
+
+def test_lookup_does_not_guess_on_a_mesh_of_two_dimensions():
+    calls = save("calls.json", [{"op": "neg", "args": {"self": tensor(4)}, "mesh": [2, 2]}])
+    assert "1-D" in report("lookup", "--calls", calls, status=3)["results"][0]["error"]
+
+
+def test_the_built_in_library_is_the_one_in_the_repository():
+    text = "\n".join(path.read_text() for path in (ROOT / "rules").glob("*.rules"))
+    written = {" ".join(line.split()) for line in text.splitlines() if "->" in line}
+    assert set().union(*rule_sets(report("lookup", "*"))) == written
+
+
+def test_exported_factor_rules_hold_and_say_what_they_leave_out():
+    calls = [
+        {"op": "mm", "args": {"self": tensor(4, 6), "mat2": tensor(6, 8)}},
+        {"op": "view", "args": {"self": tensor(4, 6), "size": [24]}},
+        {"op": "_softmax", "args": {"self": tensor(4, 6), "dim": 1, "half_to_float": False}},
+    ]
+    text = run("export", "--calls", save("calls.json", calls), "--to", "shardy").stdout
+    rules = [line for line in text.splitlines() if line.startswith("#sdy")]
+    assert rules[0] == (
+        "#sdy.op_sharding_rule<([i, j], [j, k])->([i, k]) {i=4, j=6, k=8} reduction={j}>"
+    )
+    assert "// factors cannot express: P(k), R -> P(k) for k in sum, avg" in text
+    for call, rule in zip(calls, rules, strict=True):
+        run("check", "--op", call["op"], "--args", json.dumps(call["args"]), "--rule", rule)
+
+
+def test_export_needs_a_known_target():
+    assert "dtensor, shardy or jax" in refusal("export", "mm", "--to", "onnx")
