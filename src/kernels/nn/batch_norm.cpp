@@ -96,26 +96,38 @@ struct DrawnBatch {
 /// rules holds with any Partials on them, and all of those have to be tried.
 Value::List batch_norm_call(Draw& draw) {
   const auto [input, channels, positive] = DrawnBatch(draw);
-  return {input, draw.maybe(channels), draw.maybe(channels), channels, positive, draw.one_in(12),
-          0.1,   draw_eps(draw)};
+  return {input,
+          draw_parameter(draw, channels),
+          draw_parameter(draw, channels),
+          channels,
+          positive,
+          draw.one_in(12),
+          0.1,
+          draw_eps(draw)};
 }
 
 Value::List without_stats_call(Draw& draw) {
   const auto [input, channels, positive] = DrawnBatch(draw);
-  return {input, draw.maybe(channels), draw.maybe(channels), true, 0.1, draw_eps(draw)};
+  return {input,         draw_parameter(draw, channels), draw_parameter(draw, channels), true, 0.1,
+          draw_eps(draw)};
 }
 
 Value::List no_training_call(Draw& draw) {
   const auto [input, channels, positive] = DrawnBatch(draw);
-  return {input, draw.maybe(channels), draw.maybe(channels), channels, positive,
-          0.1,   draw_eps(draw)};
+  return {input,
+          draw_parameter(draw, channels),
+          draw_parameter(draw, channels),
+          channels,
+          positive,
+          0.1,
+          draw_eps(draw)};
 }
 
 Value::List backward_call(Draw& draw) {
   const auto [input, channels, positive] = DrawnBatch(draw);
   const bool train = !draw.one_in(3);
   Value::List args = {
-      input, input,          draw.maybe(channels),  Value(), Value(), Value(), Value(),
+      input, input,          draw_parameter(draw, channels), Value(), Value(), Value(), Value(),
       train, draw_eps(draw), draw_output_mask(draw)};
   args[train ? 5 : 3] = channels;
   args[train ? 6 : 4] = positive;

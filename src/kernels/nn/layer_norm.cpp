@@ -108,16 +108,16 @@ Value::List layer_norm_call(Draw& draw) {
   const Plan plan = layer_plan(shape, static_cast<int>(draw.below(shape.size())));
   const DType dtype = draw.dtype(kFloatTypes);
   const TensorSpec parameter = tensor(plan.parameters, draw.one_in(4) ? math_type(dtype) : dtype);
-  return {tensor(shape, dtype), plan.parameters, draw.maybe(parameter), draw.maybe(parameter),
-          draw_eps(draw)};
+  return {tensor(shape, dtype), plan.parameters, draw_parameter(draw, parameter),
+          draw_parameter(draw, parameter), draw_eps(draw)};
 }
 
 Value::List layer_norm_backward_call(Draw& draw) {
   const Shape shape = draw.shape(1, draw.one_in(4) ? 3 : 2);
   const Plan plan = layer_plan(shape, static_cast<int>(draw.below(shape.size())));
   const DType dtype = draw.dtype(kFloatTypes);
-  const Value weight = draw.maybe(tensor(plan.parameters, dtype));
-  const Value bias = draw.maybe(tensor(plan.parameters, dtype));
+  const Value weight = draw_parameter(draw, tensor(plan.parameters, dtype));
+  const Value bias = draw.flag() ? weight : Value();
   return {tensor(shape, dtype),
           tensor(shape, dtype),
           plan.parameters,
@@ -151,15 +151,17 @@ struct DrawnGroups {
 };
 
 Value::List group_norm_call(Draw& draw) {
-  const DrawnGroups call(draw, 4);
+  const DrawnGroups call(draw, draw.one_in(3) ? 4 : 3);
   const double eps = draw_eps(draw);
-  return call.arguments({call.input, draw.maybe(call.parameter), draw.maybe(call.parameter)}, eps);
+  return call.arguments(
+      {call.input, draw_parameter(draw, call.parameter), draw_parameter(draw, call.parameter)},
+      eps);
 }
 
 Value::List group_norm_backward_call(Draw& draw) {
   const DrawnGroups call(draw, 3);
   const Shape statistics{call.input.shape[0], call.groups};
-  const Value weight = draw.maybe(call.parameter);
+  const Value weight = draw_parameter(draw, call.parameter);
   const bool affine = !weight.is<None>();
   return call.arguments({call.input, call.input, tensor(statistics, call.input.dtype),
                          positive_tensor(statistics, call.input.dtype), weight},

@@ -87,6 +87,12 @@ inline Shape draw_channels(Draw& draw, int max_ndim) {
   return shape;
 }
 
+/// A weight or a bias. Each multiplies the rules to try, so it is absent half the time.
+inline Value draw_parameter(Draw& draw, const TensorSpec& parameter) {
+  if (draw.flag()) return parameter;
+  return {};
+}
+
 inline double draw_eps(Draw& draw) { return draw.pick({1e-5, 1e-5, 0.5}); }
 
 /// A variance or a reciprocal deviation.
