@@ -3,6 +3,8 @@
 import json
 import math
 import statistics
+import subprocess
+import sys
 from itertools import chain
 
 import pytest
@@ -160,6 +162,20 @@ def test_a_model_on_dtensor_keeps_its_mesh_and_placements(mesh):
         ("aten.mm.default", [2, 2], "[S(0), S(1)], [R, S(0)]"),
         ("aten.neg.default", [2], "P(sum)"),
     ]
+
+
+def test_the_audit_reports_only_the_faults_that_the_recorded_placements_meet(mesh, tmp_path):
+    def audited(placement):
+        gradient = DTensor.from_local(torch.randn(40, 30), mesh["tp"], [placement])
+        with shardcheck.record(tmp_path / "calls.json"):
+            gradient.fill_(3)
+        command = [sys.executable, "-m", "shardcheck", "audit", "--calls", "calls.json"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    assert audited(Shard(0)).returncode == 0
+    faulty = audited(Partial())
+    assert faulty.returncode == 1
+    assert "P(sum) -> P(sum)" in faulty.stdout
 
 
 def test_calls_that_cannot_be_kept_are_named():
