@@ -14,6 +14,12 @@ bool has_segments(const Call& call) {
   });
 }
 
+/// A larger batch would be paired with pivots that are not there.
+bool has_more_rows(const TensorSpec& tensor, const TensorSpec& than) {
+  const auto rows = [](const Shape& shape) { return numel(shape, 0, shape.size() - 1); };
+  return tensor.shape.size() > than.shape.size() || rows(tensor.shape) > rows(than.shape);
+}
+
 /// Offsets, pivots and the like describe the tensors beside them, and few kernels check that they
 /// still do.
 bool keeps_structure(const Call& before, const Call& after) {
@@ -25,7 +31,7 @@ bool keeps_structure(const Call& before, const Call& after) {
   const bool segmented = has_segments(before);
   if (now.size() != old.size()) return now.size() < old.size() && !segmented;
   return std::ranges::equal(old, now, [&](const TensorSpec* a, const TensorSpec* b) {
-    return a->shape == b->shape || (is_data(*a) && !segmented);
+    return a->shape == b->shape || (is_data(*a) && !segmented && !has_more_rows(*b, *a));
   });
 }
 

@@ -269,6 +269,19 @@ TEST_CASE("offsets keep the shapes that they describe") {
   for (const Call& call : calls) CHECK(*call.find("offsets") == offsets);
 }
 
+TEST_CASE("no batch outgrows its pivots") {
+  int64_t most_rows = 0;
+  const Toy op("toy::solve(Tensor pivots, Tensor B) -> Tensor",
+               [&](const Call&, TensorList inputs) {
+                 most_rows = std::max(most_rows, numel(inputs[1].shape(), 0, inputs[1].ndim() - 1));
+                 return inputs[1];
+               });
+  const Call example{{{"pivots", observed({2, 3}, DType::Int32)}, {"B", observed({2, 3, 4})}}};
+  const Calls calls = explore(op, {.observed = {example}}, {.count = kCount});
+  CHECK(most_rows == 6);
+  CHECK(some(calls, [](const Call& call) { return spec(call, "B").shape.size() < 3; }));
+}
+
 TEST_CASE("fixed values are cropped and tiled to a new shape") {
   Call call{{{"matrix", TensorSpec::fixed(Tensor::of(DType::Float32, {2, 2}, {1, 2, 3, 4}))}}};
   call.tensors()[0]->shape = {2, 1, 2};

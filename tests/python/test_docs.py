@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import shardcheck
+
 DOCS = Path(__file__).parents[2] / "docs"
 
 
@@ -17,6 +19,19 @@ def blocks(page, language):
 
 def test_the_python_page_runs():
     exec("\n".join(blocks("python.md", "python")), {"__name__": "page"})
+
+
+def test_the_open_calls_page_gives_its_operator_calls():
+    page = {"__name__": "page"}
+    exec(blocks("open-calls.md", "python")[0], page)
+    shardcheck.check(page["scaled_rows"], rule="P(avg), R -> P(avg)")
+
+
+def test_the_models_page_records_both_models(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("models.md", "python")[0], {"__name__": "page"})
+    assert "native_layer_norm_backward" in Path("transformer.json").read_text()
+    assert "convolution_backward" in Path("convnet.json").read_text()
 
 
 def test_the_walk_through_finds_its_rules_and_catches_the_wrong_one(capsys):

@@ -9,6 +9,7 @@ import torch
 
 import shardcheck
 from shardcheck._core import DType, Sampling, format_call, probe_values, tensors_of
+from shardcheck.dtensor.operators import audited_operators
 from shardcheck.pytorch.operators import TorchOperator, torch_registry
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -49,6 +50,11 @@ def test_each_kind_of_operator_gets_distinct_calls_with_finite_results(name):
     for position, call in enumerate(calls):
         assert call not in calls[:position]
         assert all(result.isfinite().all() for result in run(name, call)), format_call(call)
+
+
+def test_nearly_every_operator_that_dtensor_has_rules_for_gets_calls():
+    names = audited_operators()[::25]
+    assert sum(bool(sample(name, count=2)) for name in names) >= 0.9 * len(names)
 
 
 def test_calls_depend_on_the_seed_alone_and_leave_the_generators_as_they_were():
