@@ -6,6 +6,7 @@ import random
 
 import torch
 
+from conformance.compare import FLOATS
 from shardcheck._core import (
     Draw,
     DType,
@@ -54,7 +55,9 @@ def opinfo_calls(op: Operator, count: int):
 
 def explored_calls(op: Operator, count: int):
     """The calls of `--kernels torch`, which owe nothing to the built-in generator."""
-    explored = _real_calls(op, TorchOperator(op.name).sample(Sampling(0, count, REAL_DTYPES)))
+    # On integers, PyTorch's smooth_l1_loss_backward divides by 0 and ends the process.
+    dtypes = FLOATS if "loss_backward" in op.name else REAL_DTYPES
+    explored = _real_calls(op, TorchOperator(op.name).sample(Sampling(0, count, dtypes)))
     return [call for call in explored if _is_torch_call(op, call)]
 
 
