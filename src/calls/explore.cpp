@@ -22,6 +22,7 @@ constexpr std::array<Mutation, 22> kMutations = {
     change_linked_sizes, change_one_size,  change_one_size,     change_all_ndims,
     change_one_ndim,     redraw_shape,     change_list_lengths, swap_number_and_tensor,
     change_positions,    group_sizes};
+constexpr std::array<Mutation, 1> kScalarMutations = {change_scalar};
 constexpr std::array<Mutation, 2> kUncheckedMutations = {change_scalar, change_all_dtypes};
 
 constexpr std::array kDTypes = {DType::Bool,    DType::UInt8,   DType::Int8,     DType::Int32,
@@ -62,6 +63,9 @@ class Explorer {
       mutagen_.dtypes = kFloatTypes;
     }
     if (!sampling.dtypes.empty()) mutagen_.dtypes = sampling.dtypes;
+    if (examples.unchecked && !std::ranges::all_of(mutagen_.dtypes, is_float)) {
+      mutations_ = kScalarMutations;
+    }
     std::vector<Accepted> starts = find_starts(op, examples, sampling.dtypes, draw_);
     mutagen_.known = known_values(op, starts);
     for (Accepted& start : starts) admit(std::move(start));

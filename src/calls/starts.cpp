@@ -33,7 +33,7 @@ class Starts {
     for (int i = 0; i < adaptations; ++i) {
       std::optional<Call> call = adapt(op_.schema(), donor, draw_);
       if (!call || call == std::exchange(previous, call)) continue;
-      if (!dtypes_.empty()) retype(op_.schema(), *call, draw_.pick(dtypes_));
+      if (!dtypes_.empty() && !give_dtype(*call, draw_.pick(dtypes_))) continue;
       if (std::ranges::count(offered_, *call) > 0) return true;
       if (std::optional<Accepted> accepted = try_call(*call)) {
         offered_.push_back(std::move(*call));
@@ -47,6 +47,13 @@ class Starts {
   const std::vector<Accepted>& found() const { return found_; }
 
  private:
+  /// Backward kernels never meet integers, and some would divide by zero.
+  bool give_dtype(Call& call, DType dtype) const {
+    if (!unchecked_ || is_float(dtype)) retype(op_.schema(), call, dtype);
+    const TensorSpec* lead = lead_tensor(call);
+    return lead != nullptr && lead->dtype == dtype;
+  }
+
   std::optional<Accepted> try_call(Call call) const {
     if (!refit_values(call) || call.tensors().empty()) return std::nullopt;
     Expected<Call> settled = settle(op_, call, kMaxElements);

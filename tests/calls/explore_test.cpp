@@ -251,6 +251,8 @@ TEST_CASE("a kernel that checks nothing is run on its examples' shapes and posit
                       {"scale", 1}}};
   CHECK(explore(op, {.observed = {example}, .unchecked = true}, {.count = 20}).size() == 20);
   CHECK(explore(op, {.unchecked = true}, {.count = 20}).empty());
+  const Sampling integers{.count = 20, .dtypes = {DType::Int32}};
+  CHECK(explore(op, {.observed = {example}, .unchecked = true}, integers).empty());
   CHECK_FALSE(misused);
 }
 
