@@ -112,8 +112,9 @@ Value::List layer_norm_call(Draw& draw) {
           draw_parameter(draw, parameter), draw_eps(draw)};
 }
 
+/// Never empty: nearly every combination of six inputs' placements would then hold.
 Value::List layer_norm_backward_call(Draw& draw) {
-  const Shape shape = draw.shape(1, draw.one_in(4) ? 3 : 2);
+  const Shape shape = draw.shape(1, draw.one_in(4) ? 3 : 2, 1);
   const Plan plan = layer_plan(shape, static_cast<int>(draw.below(shape.size())));
   const DType dtype = draw.dtype(kFloatTypes);
   const Value weight = draw_parameter(draw, tensor(plan.parameters, dtype));
