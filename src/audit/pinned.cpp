@@ -12,6 +12,7 @@ constexpr size_t kMostQueries = 1000;
 /// input in place, or has a handler.
 constexpr int kPlainProbes = 2;
 constexpr int kThoroughProbes = 24;
+constexpr double kDearestProbe = 200;
 
 bool keeps_an_input_in_place(const Schema& schema) {
   return std::ranges::any_of(schema.parameters, [](const Parameter& parameter) {
@@ -126,7 +127,8 @@ class PinnedAudit {
     Random random(request_.settings.seed);
     for (int i = 0; i < count && !accepted.empty(); ++i) {
       const Inputs inputs = disturb(call_, random.pick(accepted), random);
-      if (!add_new(tried, inputs)) continue;
+      const double price = probe_price(subject_.source(), {call_, mesh_, inputs}, kDispatchTrials);
+      if (price > kDearestProbe || !add_new(tried, inputs)) continue;
       dispatch(inputs, handled ? kScreeningTrials : kDispatchTrials, false);
     }
   }

@@ -1,0 +1,145 @@
+"""`audit` on real DTensor. The tests of particular faults hold for one version of PyTorch."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import shardcheck
+
+CASES = Path(__file__).parents[1] / "cases"
+CUSTOM = Path(__file__).with_name("audited_ops.py")
+FAULTS = json.loads((CASES / "dtensor-faults.json").read_text())
+
+pinned_version = pytest.mark.skipif(
+    torch.__version__.split("+")[0] != "2.14.1", reason="these faults are those of PyTorch 2.14.1"
+)
+
+
+def with_verdict(report, verdict):
+    rules = (rule for result in report.results for rule in result["rules"])
+    return [rule for rule in rules if rule["verdict"] == verdict]
+
+
+def audit_calls(directory, entries, *flags):
+    (directory / "calls.json").write_text(json.dumps(entries))
+    return shardcheck.run("audit", "--calls", directory / "calls.json", *flags)
+
+
+def tensor(*shape):
+    return {"shape": shape, "dtype": "float32"}
+
+
+def test_only_the_wrong_rule_of_a_custom_operator_is_reported(tmp_path):
+    flags = ["--import", CUSTOM]
+    report = shardcheck.run("audit", "audited.shift", "--samples", "64", "--confirm", *flags)
+    (finding,) = with_verdict(report, "refuted")
+    assert finding["rule"] == "P(sum) -> P(sum)"
+    assert finding["counterexample"]["confirmed"]
+    assert "S(0) -> S(0)" in [rule["rule"] for rule in with_verdict(report, "holds")]
+
+    report.save(tmp_path / "audit.json")
+    again = shardcheck.run("replay", tmp_path / "audit.json", *flags)
+    assert len(with_verdict(again, "refuted")) == 1
+
+    (tmp_path / "script.py").write_text(finding["script"])
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert "are not close" in done.stderr
+    assert "import shardcheck" not in finding["script"]
+
+
+def test_sound_rules_hold():
+    cases = json.loads((CASES / "dtensor-sound.json").read_text())
+    report = shardcheck.run("audit", "--calls", CASES / "dtensor-sound.json")
+    found = [[(rule["rule"], rule["verdict"]) for rule in r["rules"]] for r in report.results]
+    assert found == [[(case["rule"], "holds")] for case in cases]
+
+
+@pytest.mark.parametrize("op", ["view.default", "embedding.default", "mm.default", "_softmax"])
+def test_local_sizes_masks_and_rounding_raise_no_alarm(op):
+    report = shardcheck.run("audit", op, "--samples", "64", "--dtype", "bfloat16")
+    assert with_verdict(report, "holds")
+    assert not with_verdict(report, "refuted")
+
+
+def test_masked_norm_and_strided_outputs_are_judged(tmp_path):
+    indices = {"shape": [5], "dtype": "int64", "range": [0, 6]}
+    entries = [
+        {"op": "embedding", "args": {"weight": tensor(7, 2), "indices": indices}},
+        {"op": "linalg_vector_norm", "args": {"self": tensor(5)}},
+        {"op": "aten.view.default", "args": {"self": tensor(3, 4), "size": [12]}},
+    ]
+    held = {
+        rule["rule"] for rule in with_verdict(audit_calls(tmp_path, entries).require(), "holds")
+    }
+    assert {"S(0), R -> P(sum)", "S(0) -> _NormP(2)", "S(1) -> _S(0, 3)"} <= held
+
+
+def test_recorded_placements_are_judged_with_the_rule_that_they_are_moved_into(tmp_path):
+    args = {"self": tensor(4, 6), "mat2": tensor(6, 2)}
+    report = audit_calls(tmp_path, [{"op": "mm", "args": args, "placements": "S(1), R"}]).require()
+    held = [rule["rule"] for rule in with_verdict(report, "holds")]
+    assert held == ["S(1), S(0) -> P(sum)", "S(1), R -> P(sum)"]
+
+
+def test_a_refusal_is_no_finding(tmp_path):
+    entry = {"op": "aten.relu_.default", "args": {"self": tensor(4)}, "placements": "P(sum)"}
+    (result,) = audit_calls(tmp_path, [entry]).results
+    assert not result["rules"]
+    assert "refuses" in result["error"]
+
+
+def test_an_unreadable_dtensor_gets_a_clear_message():
+    program = (
+        "import torch.distributed.tensor.debug as debug, shardcheck;"
+        "del debug._clear_sharding_prop_cache;"
+        "shardcheck.run('audit', '--all')"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "InputError: cannot read the DTensor of PyTorch" in done.stderr
+
+
+@pinned_version
+def test_missing_rules_stand_apart_from_faults(tmp_path):
+    report = audit_calls(
+        tmp_path, [{"op": "aten.tril.default", "args": {"self": tensor(4, 3, 3)}}], "--missing"
+    )
+    assert "S(0) -> S(0)" in [rule["rule"] for rule in report.require().results[0]["missing"]]
+
+
+@pinned_version
+def test_each_known_fault_is_refuted_on_its_own_call():
+    report = shardcheck.run("audit", "--calls", CASES / "dtensor-faults.json")
+    for case, result in zip(FAULTS, report.results, strict=True):
+        refuted = [rule["rule"] for rule in result["rules"] if rule["verdict"] == "refuted"]
+        assert case["rule"] in refuted, case["id"]
+
+
+@pinned_version
+@pytest.mark.parametrize(
+    ("op", "samples", "faults"),
+    [
+        ("threshold.default", 128, [r"values: P\(max\) -> P\(max\).*value > threshold"]),
+        ("sum.dim_IntList", 128, ["S -> S.*dim has 0 items", "dtype is", "self is bool"]),
+        ("fill_.Scalar", 128, [r"values: P\(sum\) -> P\(sum\)"]),
+        ("mse_loss_backward.default", 256, ["values: R, S, S -> S"]),
+        ("to.dtype", 128, [r"values: P\(sum\) -> P\(sum\).*inference_mode"]),
+        ("neg.default", 128, [r"P\(max\) -> P\(min\).*uint8"]),
+        ("gather.default", 128, ["values: S, S -> S"]),
+        ("mse_loss.default", 128, [r"values: S, S -> P\(avg\)"]),
+        ("mean.dtype_out", 128, [r"values: S -> P\(avg\)"]),
+        ("convolution.default", 128, [r"values: P\(sum\), R -> R"]),
+        ("copy_.default", 1000, [r"values: P\(sum\), R -> P\(sum\)"]),
+        ("argmax.default", 1000, ["values: S -> R"]),
+        ("topk.default", 128, ["stale cache"]),
+    ],
+)
+def test_each_known_cause_is_found_from_the_operator_s_name(op, samples, faults):
+    report = shardcheck.run("audit", f"aten.{op}", "--samples", str(samples))
+    found = [f"{rule['kind']} {rule.get('notes')}" for rule in with_verdict(report, "refuted")]
+    for fault in faults:
+        assert any(re.search(fault, text) for text in found), found
