@@ -14,7 +14,7 @@ shardcheck_embed(shardcheck_rules library_files ${library})
 shardcheck_embed(shardcheck_rules dtensor_runtime
   ${CMAKE_CURRENT_SOURCE_DIR}/rules/export/dtensor_runtime.py)
 shardcheck_layer(report ON engine USES nlohmann_json::nlohmann_json)
-shardcheck_layer(audit ON report calls)
+shardcheck_layer(audit ON report rules)
 shardcheck_layer(cli ON audit report rules kernels USES CLI11::CLI11 spdlog::spdlog Threads::Threads)
 target_compile_definitions(shardcheck_cli PRIVATE SHARDCHECK_VERSION="${PROJECT_VERSION}")
 # No trial runs through these, and optimising them fully would double a first build.

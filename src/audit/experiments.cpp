@@ -60,7 +60,7 @@ double query_price(Source source, const Call& call, const Mesh& mesh) {
   const double one_axis = 0.5 + (0.4 * static_cast<double>(call.tensors().size()));
   // Rules for one axis are multiplied out over the mesh.
   return source == Source::Decomposition ? kTracePrice * mesh.axes()
-                                         : one_axis * std::pow(6, mesh.axes() - 1);
+                                         : one_axis * std::pow(16, mesh.axes() - 1);
 }
 
 double trial_price(const Call& call, const Mesh& mesh) {

@@ -191,9 +191,12 @@ bool has_empty_shard(const Placed& placed) {
 
 std::string dtype_families(const Call& call) {
   std::vector<std::string_view> families;
+  const auto add = [&](DType dtype) {
+    families.push_back(item_size(dtype) == 1 ? to_string(dtype) : family_of(dtype));
+  };
   for (const Argument& arg : call.args) {
-    if (arg.value.is<DType>()) families.push_back(family_of(arg.value.as<DType>()));
-    if (arg.value.is<TensorSpec>()) families.push_back(family_of(arg.value.as<TensorSpec>().dtype));
+    if (arg.value.is<DType>()) add(arg.value.as<DType>());
+    if (arg.value.is<TensorSpec>()) add(arg.value.as<TensorSpec>().dtype);
   }
   return join(families, ", ");
 }

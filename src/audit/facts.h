@@ -25,7 +25,7 @@ Facts facts_of(const Schema& schema, const Placed& placed);
 
 bool has_empty_shard(const Placed& placed);
 
-/// The dtypes of a call, coarsely: "float, integer".
+/// The dtypes of a call, coarsely: "floating-point, uint8".
 std::string dtype_families(const Call& call);
 
 /// The kinds of redistribution that lead from one set of inputs to the other: "R to P(sum)".

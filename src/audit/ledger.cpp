@@ -21,11 +21,8 @@ std::optional<Rule> Ledger::judge_claim(const Plan& plan) {
     return std::nullopt;
   }
   rewrites_arguments_ |= answer.rewrites_arguments;
-  Judgement& claim = claims_.try_emplace(to_string(answer.rule), answer.rule).first->second;
-  const int trials = std::max(request_.settings.trials - claim.trials, kScreeningTrials);
-  const Judgement judgement = judge_rule({&specimen, answer.rule}, trials);
-  if (judgement.counterexample) claim.verdict = Verdict::Refuted;
-  claim.trials += judgement.trials;
+  const int trials = request_.settings.trials - claims_[to_string(answer.rule)].trials;
+  tally(judge_rule({&specimen, answer.rule}, std::max(trials, kScreeningTrials)));
   return answer.rule;
 }
 
@@ -35,6 +32,7 @@ bool Ledger::screen(const Plan& plan) {
 
 bool Ledger::dispatch(const Plan& plan, int trials) {
   const Judgement judgement = probe(op_, subject_, plan.placed(), plan.context, reseeded(), trials);
+  if (trials >= kScreeningTrials) tally(judgement);
   if (judgement.counterexample && is_moved_into_wrong_rule(plan)) return false;
   // The dispatcher treats the kinds of Partial alike.
   auto forms = plan.context.after
@@ -56,6 +54,13 @@ void Ledger::report(Result& result) && {
   std::ranges::stable_sort(result.rules, listed_before,
                            [](const JudgedRule& rule) { return rule.judgement.rule; });
   if (result.tried == 0) result.error = obstacle_.empty() ? "no rule could be judged" : obstacle_;
+}
+
+void Ledger::tally(const Judgement& judgement) {
+  Judgement& claim = claims_[to_string(judgement.rule)];
+  claim.rule = judgement.rule;
+  claim.trials += judgement.trials;
+  if (judgement.counterexample) claim.verdict = Verdict::Refuted;
 }
 
 Judgement Ledger::judge_rule(const Plan& plan, int trials) {

@@ -31,6 +31,7 @@ class Ledger {
   void report(Result& result) &&;
 
  private:
+  void tally(const Judgement& judgement);
   Judgement judge_rule(const Plan& plan, int trials);
   bool is_moved_into_wrong_rule(const Plan& plan);
   void record(const Plan& plan, std::vector<std::string> forms, const Judgement& judgement,

@@ -7,6 +7,8 @@
 #include "engine/discover.h"
 #include "engine/open.h"
 #include "op/binding.h"
+#include "report/audit_summary.h"
+#include "rules/infer/infer.h"
 
 namespace shardcheck::audit {
 namespace {
@@ -22,6 +24,15 @@ bool is_roomy(const Instance& instance) {
   };
   return std::ranges::all_of(tensors, has_room) &&
          std::ranges::any_of(tensors, [](const auto* tensor) { return !tensor->shape.empty(); });
+}
+
+/// Notes on each missing rule the general rule of which it is a case.
+void generalise(const Schema& schema, const rules::Inference& inference, const Instance& instance,
+                std::vector<JudgedRule>& missing) {
+  for (JudgedRule& rule : missing) {
+    const auto general = inference.explaining(schema, instance, {&rule.judgement.rule, 1});
+    if (!general.empty()) rule.notes[kGeneralNote] = to_string(general.front()->rule);
+  }
 }
 
 }  // namespace
@@ -50,12 +61,15 @@ std::vector<Result> missing_open(const Operator& op, Subject& subject, const Set
 
   std::vector<Result> results;
   std::set<std::string> forms;
+  std::optional<rules::Inference> inference;
   for (const Instance& instance : instances) {
     auto missing = missing_rules(op, subject, instance.call, instance.mesh, settings);
     const size_t known = forms.size();
     for (const JudgedRule& rule : missing)
       forms.insert(form_of(instance.call, rule.judgement.rule));
     if (forms.size() == known) continue;
+    if (!inference) inference = rules::infer(op, discover_open(op, drawing), drawing);
+    generalise(op.schema(), *inference, instance, missing);
     results.push_back({.op = op.name(),
                        .call = abridge(op.schema(), instance.call),
                        .mesh = instance.mesh,

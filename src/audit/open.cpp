@@ -14,9 +14,9 @@ namespace {
 /// What each stage may spend for each call asked for, in the prices of experiments.h.
 constexpr double kQueryBudget = 0.6;
 constexpr double kTracingBudget = 1.2;
-constexpr double kScreeningBudget = 0.6;
+constexpr double kScreeningBudget = 1.6;
 constexpr double kDispatchBudget = 0.8;
-constexpr double kCacheBudget = 0.1;
+constexpr double kCacheBudget = 0.15;
 /// Handlers are few, and nothing but dispatch judges them.
 constexpr double kHandlerBudget = 8;
 constexpr double kLeastHandlerBudget = 4000;

@@ -163,11 +163,14 @@ Chapter missing_in(const Report& report) {
   Chapter chapter{"Valid rules that DTensor lacks"};
   for (const Result& result : report.results) {
     if (result.missing.empty()) continue;
-    const auto text_of = [](const JudgedRule& rule) { return code(rule.text()); };
+    std::set<std::string> rules;
+    for (const JudgedRule& rule : result.missing) {
+      const std::string general = note_of({&result, &rule}, kGeneralNote);
+      rules.insert(general.empty() ? rule.text() : general);
+    }
     const std::string subject =
         result.call ? views::describe_call(result.op, *result.call) : result.op;
-    chapter.entries.push_back(
-        fmt::format("- {}: {}\n", code(subject), join(result.missing, ", ", text_of)));
+    chapter.entries.push_back(fmt::format("- {}: {}\n", code(subject), join(rules, ", ", code)));
   }
   return chapter;
 }

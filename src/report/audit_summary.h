@@ -20,6 +20,8 @@ std::string fault_kind(FaultClass fault, std::string_view form);
 inline constexpr const char* kWhenNote = "when";
 inline constexpr const char* kModeNote = "mode";
 inline constexpr const char* kAfterNote = "after";
+/// The note of a missing rule: the general rule of which it is a case.
+inline constexpr const char* kGeneralNote = "in general";
 
 /// An audit's report as Markdown that reads as well in a terminal as in a pull request. To
 /// keep within about `limit` characters it leaves out examples, and then entries.

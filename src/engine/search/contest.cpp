@@ -126,6 +126,7 @@ void Contest::try_on(Trial& trial, Candidate& candidate) {
     candidate.message = run_.message;
     return;
   }
+  if (candidate.labels.empty()) candidate.labels = run_.labels;
   judge({trial.inputs, trial.expected, run_}, candidate);
   if (informative || !candidate.stands()) ++candidate.informative;
 }
@@ -162,6 +163,9 @@ void Contest::judge(const Outcome& outcome, Candidate& candidate) {
 
 Judgement Contest::verdict_on(const Candidate& candidate) const {
   Judgement judgement{candidate.rule(), Verdict::Inconclusive, candidate.informative};
+  if (judgement.rule.outputs.empty()) {
+    for (const Label& label : candidate.labels) judgement.rule.outputs.emplace_back(label.layout);
+  }
   if (candidate.informative >= wanted_) {
     judgement.verdict = Verdict::Holds;
     return judgement;

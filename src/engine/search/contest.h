@@ -31,6 +31,8 @@ struct Candidate {
   int informative = 0;
   std::string message;
   std::unique_ptr<Counterexample> counterexample;
+  /// Those of its first run, if the operator labels its own outputs.
+  std::vector<Label> labels;
 
   const Rule& rule() const { return experiment.rule(); }
   bool stands() const { return state == State::Standing; }
