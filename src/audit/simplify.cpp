@@ -112,6 +112,19 @@ std::vector<DType> odd_dtypes(const Call& call) {
   return dtypes;
 }
 
+/// All but those that say that something is plain: float32, a vector, or the size of the mesh.
+Facts untested_facts(const Schema& schema, const Placed& placed) {
+  Call unusual = placed.call;
+  for (TensorSpec* tensor : unusual.tensors()) {
+    if (tensor->dtype == DType::Float32) tensor->dtype = DType::Int64;
+    if (tensor->shape.size() <= 1) tensor->shape.push_back(1);
+  }
+  Facts facts = common_facts(facts_of(schema, placed),
+                             facts_of(schema, {unusual, placed.mesh, placed.inputs}));
+  std::erase(facts, mesh_fact(placed.mesh));
+  return facts;
+}
+
 class Simplifier {
  public:
   Simplifier(const Operator& op, Subject& subject, const Suspect& suspect, const Settings& settings)
@@ -133,11 +146,7 @@ class Simplifier {
     if (!best_.context.after) simplify_call();
     const Facts facts = facts_of(op_.schema(), placed_);
     std::erase_if(needs_, [&](const std::string& need) { return !has_fact(facts, need); });
-    Placed retyped = placed_;
-    retyping(DType::Float32, DType::Int64)(retyped);
-    Facts untested = common_facts(facts, facts_of(op_.schema(), retyped));
-    std::erase(untested, mesh_fact(placed_.mesh));
-    return Simplified{std::move(best_), std::move(needs_), std::move(untested)};
+    return Simplified{std::move(best_), std::move(needs_), untested_facts(op_.schema(), placed_)};
   }
 
  private:

@@ -155,8 +155,8 @@ TEST_CASE("one cause does not hide another of the same rule") {
   for (int i = 0; i < 20; ++i) {
     outcomes.push_back(outcome({"float", "no cast"}, false));
     outcomes.push_back(outcome({"int", "cast"}, false));
-    outcomes.push_back(outcome({"float", "no cast"}, false));
-    outcomes.push_back(outcome({"int", "cast"}, false));
+    outcomes.push_back(outcome({"int", "no cast"}, false));
+    outcomes.push_back(outcome({"complex", "no cast"}, false));
     outcomes.push_back(outcome({"bool", "no cast"}, true));
     outcomes.push_back(outcome({"float", "cast"}, true));
   }
