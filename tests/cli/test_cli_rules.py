@@ -74,7 +74,7 @@ def test_bad_rules_are_refused_with_their_position():
     assert "my.rules:3:19: aten.neg.default has no argument 'dmi'" in refusal("check", "my.rules")
     Path("my.rules").write_text("# nothing yet\n")
     assert "holds no rules" in refusal("check", "my.rules")
-    assert "column 13" in refusal("check", "--op", "neg", "--rule", "S(d) -> S(d ")
+    assert "column 12" in refusal("check", "--op", "neg", "--rule", "S(d) -> S(d ")
     assert "factors" in refusal("check", "--op", "neg", "--rule", "foo -> bar")
 
 

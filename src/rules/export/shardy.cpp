@@ -68,9 +68,15 @@ class Factoring {
       for (const GeneralRule& rule : entry_.rules)
         std::ranges::move(on(rule, ranks), std::back_inserter(rules));
     }
-    for (const auto& [ranks, rules] : rules_) {
-      for (const Rule& rule : rules) try_factor(rule);
-    }
+    std::vector<Rule> all;
+    for (const auto& [ranks, rules] : rules_) all.insert(all.end(), rules.begin(), rules.end());
+    // Factors are named in the order of the inputs' dimensions.
+    std::ranges::stable_sort(all, {}, [](const Rule& rule) {
+      const auto first = std::ranges::find_if(rule.inputs, has_shard);
+      return std::pair(first - rule.inputs.begin(),
+                       first == rule.inputs.end() ? 0 : int{(*first)[0].dim});
+    });
+    for (const Rule& rule : all) try_factor(rule);
     complete();
     const auto inputs = mappings_.end() - outputs_;
     result_.rule.inputs.assign(mappings_.begin(), inputs);
