@@ -6,6 +6,18 @@ function(shardcheck_compile_options target)
     -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
 endfunction()
 
+# Groups the sources of `target` by folder for a unity build. Parsing the same headers for each
+# file is most of the work otherwise.
+function(shardcheck_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SHARDCHECK_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # One folder under src/ as the library shardcheck::<name>.
 function(shardcheck_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "ON;USES")
@@ -21,4 +33,5 @@ function(shardcheck_layer name)
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_compile_features(shardcheck_${name} PUBLIC cxx_std_20)
   shardcheck_compile_options(shardcheck_${name})
+  shardcheck_unity(shardcheck_${name})
 endfunction()

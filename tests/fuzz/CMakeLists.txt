@@ -1,6 +1,10 @@
 set(SHARDCHECK_FUZZ_RUNS 10000 CACHE STRING "Inputs that each fuzzer tries under CTest")
 
-add_custom_target(fuzzers)
+# Coverage counters slow a layer down, so only those that hold a parser get them.
+foreach(layer base mesh op rules report)
+  target_compile_options(shardcheck_${layer} PRIVATE -fsanitize=fuzzer-no-link)
+  target_link_options(shardcheck_${layer} INTERFACE -fsanitize=fuzzer-no-link)
+endforeach()
 
 # The fuzzer NAME.cpp, and a seeded run of it that starts from the files that match the globs.
 function(shardcheck_fuzzer name layer)
@@ -8,7 +12,6 @@ function(shardcheck_fuzzer name layer)
   target_link_libraries(fuzz_${name} PRIVATE shardcheck::${layer})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   shardcheck_compile_options(fuzz_${name})
-  add_dependencies(fuzzers fuzz_${name})
   # Given as files, the inputs are only read; libFuzzer would write its own into a folder.
   file(GLOB inputs ${ARGN})
   list(JOIN inputs "," inputs)

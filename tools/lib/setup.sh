@@ -2,6 +2,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$root/build
+cores=$(getconf _NPROCESSORS_ONLN)
 build_packages=(g++ cmake ninja-build ccache librapidcheck-dev nlohmann-json3-dev libcli11-dev
   libspdlog-dev libfmt-dev tao-pegtl-dev)
 # The tests of DTensor's own faults expect this release.
@@ -71,6 +72,6 @@ build_all() {
   require_python
   cmake -S "$root" --preset test --log-level WARNING \
     -DSHARDCHECK_PYTHON_MODULE=ON -DPython_EXECUTABLE="$python" >&2
-  cmake --build "$build" --parallel "$(getconf _NPROCESSORS_ONLN)" "$@" >&2
+  cmake --build "$build" --parallel "$cores" "$@" >&2
   export PYTHONPATH=$root/src/python OMP_NUM_THREADS=1 PATH=${python%/*}:$PATH
 }

@@ -60,7 +60,7 @@ std::vector<Job> claims_in_flags(const Invocation& invocation) {
   return entries;
 }
 
-int run(Invocation& invocation) {
+int run_check(Invocation& invocation) {
   std::vector<Job> entries = claims_in_flags(invocation);
   for (const std::string& path : invocation.operands()) {
     const bool general = lowercase(path).ends_with(".rules");
@@ -92,7 +92,7 @@ Command check_command() {
            "check --op mul.Scalar --rule 'P(max) -> P(max) if other >= 0 and self is float'",
            "check --op mm --rule 'm k, k n -> m n'",
            "check claims.json --baseline known.json --junit results.xml"},
-      .run = run,
+      .run = run_check,
   };
 }
 

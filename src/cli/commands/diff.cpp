@@ -9,7 +9,7 @@
 namespace shardcheck {
 namespace {
 
-int run(Invocation& invocation) {
+int run_diff(Invocation& invocation) {
   const std::vector<std::string>& paths = invocation.operands();
   if (paths.size() != 2) throw InputError("name two reports: the old one, then the new one");
   const auto json = invocation.value("--json");
@@ -36,7 +36,7 @@ Command diff_command() {
       .flags = {{{"--json", "FILE|-", "Write the comparison as JSON"},
                  {"--verbose", "", "Also list the findings that both have"}}},
       .examples = {"diff known.json report.json"},
-      .run = run,
+      .run = run_diff,
   };
 }
 

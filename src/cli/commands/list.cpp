@@ -25,7 +25,7 @@ std::string as_table(const std::vector<const Schema*>& schemas) {
   return text;
 }
 
-int run(Invocation& invocation) {
+int run_list(Invocation& invocation) {
   const std::string given = invocation.value("--json").value_or("");
   const std::string path = given.empty() ? "-" : given;
   require_output(invocation, "--json", path);
@@ -51,7 +51,7 @@ Command list_command() {
       .operand_help = "GLOB is an operator's name or a pattern; without one, all are listed.",
       .flags = {kernel_flags(), {{"--json", "[FILE|-]", "Write the list as JSON"}}},
       .examples = {"list '*softmax*'", "list --json -"},
-      .run = run,
+      .run = run_list,
   };
 }
 

@@ -6,7 +6,7 @@
 namespace shardcheck {
 namespace {
 
-int run(Invocation& invocation) {
+int run_merge(Invocation& invocation) {
   const Publisher publisher(invocation);
   std::vector<NamedReport> parts;
   for (const std::string& path : invocation.operands()) parts.push_back({path, read_report(path)});
@@ -24,7 +24,7 @@ Command merge_command() {
       .flags = {report_flags()},
       .examples = {"merge part-1.json part-2.json --json report.json",
                    "merge report.json --html report.html"},
-      .run = run,
+      .run = run_merge,
   };
 }
 

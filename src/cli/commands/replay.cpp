@@ -48,7 +48,7 @@ std::vector<Job> cases_of(Invocation& invocation) {
   return cases_in(report, paths[0], invocation.integer("--result", 1, std::ssize(report.results)));
 }
 
-int run(Invocation& invocation) {
+int run_replay(Invocation& invocation) {
   std::vector<Job> cases = cases_of(invocation);
   const bool dtensor = invocation.has("--dtensor");
   if (dtensor) invocation.assume("--kernels", "torch");
@@ -74,7 +74,7 @@ Command replay_command() {
       .operand_help = "REPORT is from --json. Its own kernels run, unless --kernels names others.",
       .flags = {case_flags, kernel_flags(), schedule_flags(), report_flags()},
       .examples = {"replay report.json", "replay report.json --result 1 --kernels torch"},
-      .run = run,
+      .run = run_replay,
   };
 }
 
