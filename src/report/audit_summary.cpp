@@ -206,6 +206,9 @@ std::string preamble(const Report& report, const View& view) {
       fmt::format("## DTensor audit\n\nJudged {} on {} of {}, and found faults in {} ({}).\n",
                   count_of(claims, "claim"), judged.size(), count_of(all.size(), "operator"),
                   faulty.size(), code(views::describe_run(report)));
+  if (const auto torch = report.versions.find("torch"); torch != report.versions.end()) {
+    text += fmt::format("PyTorch {}.\n", code(torch->second));
+  }
   if (view.comparison != nullptr) {
     text += fmt::format("Against the baseline: {}. Only the new are listed.\n",
                         views::describe(*view.comparison));

@@ -91,6 +91,7 @@ void bind_audit(nb::module_& module) {
         [kind](std::string message) { return Answer{.kind = kind, .message = std::move(message)}; };
   };
   nb::class_<Answer>(module, "Answer")
+      .def("claims", &Answer::claims, "inputs"_a)
       .def_static(
           "applying",
           [](Rule rule, bool rewrites_arguments) {

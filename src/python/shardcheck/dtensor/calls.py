@@ -45,6 +45,9 @@ class Template:
     def leaves(self) -> list[Any]:
         return list(flatten([self.args, list(self.kwargs.values())]))
 
+    def has_keyword_tensor(self) -> bool:
+        return any(isinstance(leaf, Gap) for leaf in flatten(list(self.kwargs.values())))
+
     def map(self, change: Callable[[Any], Any]) -> Arguments:
         def changed(value: Any) -> Any:
             return [change(item) for item in value] if isinstance(value, list) else change(value)

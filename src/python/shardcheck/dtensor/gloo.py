@@ -33,7 +33,10 @@ def perform_on_gloo(mesh: tuple[int, ...], tasks: Sequence[rank.Task]) -> list[l
     # Forked from a server that has imported PyTorch, a rank starts in milliseconds.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "torch._dynamo"])
-    start = pebble.concurrent.process(timeout=2 * _TIMEOUT.total_seconds(), context=context)
+    # Pebble's type hints misname `context`.
+    start = pebble.concurrent.process(  # type: ignore[call-overload]
+        timeout=2 * _TIMEOUT.total_seconds(), context=context
+    )
     with tempfile.TemporaryDirectory() as folder:
         store = os.path.join(folder, "store")
         # Pickled here, or PyTorch would send each tensor through shared memory.
@@ -59,9 +62,8 @@ def _be_rank(
             warm_up()
             imports.load_all(modules)
             find_overload(task.calls[-1].op)
-            store = dist.FileStore(path, count)
             dist.init_process_group(
-                "gloo", store=store, rank=number, world_size=count, timeout=_TIMEOUT
+                "gloo", f"file://{path}", _TIMEOUT, world_size=count, rank=number
             )
             mesh = init_device_mesh("cpu", sizes)
             dist.barrier()

@@ -174,11 +174,11 @@ def decide(question: Any) -> Decision:
 
 
 @contextlib.contextmanager
-def short_traces(outermost_too: bool = False) -> Iterator[None]:
+def short_traces(outermost_too: bool) -> Iterator[None]:
     """Has DTensor trace a decomposition under just the placements that it is given.
 
-    It would trace every combination, at every level, which takes minutes for attention. Within a
-    decomposition nothing may be redistributed, so there the others can never be chosen.
+    It would trace every combination, at every level, which takes minutes for attention. The others
+    matter only if it redistributes: never within a decomposition, nor for inputs that it claims.
     """
     every_combination = _DECOMPOSER._get_candidate_placements
 

@@ -9,6 +9,7 @@ from shardcheck._core import (
     MeshRun,
     Placed,
     Rule,
+    RuleSource,
     Tensor,
     parse_dtype,
     tensors_of,
@@ -45,6 +46,13 @@ class DTensorSubject(Propagator):
         key = (repr(calls), placed.mesh, placed.inputs, shapes, context.inference_mode)
         perform = perform_on_gloo if on_processes else perform_on_threads
 
+        # A keyword tensor is never moved, so it seems claimed even where the others would be.
+        claimed = (
+            self.source() is RuleSource.decomposition
+            and not calls[-1].has_keyword_tensor()
+            and self.ask(placed).claims(placed.inputs)
+        )
+
         def task_for(inputs: list[Tensor]) -> Task:
             locals_ = [tensor.to_torch() for tensor in inputs]
             pieces = map(Piece, locals_, placements, shapes, (local.dtype for local in locals_))
@@ -60,7 +68,7 @@ class DTensorSubject(Propagator):
             tasks = [task_for(inputs) for inputs in run.inputs]
             self._cached = None
             try:
-                with quietly():
+                with quietly(), internals.short_traces(outermost_too=claimed):
                     _record(perform(placed.mesh, tasks), run)
             except RankError as error:
                 run.fail(str(error).splitlines()[0])

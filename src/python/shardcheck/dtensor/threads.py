@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from shardcheck.dtensor import internals, rank
+from shardcheck.dtensor import rank
 from shardcheck.pytorch.threads import World, current_mesh, taking_turns
 
 _world_of = functools.cache(World)
@@ -11,8 +11,7 @@ _world_of = functools.cache(World)
 
 def perform_on_threads(mesh: tuple[int, ...], tasks: Sequence[rank.Task]) -> list[list[rank.Piece]]:
     """Each rank's outputs. Raises `RankError`."""
-    with internals.short_traces():
-        return _world_of(mesh).run([functools.partial(_be_rank, task) for task in tasks])
+    return _world_of(mesh).run([functools.partial(_be_rank, task) for task in tasks])
 
 
 def _be_rank(task: rank.Task) -> list[rank.Piece]:

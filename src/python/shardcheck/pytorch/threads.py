@@ -89,7 +89,7 @@ def _threaded_backend() -> Iterator[None]:
     with _backend_lock:
         backend._install_threaded_pg()
         _set_thread_isolation_mode(True)
-        backend.Collective.join = _join_out_of_turn  # type: ignore[method-assign,assignment]
+        backend.Collective.join = _join_out_of_turn  # type: ignore[method-assign]
         try:
             yield
         finally:
@@ -98,7 +98,7 @@ def _threaded_backend() -> Iterator[None]:
             backend._uninstall_threaded_pg()
 
 
-_join = backend.Collective.join
+_join: Callable[..., Any] = backend.Collective.join
 
 
 def _join_out_of_turn(collective: Any, rank: int, data: Any) -> Any:
