@@ -90,7 +90,7 @@ class Trier {
   Outcome attack_open(const Thesis& thesis, const Reach& reach) const {
     std::vector<Instance> calls;
     std::ranges::copy_if(drawn_, std::back_inserter(calls), thesis.concerns);
-    calls.resize(std::min<size_t>(calls.size(), 2 * settings_.calls));
+    calls.resize(std::min<size_t>(calls.size(), size_t{2} * settings_.calls));
     std::vector<Instance> ordered = small_instances(op_.schema(), calls);
     ordered.insert(ordered.end(), calls.begin(), calls.end());
     Settings settings = settings_;

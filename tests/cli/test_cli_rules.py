@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from cli_support import CASES, ROOT, load, refusal, report, rule_sets, run, save, tensor, verdicts
 
 

@@ -140,7 +140,7 @@ def test_exported_conditions_mean_what_the_library_s_do(tmp_path):
         if any(tensor.numel() == 0 for tensor in call.inputs.tensors):
             continue
         outputs = module["outputs_of"](call, count)
-        plain, *found = module["strategies_of"](call, rules(call), outputs)
+        _, *found = module["strategies_of"](call, rules(call), outputs)
         given = {as_strategy_rule(each, sum(map(len, outputs))) for each in found}
         listed = {rule["rule"] for rule in result["rules"]}
         # Lookup leaves out the Partials that an R output implies.

@@ -170,7 +170,8 @@ TEST_CASE("factor notation is a claim") {
   CHECK(verdict_on("msort.default", "i j -> i j need_replication={i}") == Verdict::Holds);
   CHECK(verdict_on("neg.default", "... d -> ... d") == Verdict::Holds);
   CHECK(verdict_on("view.default", "i j -> (i j)") == Verdict::Holds);
-  CHECK(verdict_on("view.default", "i j -> (j i)") == Verdict::Inconclusive);
+  CHECK(verdict_on("view.default", "i j -> (j i)") == Verdict::Refuted);
+  CHECK(verdict_on("view.default", "(i j) -> (j i) {i=2, j=2}") == Verdict::Inconclusive);
 }
 
 TEST_CASE("the condition under which something fails is inferred, but not from a few calls") {

@@ -59,6 +59,7 @@ void draw_discovery(Screen& screen, const std::vector<const Result*>& groups, bo
   draw_general(screen, general);
   if (!general.empty() && !verbose) return draw_unexplained(screen, concrete);
   std::vector<const Result*> shown;
+  shown.reserve(concrete.size());
   for (const Result& group : concrete) shown.push_back(&group);
   draw_groups(screen, shown, verbose);
 }

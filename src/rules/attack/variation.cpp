@@ -72,9 +72,9 @@ bool move_scalar(const Schema& schema, Call& call, const Reach& reach, Draw& dra
   const Type::Base base = schema.parameters[position].type.base;
   const double magnitude =
       draw.pick({0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0, 30.0, 100.0, 0.01, 0.1, 0.5, 1.5});
-  const double number = base == Type::Base::Int || draw.one_in(3) ? near(landmarks, draw)
-                        : draw.one_in(3)                          ? 0 - magnitude
-                                                                  : magnitude;
+  const auto with_sign = [&] { return draw.one_in(3) ? 0 - magnitude : magnitude; };
+  const double number =
+      base == Type::Base::Int || draw.one_in(3) ? near(landmarks, draw) : with_sign();
   const bool whole = number == std::floor(number) && std::abs(number) < 1e15;
   const bool integral =
       base == Type::Base::Int || (base != Type::Base::Float && whole && !draw.one_in(4));

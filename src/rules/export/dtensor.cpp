@@ -115,7 +115,7 @@ std::string_view obstacle_to(const GeneralRule& rule, const Schema& schema) {
   const bool spells_sizes = std::ranges::any_of(schema.parameters, [](const Parameter& parameter) {
     const std::string& name = parameter.name;
     return name == "size" || name == "shape" || name == "HxW" || name == "sizes" ||
-           name.starts_with("input_s") || name.starts_with("self_size");
+           name.starts_with("input_size") || name == "input_shape" || name.starts_with("self_size");
   });
   return shards && spells_sizes ? "a strategy cannot make size arguments local" : obstacle;
 }

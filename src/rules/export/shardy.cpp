@@ -26,6 +26,7 @@ std::string factor_name(size_t number) {
 /// Inputs, then outputs.
 std::vector<Placement> placements_in(const Rule& rule) {
   std::vector<Placement> placements;
+  placements.reserve(rule.inputs.size() + rule.outputs.size());
   for (const Layout& layout : rule.inputs) placements.push_back(layout[0]);
   for (const auto& layout : rule.outputs) {
     placements.push_back(layout ? (*layout)[0] : Placement::partial(Reduction::Norm));
@@ -152,6 +153,7 @@ class Factoring {
 
 std::vector<std::string> factors_in_order(const FactorRule& rule) {
   std::vector<std::string> names;
+  names.reserve(rule.sizes.size());
   for (const auto& [name, size] : rule.sizes) names.push_back(name);
   std::ranges::stable_sort(names, {}, &std::string::size);
   return names;

@@ -29,6 +29,7 @@ class Speller {
   Texts spellings() const {
     std::vector<Texts> options;
     std::vector<Placement> placements;
+    placements.reserve(rule_.inputs.size() + rule_.outputs.size());
     for (const Layout& layout : rule_.inputs) placements.push_back(layout[0]);
     for (const auto& layout : rule_.outputs)
       placements.push_back(layout ? (*layout)[0] : Placement{});
@@ -95,7 +96,7 @@ class Speller {
         const bool list =
             (is_input ? site_.inputs[slot] : site_.outputs[slot - site_.inputs.size()]).list;
 
-        text += slot == site_.inputs.size() ? " -> " : slot == 0 ? "" : ", ";
+        if (slot > 0 || !is_input) text += slot == site_.inputs.size() ? " -> " : ", ";
         text += list ? item + "..." : item;
       }
       texts.push_back(rule_.rewrite.empty() ? text : text + " with " + rule_.rewrite);

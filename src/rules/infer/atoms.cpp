@@ -38,6 +38,21 @@ Type type_of(const Parameter& parameter, const std::vector<const Call*>& example
   return type;
 }
 
+Names& numbers_like(const Parameter& parameter, const Type& type, Roles& roles) {
+  if (names_dims(parameter)) return roles.dims;
+  if (type.list) return roles.lists;
+  return type.base == Type::Base::Int ? roles.integers : roles.scalars;
+}
+
+void add_words(const std::string& name, const std::vector<const Call*>& examples, Roles& roles) {
+  for (const Call* call : examples) {
+    const Value& value = *call->find(name);
+    if (!value.is<std::string>()) continue;
+    const bool can_quote = value.as<std::string>().find_first_of("'#\r\n") == std::string::npos;
+    if (can_quote) roles.words.emplace(name, to_string(value));
+  }
+}
+
 Roles roles_of(const Schema& schema, const std::vector<const Call*>& examples) {
   Roles roles;
   for (const Parameter& parameter : schema.parameters) {
@@ -50,19 +65,9 @@ Roles roles_of(const Schema& schema, const std::vector<const Call*>& examples) {
     if (type.base == Base::DType) roles.dtypes.push_back(name);
     if (type.base == Base::Bool && !type.list) roles.flags.push_back(name);
     if (type.base == Base::Int || type.base == Base::Float || type.base == Base::Scalar) {
-      (names_dims(parameter)    ? roles.dims
-       : type.list              ? roles.lists
-       : type.base == Base::Int ? roles.integers
-                                : roles.scalars)
-          .push_back(name);
+      numbers_like(parameter, type, roles).push_back(name);
     }
-    for (const Call* call : examples) {
-      const Value& value = *call->find(name);
-      if (!value.is<std::string>()) continue;
-      const std::string& word = value.as<std::string>();
-      if (word.find_first_of("'#\r\n") == std::string::npos)
-        roles.words.emplace(name, to_string(value));
-    }
+    add_words(name, examples, roles);
   }
   return roles;
 }

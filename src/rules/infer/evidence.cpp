@@ -63,9 +63,8 @@ Case::Case(const Schema& schema, Observation observation, uint32_t first_fact, i
     const uint64_t inputs = hash_inputs(plain);
     const bool holds = judgement.verdict == Verdict::Holds;
     const auto fact = static_cast<uint32_t>(first_fact + rules_.size());
-    const Fit fit = holds                                   ? Fit::Good
-                    : judgement.verdict == Verdict::Refuted ? Fit::Bad
-                                                            : Fit::Silent;
+    const Fit otherwise = judgement.verdict == Verdict::Refuted ? Fit::Bad : Fit::Silent;
+    const Fit fit = holds ? Fit::Good : otherwise;
     listed_[hash_outputs(inputs, rule)] = {fit, fact};
     if (!holds) continue;
     rules_.push_back(&rule);

@@ -116,9 +116,8 @@ class Refinement {
       each->calls += outcome.survived;
       each->trials += outcome.trials;
       using enum Conjecture::State;
-      each->state = !outcome.refutations.empty()          ? Refuted
-                    : each->calls < effort_.least_attacks ? Untestable
-                                                          : Survived;
+      each->state = each->calls < effort_.least_attacks ? Untestable : Survived;
+      if (!outcome.refutations.empty()) each->state = Refuted;
       std::ranges::move(outcome.refutations, std::back_inserter(refutations));
     }
     for (auto& refutation : refutations) learn_from(std::move(refutation));
@@ -186,6 +185,7 @@ std::vector<Rule> Inference::unexplained(const Schema& schema, const Instance& i
                                          std::vector<Rule> concrete) const {
   if (concrete.empty()) return concrete;
   std::vector<GeneralRule> general;
+  general.reserve(rules.size());
   for (const InferredRule& each : rules) general.push_back(each.rule);
   const auto claimed = list_rules(general, site_beside(schema, instance, concrete[0]));
   std::erase_if(concrete, [&](const Rule& rule) {

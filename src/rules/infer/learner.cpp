@@ -239,7 +239,7 @@ std::vector<Conjecture*> Learner::conclude() {
       chosen.erase(chosen.begin() + static_cast<std::ptrdiff_t>(i));
   }
   std::ranges::stable_sort(chosen, {}, [&](const Conjecture* each) {
-    const bool rare = rows_of(*each).count() * 8 < std::ssize(evidence_.cases());
+    const bool rare = int64_t{8} * rows_of(*each).count() < std::ssize(evidence_.cases());
     return std::pair(rare, !each->pattern->on_dims());
   });
   return chosen;

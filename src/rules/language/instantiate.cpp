@@ -115,7 +115,8 @@ class Expansion {
         lost_input_ |= !allows(items[s], {Term::Kind::Absent});
       }
       for (int i = 0; i < slot.count; ++i) {
-        const Item& item = items[by_slot ? s : for_all ? 0 : next++];
+        const Item& item = items[by_slot ? s : next];
+        if (!for_all) ++next;
         if (!add_tensor(item, slot, is_input ? operand->tensors[i] : nullptr)) return false;
       }
     }
@@ -142,7 +143,7 @@ class Expansion {
 
   void add_layouts(std::span<const Term> terms, const Layout& outer, const Slot& slot,
                    const TensorSpec* input) {
-    if (terms.empty()) return options_.push_back(outer);
+    if (terms.empty()) return static_cast<void>(options_.emplace_back(outer));
     for (const Placement& placement : placements_of(terms[0], slot, input)) {
       if (input != nullptr && placement.is_partial() && !has_kind(*input, placement.reduction))
         continue;
@@ -289,7 +290,7 @@ std::vector<Rule> instantiate(const GeneralRule& rule, const Site& site) {
 
 void sort_unique(std::vector<Rule>& rules) {
   std::ranges::sort(rules, listed_before);
-  rules.erase(std::unique(rules.begin(), rules.end()), rules.end());
+  rules.erase(std::ranges::unique(rules).begin(), rules.end());
 }
 
 bool is_implied_by_replicas(const Placement& placement) {

@@ -40,7 +40,7 @@ struct Stack {
 
 template <size_t N>
 struct Text {
-  // NOLINTNEXTLINE(google-explicit-constructor): a string literal as a template argument.
+  // NOLINTNEXTLINE(google-explicit-constructor,modernize-avoid-c-arrays): takes a string literal.
   constexpr Text(const char (&text)[N]) { std::copy_n(text, N, letters.begin()); }
   std::array<char, N> letters{};
 };

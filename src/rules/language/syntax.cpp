@@ -10,7 +10,15 @@
 namespace shardcheck::rules {
 namespace {
 
-enum Level : uint8_t { kOr, kAnd, kNot, kComparison, kSum, kProduct, kSign, kPrimary };
+/// The levels of precedence.
+constexpr int kOr = 0;
+constexpr int kAnd = 1;
+constexpr int kNot = 2;
+constexpr int kComparison = 3;
+constexpr int kSum = 4;
+constexpr int kProduct = 5;
+constexpr int kSign = 6;
+constexpr int kPrimary = 7;
 
 std::string operand(const Expr& expr, int least) {
   return precedence(expr) < least ? "(" + to_string(expr) + ")" : to_string(expr);
