@@ -12,7 +12,7 @@ namespace {
 constexpr std::array kReductions = {Reduction::Sum, Reduction::Avg, Reduction::Max, Reduction::Min,
                                     Reduction::Product};
 
-bool suits(const TensorSpec& tensor, const Placement& placement) {
+bool can_take(const TensorSpec& tensor, const Placement& placement) {
   if (placement.is_shard()) return placement.dim >= 0 && placement.dim < tensor.shape.size();
   return placement.is_replicate() || can_reduce(placement.reduction, tensor.dtype);
 }
@@ -46,7 +46,7 @@ Inputs placed_where(const Call& call, const Placement& placement, std::optional<
   for (const TensorSpec* tensor : call.tensors()) {
     Placement own = placement;
     if (own.is_shard() && ndim) own = Placement::shard(own.dim + tensor->shape.size() - *ndim);
-    const bool placed = wanted(inputs.size()) && suits(*tensor, own) &&
+    const bool placed = wanted(inputs.size()) && can_take(*tensor, own) &&
                         !(own.is_shard() && tensor->shape[own.dim] == 1 && ndim);
     inputs.push_back({placed ? own : Placement::replicate()});
   }
@@ -66,7 +66,7 @@ void stride(Layout& layout, int split_factor) {
 
 bool suits(const Call& call, const Inputs& inputs) {
   return std::ranges::equal(call.tensors(), inputs, [](const auto* tensor, const Layout& layout) {
-    return std::ranges::all_of(layout, [&](const Placement& p) { return suits(*tensor, p); });
+    return std::ranges::all_of(layout, [&](const Placement& p) { return can_take(*tensor, p); });
   });
 }
 
@@ -175,7 +175,8 @@ Inputs disturb(const Call& call, Inputs inputs, Random& random) {
   const Placement placement =
       replicate ? Placement::replicate() : random.pick(placements_for(*tensors[chosen]));
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (owners[i] == owners[chosen] && suits(*tensors[i], placement)) inputs[i][axis] = placement;
+    if (owners[i] == owners[chosen] && can_take(*tensors[i], placement))
+      inputs[i][axis] = placement;
   }
   return inputs;
 }
