@@ -86,6 +86,18 @@ def test_recorded_placements_are_judged_with_the_rule_that_they_are_moved_into(t
     assert held == ["S(1), S(0) -> P(sum)", "S(1), R -> P(sum)"]
 
 
+@pytest.mark.parametrize(
+    ("op", "self", "placements"),
+    [
+        ("aten.signbit.default", {**tensor(2), "values": [-0.0, 0.0]}, "P(max)"),
+        ("aten.prod.default", {"shape": [4], "dtype": "complex64"}, "S(0)"),
+    ],
+)
+def test_what_a_collective_leaves_open_is_no_finding(tmp_path, op, self, placements):
+    entry = {"op": op, "args": {"self": self}, "placements": placements}
+    assert not with_verdict(audit_calls(tmp_path, [entry]), "refuted")
+
+
 def test_a_refusal_is_no_finding(tmp_path):
     entry = {"op": "aten.relu_.default", "args": {"self": tensor(4)}, "placements": "P(sum)"}
     (result,) = audit_calls(tmp_path, [entry]).results
