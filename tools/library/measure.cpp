@@ -108,7 +108,7 @@ bool measure(const Files& files, const Operators& operators, uint64_t seed, int 
   double recalls = 0;
   for (size_t i = 0; i < operators.size(); ++i) {
     const Score& score = scores[i];
-    if (verbose || score.all.refuted > 0 || score.plain.recall() < kLeastRecall)
+    if (verbose || score.all.refuted > 0 || score.all.recall() < kLeastRecall)
       print(operators[i], score.all);
     fmt::print("{}{}", score.faults, verbose ? score.gaps : "");
     if (library.find(operators[i]) == nullptr) {
@@ -121,9 +121,10 @@ bool measure(const Files& files, const Operators& operators, uint64_t seed, int 
   }
   print("all calls", total.all);
   print("calls without a dimension of size 0 or 1", total.plain);
-  fmt::print("mean over operators: {:.1f}% given\n",
-             100 * recalls / static_cast<double>(operators.size()));
-  return complete && total.all.refuted == 0 && total.plain.recall() >= kLeastRecall;
+  // One call with thousands of rules can swing the pooled shares by several points.
+  const double mean = recalls / static_cast<double>(operators.size());
+  fmt::print("mean over operators: {:.1f}% given\n", 100 * mean);
+  return complete && total.all.refuted == 0 && mean >= kLeastRecall;
 }
 
 }  // namespace shardcheck::library

@@ -18,8 +18,8 @@ using Operators = std::vector<std::string>;
 Files regenerate(const Files& files, const Operators& operators);
 
 /// Compares `lookup` with `discover` on fresh calls, and prints the figures. Returns whether the
-/// library has every operator, and gave no refuted rule and at least 95% of those found on
-/// calls without a dimension of size 0 or 1.
+/// library has every operator, and gave no refuted rule and at least 95% of those found, on
+/// average over the operators.
 bool measure(const Files& files, const Operators& operators, uint64_t seed, int calls,
              bool verbose);
 
