@@ -131,8 +131,9 @@ Rule spread(const Rule& rule, std::span<const Rule> others, const Mesh& mesh, Ra
   Rule nested = rule;
   for (int axis = 1; axis < mesh.axes(); ++axis) {
     // What is new on several axes is mostly that they cut or reduce one tensor twice.
-    const Rule other = random.one_in(2) ? rule : random.pick(others);
-    nested = random.one_in(2) ? nest(nested, other) : nest(other, nested);
+    const Rule added = random.one_in(2) ? rule : random.pick(others);
+    const bool outermost = !random.one_in(2);
+    nested = nest(outermost ? added : nested, outermost ? nested : added);
   }
   return nested;
 }

@@ -65,7 +65,8 @@ void describe(const std::string& name, const Value& value, Facts& facts) {
 void compare(const Argument& a, const Argument& b, Facts& facts) {
   if (a.value.is_number() && b.value.is_number()) {
     const double gap = b.value.number() - a.value.number();
-    state(facts, "{} {} {}", b.name, gap > 0 ? ">" : (gap < 0 ? "<" : "=="), a.name);
+    const std::string_view order = gap > 0 ? ">" : "<";
+    state(facts, "{} {} {}", b.name, gap > 0 || gap < 0 ? order : "==", a.name);
   } else if (a.value.is<TensorSpec>() && b.value.is<TensorSpec>()) {
     const auto& first = a.value.as<TensorSpec>();
     const auto& second = b.value.as<TensorSpec>();

@@ -225,6 +225,7 @@ std::string fault_kind(FaultClass fault, std::string_view form) {
 std::string audit_summary(const Report& report, const View& view, size_t limit) {
   const std::vector<Finding> findings = counted_findings(report.results, view.comparison);
   std::vector<Chapter> chapters;
+  chapters.reserve(kSections.size() + 2);
   for (const Section& section : kSections) chapters.push_back(faults_in(section, findings));
   chapters.push_back(unjudged_in(findings));
   chapters.push_back(missing_in(report));

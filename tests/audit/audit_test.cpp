@@ -16,6 +16,7 @@ namespace {
 
 std::vector<Rule> parse_rules(const std::vector<std::string>& texts) {
   std::vector<Rule> rules;
+  rules.reserve(texts.size());
   for (const std::string& text : texts) rules.push_back(parse_rule(text));
   return rules;
 }

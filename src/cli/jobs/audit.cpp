@@ -12,13 +12,14 @@ namespace {
 
 /// The input placements that an entry of a calls file names, as `placements` or in a `rule`.
 std::vector<audit::Inputs> given_inputs(const Job& job, const Operator& op, const Call& call) {
-  std::vector<Rule> rules;
-  for (const Claim& claim : job.claims) rules.push_back({.inputs = claim.rule.inputs});
-  if (const auto text = job.options.find("placements"); text != job.options.end()) {
-    rules.push_back({.inputs = parse_rule(text->second + " -> _").inputs});
-  }
   std::vector<audit::Inputs> given;
-  for (const Rule& rule : rules) given.push_back(fit_inputs(op, call, *job.mesh, rule).inputs);
+  const auto add = [&](const Rule& rule) {
+    given.push_back(fit_inputs(op, call, *job.mesh, {.inputs = rule.inputs}).inputs);
+  };
+  for (const Claim& claim : job.claims) add(claim.rule);
+  if (const auto text = job.options.find("placements"); text != job.options.end()) {
+    add(parse_rule(text->second + " -> _"));
+  }
   return given;
 }
 
