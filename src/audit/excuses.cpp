@@ -13,6 +13,21 @@ void clear_signs_of_zeros(Tensor& tensor) {
   for (double& value : tensor.data<double>()) value = value == 0 ? 0.0 : value;
 }
 
+/// Whether a float input that may have been cast to `result` has a value that does not fit.
+bool casts_out_of_range(const Counterexample& example, const Tensor& result) {
+  const auto is_out_of_range = [&](double value) {
+    return std::trunc(value) < lowest(result.dtype()) ||
+           std::trunc(value) > highest(result.dtype());
+  };
+  const auto overflows = [&](const Tensor& local) {
+    return is_float(local.dtype()) && local.numel() <= result.numel() &&
+           std::ranges::any_of(local.data<double>(), is_out_of_range);
+  };
+  return std::ranges::any_of(example.locals, [&](const Tensors& locals) {
+    return std::ranges::any_of(locals, overflows);
+  });
+}
+
 }  // namespace
 
 Counterexample without_signed_zeros(Counterexample example) {
@@ -29,6 +44,7 @@ Counterexample without_signed_zeros(Counterexample example) {
 bool is_excused(const Counterexample& example) {
   if (example.reason != Reason::Values) return false;
   const Tensor& expected = example.expected[example.output];
+  if (is_integer(expected.dtype())) return casts_out_of_range(example, expected);
   const auto& actual = example.actual[example.output];
   const auto& layout = example.rule.outputs[example.output];
   if (!actual || !layout || !is_inexact(expected.dtype())) return false;

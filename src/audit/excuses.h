@@ -9,9 +9,9 @@ namespace shardcheck::audit {
 /// the collective, so no fault may rest on it.
 Counterexample without_signed_zeros(Counterexample example);
 
-/// Whether the wrong output is complex under a reduction that is not defined for it, or is off by
-/// no more than the rounding of its largest element, as when a kernel picks its method by the
-/// batch.
+/// Whether the wrong output rests on what is undefined (a complex maximum, a float cast to an
+/// integer that cannot hold it), or is off by no more than the rounding of its largest element, as
+/// when a kernel picks its method by the batch.
 bool is_excused(const Counterexample& example);
 
 }  // namespace shardcheck::audit
