@@ -36,7 +36,7 @@ def test_each_library_has_the_same_rules(library):
 
 
 @pytest.mark.parametrize(
-    "target", ["mm", "aten::mm", torch.ops.aten.mm, torch.ops.aten.mm.default, torch.mm], ids=str
+    "target", ["mm", "aten::mm", torch.ops.aten.mm, torch.ops.aten.mm.default, torch.mm]
 )
 def test_an_operator_goes_by_any_of_its_names(target):
     assert discover(target, X, W).rules == MATMUL_RULES
