@@ -17,7 +17,7 @@ bool is_split_of(const Tensor& whole, const Tensors& locals, const Layout& layou
   if (std::ssize(locals) != mesh.ranks()) return false;
   const auto addresses = addresses_of(locals);
   if (compare_shapes(addresses, layout, mesh, whole)) return false;
-  const auto wrong = compare_values(addresses, layout, mesh, whole, whole.dtype());
+  const auto wrong = compare_values(addresses, layout, mesh, whole, {whole.dtype()});
   return !wrong || std::ranges::all_of(wrong->cells, [&](int64_t cell) {
     const double found = wrong->actual->at(cell);
     return is_inexact(whole.dtype()) &&

@@ -104,9 +104,10 @@ Value read_default(Scanner& scanner) {
   const std::string_view token = trim(scanner.until(",)]"));
   if (token == "None") return {};
   if (token == "True" || token == "False") return token == "True";
-  const char* end = token.data() + token.size();
-  if (int64_t integer = 0; std::from_chars(token.data(), end, integer).ptr == end) return integer;
-  if (double real = 0; std::from_chars(token.data(), end, real).ptr == end) return real;
+  const char* begin = std::to_address(token.begin());
+  const char* end = std::to_address(token.end());
+  if (int64_t integer = 0; std::from_chars(begin, end, integer).ptr == end) return integer;
+  if (double real = 0; std::from_chars(begin, end, real).ptr == end) return real;
   return std::string(token);
 }
 

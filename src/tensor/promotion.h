@@ -13,9 +13,12 @@ constexpr DType promote_types(DType a, DType b) {
   return high;
 }
 
+constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
+
 /// Bool, integer, float or complex, as 0 to 3.
 constexpr int kind_of(DType dtype) {
-  return dtype == DType::Bool ? 0 : is_integer(dtype) ? 1 : is_float(dtype) ? 2 : 3;
+  if (is_inexact(dtype)) return is_float(dtype) ? 2 : 3;
+  return is_integer(dtype) ? 1 : 0;
 }
 
 /// `torch.result_type`. A 0-d tensor yields to a larger one of its kind or a higher one, and a

@@ -44,9 +44,9 @@ def in_browser(page, expression):
     path.write_text(page + PROBE.replace("EXPRESSION", expression), encoding="utf-8")
     browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--user-data-dir=profile"]
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    dom = subprocess.check_output(
-        [*browser, *offline, "--dump-dom", path.as_uri()], text=True, timeout=200
-    )
+    # Chromium keeps a socket in TMPDIR, and a test's own folder is too long a path for one.
+    command = ["env", "-u", "TMPDIR", *browser, *offline, "--dump-dom", path.as_uri()]
+    dom = subprocess.check_output(command, text=True, timeout=200)
     return json.loads(html.unescape(re.search("<output>(.*)</output>", dom)[1]))
 
 

@@ -95,6 +95,8 @@ TEST_CASE("a slightly uneven mean is caught in low precision too") {
     return Case("aten.mean.dim", {tensor({size}, dtype), Shape{0}});
   };
   CHECK(mean(65, DType::BFloat16).refutes("S(0) -> P(avg)"));
+  CHECK(mean(129, DType::BFloat16).refutes("S(0) -> P(avg)"));
+  CHECK(mean(1025, DType::Float16).refutes("S(0) -> P(avg)"));
   CHECK(mean(10'001, DType::Float32).refutes("S(0) -> P(avg)"));
   CHECK(mean(64, DType::BFloat16).holds("S(0) -> P(avg)"));
 }

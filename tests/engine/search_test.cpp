@@ -119,7 +119,7 @@ TEST_CASE("discovery on a 2-D mesh keeps only the products that survive simulati
 }
 
 TEST_CASE("a search that runs out of budget says so, and keeps the likeliest rules") {
-  const Case cat("aten.cat.default", {Value::List(20, f32({2, 2}))});
+  const Case cat("aten.cat.default", {Value(Value::List(20, f32({2, 2})))});
   const Findings findings = discover(*cat.op, cat.call, cat.mesh, {.trials = 8, .budget = 400});
   CHECK(findings.tried <= 400);
   CHECK(findings.skipped > 0);

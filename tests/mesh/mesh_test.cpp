@@ -30,9 +30,8 @@ Tensor draw_tensor(Draw& draw) {
   Tensor tensor(dtype, draw.shape(0, 3));
   for (int64_t i = 0; i < tensor.numel(); ++i) {
     const double value = draw.flag() ? static_cast<double>(draw.between(0, 9)) : draw.unit() * 9;
-    const bool special = is_float(dtype) && draw.one_in(12);
-    tensor.set(i, special ? draw.pick({NAN, INFINITY, -INFINITY})
-                          : (dtype == DType::UInt8 || draw.flag() ? value : -value));
+    tensor.set(i, dtype == DType::UInt8 || draw.flag() ? value : -value);
+    if (is_float(dtype) && draw.one_in(12)) tensor.set(i, draw.pick({NAN, INFINITY, -INFINITY}));
   }
   return tensor;
 }
@@ -96,7 +95,8 @@ TEST_CASE("sum shares take either sign, zero and more than the whole, on every r
     const Tensors locals = locals_of(whole, parse_layout("P(sum)"), mesh, random);
     for (int rank = 0; rank < mesh.ranks(); ++rank) {
       const double share = locals[rank].at(0);
-      if (share <= 0 || share > 1) seen.emplace(rank, (share > 0) - (share < 0));
+      if (share <= 0 || share > 1)
+        seen.emplace(rank, static_cast<int>(share > 0) - static_cast<int>(share < 0));
     }
   }
   CHECK(seen.size() == 9);

@@ -100,7 +100,8 @@ TEST_CASE("dimension variables follow the call's arguments") {
 TEST_CASE("items follow broadcasting, lists, numbers and dtypes") {
   CHECK(claims("add.Tensor", "broadcast(d), broadcast(d) -> S(d)", {floats({4, 1}), floats({6})}) ==
         Texts{"R, S(0) -> S(1)", "S(0), R -> S(0)"});
-  CHECK(claims("cat.default", "P(max)|R... -> P(max)", {Value::List{floats({2}), floats({3})}}) ==
+  CHECK(claims("cat.default", "P(max)|R... -> P(max)",
+               {Value(Value::List{floats({2}), floats({3})})}) ==
         Texts{"R, P(max) -> P(max)", "P(max), R -> P(max)", "P(max), P(max) -> P(max)"});
   CHECK(claims("add.Tensor", "P(sum), P(sum) -> P(sum)", {floats({4}), 2}).empty());
   CHECK(claims("add.Tensor", "P(max), R -> P(max) if other > 0", {floats({4}), 2}) ==

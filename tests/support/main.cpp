@@ -7,6 +7,7 @@
 
 #include "tensor/tensor.h"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): Catch2 reports its own errors.
 int main(int argc, char** argv) {
   shardcheck::poison_new_tensors(true);
   return Catch::Session().run(argc, argv);

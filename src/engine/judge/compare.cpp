@@ -11,7 +11,7 @@ namespace {
 
 /// Half-precision kernels compute in float32 and round once; the others round at each step.
 double tolerance_of(DType dtype) {
-  if (item_size(dtype) == 2) return epsilon(dtype);
+  if (is_half(dtype)) return epsilon(dtype);
   return (epsilon(dtype) < 1e-10 ? 4096 : 32) * epsilon(dtype);
 }
 
@@ -68,14 +68,17 @@ std::vector<int64_t> unequal_cells(const Tensor& actual, const Tensor& expected)
 }
 
 std::vector<int64_t> distant_cells(const Tensor& actual, const Tensor& expected, Locals locals,
-                                   const Layout& layout, const Mesh& mesh, double tolerance) {
+                                   const Layout& layout, const Mesh& mesh, Allowance allowance) {
+  const double tolerance = tolerance_of(allowance.precision);
   std::vector<int64_t> cells;
   const auto a = actual.data<double>();
   const auto b = expected.data<double>();
   std::optional<Tensor> sizes;
   for (int64_t i = 0; i < std::ssize(a); ++i) {
     if (is_close(a[i], b[i], tolerance)) continue;
-    if (!sizes && adds_shares(layout)) sizes = share_sizes(locals, layout, mesh, expected.shape());
+    if (!sizes && allowance.for_shares && adds_shares(layout)) {
+      sizes = share_sizes(locals, layout, mesh, expected.shape());
+    }
     if (!sizes || !is_close(a[i], b[i], tolerance, sizes->at(i))) cells.push_back(i);
   }
   return cells;
@@ -91,7 +94,7 @@ std::optional<Mismatch> compare_shapes(Locals locals, const Layout& layout, cons
 }
 
 std::optional<Mismatch> compare_values(Locals locals, const Layout& layout, const Mesh& mesh,
-                                       const Tensor& expected, DType precision) {
+                                       const Tensor& expected, Allowance allowance) {
   if (expected.numel() == 0) return std::nullopt;
   for (int view = 0, views = view_count(layout, mesh); view < views; ++view) {
     Tensor actual = recombine(locals, layout, mesh, expected.shape(), view);
@@ -99,7 +102,7 @@ std::optional<Mismatch> compare_values(Locals locals, const Layout& layout, cons
     if (std::memcmp(actual.data<Cell>().data(), bytes.data(), bytes.size()) == 0) continue;
     std::vector<int64_t> cells =
         is_inexact(expected.dtype())
-            ? distant_cells(actual, expected, locals, layout, mesh, tolerance_of(precision))
+            ? distant_cells(actual, expected, locals, layout, mesh, allowance)
             : unequal_cells(actual, expected);
     if (!cells.empty()) return Mismatch{Reason::Values, std::move(actual), std::move(cells)};
   }

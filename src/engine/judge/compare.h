@@ -5,6 +5,7 @@
 
 #include "engine/verdict.h"
 #include "mesh/recombine.h"
+#include "tensor/promotion.h"
 
 namespace shardcheck {
 
@@ -20,10 +21,17 @@ struct Mismatch {
 std::optional<Mismatch> compare_shapes(Locals locals, const Layout& layout, const Mesh& mesh,
                                        const Tensor& expected);
 
-/// Whether locals of the right shapes recombine to `expected`, to within what rounding at the
-/// `precision` of a dtype explains. That allowance is relative to each element and its own shares,
-/// so a large element never hides the error of a small one.
+/// How much of a float's error to put down to rounding.
+struct Allowance {
+  /// The dtype whose rounding it is.
+  DType precision;
+  /// Whether it follows the size of an element's shares too, and not only the element's own.
+  bool for_shares = true;
+};
+
+/// Whether locals of the right shapes recombine to `expected`, to within the allowance. That is
+/// relative to each element, so a large one never hides the error of a small one.
 std::optional<Mismatch> compare_values(Locals locals, const Layout& layout, const Mesh& mesh,
-                                       const Tensor& expected, DType precision);
+                                       const Tensor& expected, Allowance allowance);
 
 }  // namespace shardcheck

@@ -60,7 +60,9 @@ std::optional<Mismatch> Inspection::mismatch(size_t output, const Layout& layout
   if (auto wrong = compare_shapes(locals, layout, subject.mesh(), expected)) return wrong;
   if (!subject.specifies(output)) return std::nullopt;
 
-  auto wrong = compare_values(locals, layout, subject.mesh(), expected, expected.dtype());
+  // The rounding of 16-bit shares is as large as real faults are, so double precision decides.
+  const Allowance allowance{expected.dtype(), !is_half(expected.dtype())};
+  auto wrong = compare_values(locals, layout, subject.mesh(), expected, allowance);
   if (!wrong) return wrong;
   if (is_inexact(expected.dtype())) {
     rounding_.discount(output, layout, *wrong);
@@ -80,7 +82,7 @@ bool Inspection::differs_only_in_ties(size_t output, const Layout& layout) {
   const Locals locals = outcome_.locals(output, buffer_);
   const Tensor actual = recombine(locals, layout, subject.mesh(), expected.shape());
   return selects_same_values(outcome_.inputs[0], *dim, expected, actual) &&
-         !compare_values(locals, layout, subject.mesh(), actual, actual.dtype());
+         !compare_values(locals, layout, subject.mesh(), actual, {actual.dtype()});
 }
 
 std::optional<Counterexample> Inspection::refute(const Rule& rule) {

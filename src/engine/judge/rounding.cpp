@@ -88,7 +88,10 @@ struct Probe {
     if (!is_inexact(expected.dtype()) || compare_shapes(locals, layout, mesh, expected)) {
       return std::nullopt;
     }
-    return compare_values(locals, layout, mesh, expected, precision).value_or(Mismatch{});
+    // A result that has outgrown 16 bits is held to float32's standard.
+    const bool outgrown = is_half(precision) && !is_half(expected.dtype());
+    return compare_values(locals, layout, mesh, expected, {outgrown ? DType::Float32 : precision})
+        .value_or(Mismatch{});
   }
 
   double error(const Outcome& outcome, const Mismatch& mismatch, int64_t cell) const {
@@ -157,7 +160,8 @@ void RoundingCheck::discount(size_t output, const Layout& layout, Mismatch& mism
       return drop_noise(wide, wide_->outcome(), probe, *precise, mismatch.cells);
     }
   }
-  drop_noise(experiment_, outcome_, probe, mismatch, mismatch.cells);
+  if (const auto own = probe.in(outcome_)) keep_common(mismatch.cells, *own);
+  if (!mismatch.cells.empty()) drop_noise(experiment_, outcome_, probe, mismatch, mismatch.cells);
 }
 
 }  // namespace shardcheck

@@ -122,8 +122,10 @@ class AxisSearch {
     const std::set<Placements> aligned = aligned_patterns();
     for (const Placements& pattern : aligned) try_pattern(pattern);
     std::vector<Placements> choices;
-    for (const TensorSpec* input : inputs_)
+    choices.reserve(inputs_.size());
+    for (const TensorSpec* input : inputs_) {
       choices.push_back(replicate_and_shards(input->shape.size()));
+    }
     search_.skipped += for_each_choice(choices, [&](const Placements& pattern) {
       if (!affords(0.5)) return false;
       if (!aligned.contains(pattern)) try_pattern(pattern);
@@ -160,6 +162,7 @@ class AxisSearch {
 
   /// A survivor grows only to the right of its last such Partial, so each candidate is met once.
   void grow() {
+    // NOLINTNEXTLINE(modernize-loop-convert): the survivors grow as it goes.
     for (size_t parent = 0; parent < search_.survivors.size(); ++parent) {
       for (size_t input = inputs_.size(); input-- > 0;) {
         const Placement current = search_.survivors[parent].rule().inputs[input][0];

@@ -23,10 +23,9 @@ constexpr std::array<Simplify, 7> kSimplifications = {
 };
 
 auto complexity(double value) {
-  const int kind = !std::isfinite(value) ? 3 : value == std::trunc(value) ? 0 : 1;
-  const bool eighths = value * 8 == std::trunc(value * 8);
-  return std::tuple(kind == 1 && !eighths ? 2 : kind, std::isnan(value) ? 0 : std::abs(value),
-                    value < 0);
+  const auto is_fraction = [](double number) { return number != std::trunc(number); };
+  return std::tuple(!std::isfinite(value), is_fraction(value * 8), is_fraction(value),
+                    std::isnan(value) ? 0 : std::abs(value), value < 0);
 }
 
 /// Cells [first, last) of one share of an input, or of all its shares.

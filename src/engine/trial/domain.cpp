@@ -62,7 +62,7 @@ std::vector<double> landmarks_of(const Call& call) {
         add(leaf.number());
       }
       if (!leaf.is<TensorSpec>()) return;
-      const TensorSpec& spec = leaf.as<TensorSpec>();
+      const auto& spec = leaf.as<TensorSpec>();
       if (spec.values) {
         const int64_t cells = spec.values->cell_count();
         const int64_t stride = cells / kLandmarksPerTensor + 1;
@@ -90,7 +90,7 @@ std::optional<DType> cast_target(const Call& call, TensorList results) {
     for_each_leaf(arg.value, [&](const Value& leaf) {
       if (leaf == Value(target)) named = true;
       if (!leaf.is<TensorSpec>()) return;
-      const TensorSpec& spec = leaf.as<TensorSpec>();
+      const auto& spec = leaf.as<TensorSpec>();
       if (spec.dtype == target && !spec.range && !spec.values) named = true;
     });
   }

@@ -106,6 +106,18 @@ class Filler {
     }
   }
 
+  double within_one(uint64_t bits, bool one_signed) const {
+    if (exact_) return static_cast<double>(one_signed ? below(2, bits) : below(3, bits) - 1);
+    return one_signed ? unit_of(bits) : signed_unit_of(bits);
+  }
+
+  double mixed(uint64_t bits) const {
+    const uint64_t kind = bits >> 20 & 3;
+    if (kind == 0) return near_landmark(bits);
+    if (kind == 1) return wide(bits);
+    return kind == 2 || exact_ ? small(bits) : small(bits) * 0x1p-10;
+  }
+
   /// What takes the place of a value outside the input's range. It reaches both ends of a range
   /// that the user gave.
   double within_range(double value, uint64_t bits) const {
@@ -202,13 +214,12 @@ class Filler {
         fill([&](uint64_t bits) { return flag ? positive(bits) : non_zero(bits); });
         return sprinkle(zero);
       case Regime::Unit:
-        if (exact_)
-          return fill([&](uint64_t bits) { return below(flag ? 2 : 3, bits) - (flag ? 0 : 1); });
-        return fill([&](uint64_t bits) { return flag ? unit_of(bits) : signed_unit_of(bits); });
+        return fill([&](uint64_t bits) { return within_one(bits, flag); });
       case Regime::Infinite:
         fill([&](uint64_t bits) { return non_zero(bits); });
         return sprinkle([&, both = random_.one_in(3)](uint64_t bits) {
-          return (both ? bits % 2 == 0 : flag) ? INFINITY : -INFINITY;
+          const bool upward = both ? bits % 2 == 0 : flag;
+          return upward ? INFINITY : -INFINITY;
         });
       case Regime::Tiny:
         return fill_tiny(flag);
@@ -218,11 +229,7 @@ class Filler {
         return fill(
             [&](uint64_t bits) { return 1 + (flag ? positive(bits) : std::abs(wide(bits))); });
       case Regime::Mixed:
-        return fill([&](uint64_t bits) {
-          const uint64_t kind = bits >> 20 & 3;
-          if (kind == 0) return near_landmark(bits);
-          return kind == 1 ? wide(bits) : small(bits) * (kind == 2 || exact_ ? 1 : 0x1p-10);
-        });
+        return fill(with(&Filler::mixed));
     }
   }
 

@@ -39,7 +39,7 @@ Subject& Subject::widened() {
       for_each_leaf(arg.value, [](Value& leaf) {
         if (leaf.is<DType>()) leaf = widen(leaf.as<DType>());
         if (!leaf.is<TensorSpec>()) return;
-        TensorSpec& spec = leaf.as<TensorSpec>();
+        auto& spec = leaf.as<TensorSpec>();
         spec.dtype = widen(spec.dtype);
         if (spec.values) spec.values = spec.values->to(spec.dtype);
       });

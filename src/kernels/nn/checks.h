@@ -11,8 +11,6 @@ namespace shardcheck::kernels {
 inline constexpr std::array kIndexTypes = {DType::Int32, DType::Int64};
 inline constexpr std::array kWideFloatTypes = {DType::Float32, DType::Float64};
 
-constexpr bool is_half(DType dtype) { return math_type(dtype) != dtype; }
-
 /// Each tensor that is present has `dtype`.
 inline Status check_dtypes(DType dtype, std::initializer_list<const Tensor*> tensors) {
   for (const Tensor* tensor : tensors) {
