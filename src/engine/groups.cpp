@@ -16,7 +16,7 @@ constexpr size_t kMostTraits = 4;
 /// Broadest first, since the first of equally telling traits is the one shown.
 using Traits = std::vector<Trait>;
 
-std::string kind_of(DType dtype) {
+std::string family_of(DType dtype) {
   if (is_inexact(dtype)) return is_complex(dtype) ? "complex" : "float";
   return dtype == DType::Bool ? "bool" : "integer";
 }
@@ -63,7 +63,7 @@ Traits traits_of(const Instance& instance) {
   for (size_t i = 0; i < tensors.size(); ++i) {
     const TensorSpec& tensor = *tensors[i];
     broad.push_back({names[i] + ".ndim", std::to_string(tensor.shape.size())});
-    broad.push_back({names[i] + ".dtype", kind_of(tensor.dtype)});
+    broad.push_back({names[i] + ".dtype", family_of(tensor.dtype)});
     for (int dim = 0; dim < tensor.shape.size(); ++dim) {
       const std::string size = fmt::format("{}.size({})", names[i], dim);
       if (tensor.shape[dim] > 1) narrow.push_back({size, "above 1"});

@@ -4,7 +4,7 @@ import collections
 import statistics
 import sys
 
-from benchmark.process import PACKAGED, ROOT, measure
+from benchmark.process import NATIVE, ROOT, measure
 from benchmark.ratios import LEAST_TRIALS
 
 SEEDS = 100
@@ -13,8 +13,8 @@ SEEDS = 100
 def run() -> None:
     needed: dict[str, list[int]] = collections.defaultdict(list)
     for seed in range(SEEDS):
-        job = ("check", ROOT / "tests/cases/claims.json", "--kernels", "torch", "--seed", seed)
-        for result in measure(*PACKAGED, *job, "--json", "-").json()["results"]:
+        job = ("check", ROOT / "tests/cases/claims.json", "--seed", seed)
+        for result in measure(*NATIVE, *job, "--json", "-").json()["results"]:
             for rule in result["rules"]:
                 if rule["verdict"] != rule["expect"]:
                     sys.exit(f"{result['id']} is {rule['verdict']} with seed {seed}")
