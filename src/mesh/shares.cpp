@@ -23,17 +23,18 @@ class Steps {
         break;
       case 3:
       case 4:
-        if (!limits.landmarks.empty()) reach = 4 * std::abs(random.pick(limits.landmarks));
+        if (limits.landmarks.empty()) break;
+        if (const double mark = random.pick(limits.landmarks); mark != 0)
+          reach = 4 * std::abs(mark);
         break;
       case 5:
         reach = exact ? 2 : 1024;
         break;
-      case 6:
-        if (!exact) bits_ = 14;
-        break;
       default:
         break;
     }
+    // Coarse steps land on ties and zeros, and fine ones between the steps of a rounding.
+    if (!exact && random.one_in(2)) bits_ = 14;
     const int exponent = std::ilogb(std::clamp(reach, 0x1p-900, exact ? 0x1p60 : 0x1p900));
     if (exact) bits_ = std::clamp(exponent + 1, 2, bits_);
     unit_ = std::ldexp(1, exact ? std::max(exponent + 1 - bits_, 0) : exponent + 1 - bits_);

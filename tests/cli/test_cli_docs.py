@@ -28,5 +28,11 @@ def test_the_counterexample_is_what_the_command_prints():
     assert run(*shlex.split(command)[2:], status=1).stdout.startswith(printed)
 
 
+def test_the_readme_shows_what_its_commands_print():
+    for block, status in zip(blocks("../README.md", "console"), (0, 1), strict=True):
+        command, printed = block.split("\n", 1)
+        assert run(*shlex.split(command)[2:], status=status).stdout.startswith(printed)
+
+
 def test_the_claims_file_is_read():
     assert verdicts(report("check", "-", input=blocks("formats.md", "json")[0])) == ["refuted"]

@@ -46,6 +46,12 @@ def test_discovery_is_exact(seed):
     assert all(rule["verdict"] == "holds" and rule["trials"] >= 128 for rule in rules)
 
 
+def test_a_quarter_of_the_default_trials_refutes_every_false_claim(builtin_claims):
+    false = save("false.json", [claim for claim in builtin_claims if claim["expect"] == "refuted"])
+    for seed in range(100):
+        assert set(verdicts(report("check", false, "--seed", seed, "--trials", 32))) == {"refuted"}
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_claims_get_their_verdicts_and_counterexamples_replay(seed, builtin_claims):
     run("check", save("claims.json", builtin_claims), "--seed", seed, "--json", "report.json")

@@ -72,10 +72,10 @@ class Filler {
     if (exact_) return static_cast<double>(below(17, bits >> 48) - 8);
     return static_cast<double>(static_cast<int64_t>(bits) >> 57) / 8;
   }
-  /// As `small`, but above 0.
-  double positive(uint64_t bits) const {
-    return exact_ ? static_cast<double>((bits >> 61) + 1)
-                  : static_cast<double>((bits >> 58) + 1) / 8;
+  /// As `small`, but above 0. A `fine` float has a full mantissa.
+  double positive(uint64_t bits, bool fine = false) const {
+    if (exact_) return static_cast<double>((bits >> 61) + 1);
+    return fine ? 0.125 + 8 * unit_of(bits) : static_cast<double>((bits >> 58) + 1) / 8;
   }
   double non_zero(uint64_t bits) const {
     return (bits & 0x10000) != 0 ? positive(bits) : -positive(bits);
@@ -209,7 +209,7 @@ class Filler {
         fill([&](uint64_t bits) { return non_zero(bits); });
         return sprinkle([](uint64_t) { return NAN; });
       case Regime::Positive:
-        return fill([&](uint64_t bits) { return positive(bits); });
+        return fill([&](uint64_t bits) { return positive(bits, flag); });
       case Regime::Hole:
         fill([&](uint64_t bits) { return flag ? positive(bits) : non_zero(bits); });
         return sprinkle(zero);
@@ -224,7 +224,7 @@ class Filler {
       case Regime::Tiny:
         return fill_tiny(flag);
       case Regime::Negative:
-        return fill([&](uint64_t bits) { return -positive(bits); });
+        return fill([&](uint64_t bits) { return -positive(bits, flag); });
       case Regime::AboveOne:
         return fill(
             [&](uint64_t bits) { return 1 + (flag ? positive(bits) : std::abs(wide(bits))); });
