@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kUsage =
     R"(usage: tools/rules write   [OP...]              infer the library again
+       tools/rules mend    [OP...]              tighten or drop the rules that check refutes
        tools/rules check                        fail if it is stale
        tools/rules measure SEED CALLS [OP...]   compare lookup with discover on fresh calls
 )";
@@ -56,8 +57,9 @@ int run(const std::filesystem::path& folder, std::span<const std::string> args) 
     fmt::print("The library is stale; run tools/rules write for the operators above.\n");
     return 1;
   }
-  if (command != "write") throw InputError(std::string(kUsage));
-  for (const auto& [name, text] : regenerate(files, operators_of(args.subspan(1)))) {
+  if (command != "write" && command != "mend") throw InputError(std::string(kUsage));
+  const Revision revise = command == "write" ? rewrite : mend;
+  for (const auto& [name, text] : regenerate(files, operators_of(args.subspan(1)), revise)) {
     if (text == files[name]) continue;
     if (!(std::ofstream(folder / name) << text << std::flush))
       throw InputError("cannot write rules/" + name);

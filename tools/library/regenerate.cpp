@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include "base/text.h"
 #include "kernels/builtin.h"
@@ -22,12 +24,21 @@ constexpr rules::Effort kEffort = {.variations = 120,
                                    .least_share = 0.005,
                                    .wild = true};
 
+/// These have so many rules on degenerate calls that the usual effort misses the ordinary ones.
+constexpr auto kIntricate = std::to_array<std::string_view>(
+    {"aten._embedding_bag.default", "aten.native_group_norm_backward.default",
+     "aten.scaled_dot_product_attention.default"});
+
 rules::Section infer_section(const std::string& name) {
   const auto op = kernels::builtin_registry().get(name);
-  const Settings settings{
-      .seed = derive_seed(0, "library " + name), .trials = kTrials, .calls = kCalls};
-  return rules::section_of(name,
-                           rules::infer(*op, discover_open(*op, settings), settings, kEffort));
+  Settings settings{.seed = derive_seed(0, "library " + name), .trials = kTrials, .calls = kCalls};
+  rules::Effort effort = kEffort;
+  if (std::ranges::count(kIntricate, name) != 0) {
+    for (int* amount : {&settings.calls, &effort.variations, &effort.rounds, &effort.final_attacks})
+      *amount *= 2;
+    effort.least_share /= 5;
+  }
+  return rules::section_of(name, rules::infer(*op, discover_open(*op, settings), settings, effort));
 }
 
 std::string body_of(rules::Section section) {
@@ -49,7 +60,12 @@ std::string text_of(const std::map<std::string, rules::Section>& sections) {
 
 }  // namespace
 
-Files regenerate(const Files& files, const Operators& operators) {
+rules::Section rewrite(rules::Section section) {
+  section = infer_section(section.operators[0].name);
+  return mend(std::move(section));
+}
+
+Files regenerate(const Files& files, const Operators& operators, Revision revise) {
   const Operators& builtin = kernels::builtin_registry().names();
   std::map<std::string, std::string> homes;
   std::map<std::string, std::map<std::string, rules::Section>> contents;
@@ -62,12 +78,13 @@ Files regenerate(const Files& files, const Operators& operators) {
       }
     }
   }
-  std::vector<rules::Section> sections(operators.size());
-  in_parallel(operators.size(), [&](size_t i) { sections[i] = infer_section(operators[i]); });
-  for (size_t i = 0; i < operators.size(); ++i) {
-    const std::string& home = homes.emplace(operators[i], "other.rules").first->second;
-    contents[home][operators[i]] = std::move(sections[i]);
+  std::vector<rules::Section*> sections;
+  for (const std::string& name : std::set(operators.begin(), operators.end())) {
+    const std::string& home = homes.emplace(name, "other.rules").first->second;
+    sections.push_back(&contents[home][name]);
+    sections.back()->operators = {{name}};
   }
+  in_parallel(sections.size(), [&](size_t i) { *sections[i] = revise(std::move(*sections[i])); });
   Files fresh;
   for (const auto& [file, text] : files) fresh[file] = kPreamble;
   for (const auto& [file, content] : contents) fresh[file] = text_of(content);

@@ -152,8 +152,9 @@ Ballot ballot_of(const Vocabulary& vocabulary, const Case& example, uint32_t fac
   return ballot;
 }
 
-/// The open facts of a call with the fewest inputs that are not R, since wildcards grow from those.
-/// Of the rules with the same inputs, the first stands for all.
+/// The open facts of a call with the fewest Partial inputs, and those with the fewest inputs that
+/// are not R, since wildcards grow from those. Of the rules with the same inputs, the first stands
+/// for all.
 Facts plainest_facts(const Case& example, const Worths& open) {
   const auto rule_of = [&](uint32_t fact) { return example.rules()[fact - example.first_fact()]; };
   Facts facts;
@@ -162,11 +163,17 @@ Facts plainest_facts(const Case& example, const Worths& open) {
     if (open[fact] > 0 && (facts.empty() || rule_of(facts.back())->inputs != rule_of(fact)->inputs))
       facts.push_back(fact);
   }
-  std::ranges::stable_sort(facts, {}, [&](uint32_t fact) {
-    return std::ranges::count_if(rule_of(fact)->inputs, has_partial);
-  });
-  facts.resize(std::min(facts.size(), kMostFactsPerCall));
-  return facts;
+  std::set<uint32_t> plainest;
+  const auto take_fewest = [&](auto counts) {
+    std::ranges::stable_sort(facts, {}, [&](uint32_t fact) {
+      return std::ranges::count_if(rule_of(fact)->inputs, counts);
+    });
+    for (const uint32_t fact : std::span(facts).first(std::min(facts.size(), kMostFactsPerCall)))
+      plainest.insert(fact);
+  };
+  take_fewest([](const Layout& layout) { return has_partial(layout); });
+  take_fewest([](const Layout& layout) { return !is_replicated(layout); });
+  return {plainest.begin(), plainest.end()};
 }
 
 std::vector<Ballot> collect_ballots(const Evidence& evidence, const Worths& open) {
@@ -226,10 +233,15 @@ GeneralRule widen_outputs(GeneralRule rule, const Sketch& sketch) {
 std::vector<Sketch> sketch_facts(const Evidence& evidence, const Worths& open, int least_votes) {
   std::vector<Ballot> ballots = collect_ballots(evidence, open);
   std::unordered_map<std::string, int> votes;
+  // By count alone, the accidents of degenerate calls would crowd out the rules of ordinary ones.
+  std::unordered_map<std::string, double> worths;
   for (const Ballot& ballot : ballots) {
-    for (const Spelling& spelling : ballot.spellings) ++votes[spelling.text];
+    for (const Spelling& spelling : ballot.spellings) {
+      ++votes[spelling.text];
+      worths[spelling.text] += open[ballot.fact];
+    }
   }
-  std::multimap<int, Sketch, std::greater<>> ranked;
+  std::multimap<double, Sketch, std::greater<>> ranked;
   std::unordered_map<std::string, int> examples;
   for (Ballot& ballot : ballots) {
     const auto votes_for = [&](const Spelling& spelling) { return votes[spelling.text]; };
@@ -238,11 +250,11 @@ std::vector<Sketch> sketch_facts(const Evidence& evidence, const Worths& open, i
     for (const auto& [text, d] : ballot.spellings) {
       if (votes[text] < least_votes || ++examples[text] > kExamplesPerSpelling) continue;
       GeneralRule rule = resolve(parse_general_rule(text), evidence.schema());
-      ranked.emplace(votes[text], Sketch{ballot.example, ballot.fact, d, std::move(rule)});
+      ranked.emplace(worths[text], Sketch{ballot.example, ballot.fact, d, std::move(rule)});
     }
   }
   std::vector<Sketch> sketches;
-  for (auto& [count, sketch] : ranked) sketches.push_back(std::move(sketch));
+  for (auto& [worth, sketch] : ranked) sketches.push_back(std::move(sketch));
   return sketches;
 }
 
@@ -256,10 +268,14 @@ std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> 
     choices.push_back({Term{}});
     return {choices};
   };
-  const auto wildcards = [](const Choices& /*narrow*/) -> std::vector<Choices> {
-    return {{{Term{.kind = Term::Kind::Any}}},
-            {{Term{.kind = Term::Kind::AnyKind}}, {Term{}}},
-            {{Term{.kind = Term::Kind::AnyKind}}}};
+  // An input that is never read takes any Partial, while its shards often fit only by accident.
+  const auto partials = [](const Choices& /*narrow*/) -> std::vector<Choices> {
+    return {{{Term{.kind = Term::Kind::AnyKind}}, {Term{}}}, {{Term{.kind = Term::Kind::AnyKind}}}};
+  };
+  const auto wildcards = [&](const Choices& narrow) {
+    std::vector<Choices> wider = partials(narrow);
+    wider.insert(wider.begin(), Choices{{Term{.kind = Term::Kind::Any}}});
+    return wider;
   };
   using enum Reduction;
   static const std::vector<std::vector<Reduction>> families = {
@@ -271,7 +287,8 @@ std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> 
   const GeneralRule wide = widen_outputs(sketch.rule, sketch);
   std::set<std::string> seen;
   for (const GeneralRule& base :
-       {sketch.rule, wide, resolve(widen_inputs(wide, sketch, wildcards), schema)}) {
+       {sketch.rule, wide, resolve(widen_inputs(wide, sketch, partials), schema),
+        resolve(widen_inputs(wide, sketch, wildcards), schema)}) {
     if (!seen.insert(to_string(base)).second) continue;
     std::vector<GeneralRule> forms = {base};
     for (std::vector<Reduction> family : families) {

@@ -82,6 +82,7 @@ class Builder {
   Vocabulary build() {
     add_dim_atoms();
     add_size_atoms();
+    add_peer_atoms();
     add_argument_atoms();
     add_list_atoms();
     add_dtype_atoms();
@@ -172,6 +173,23 @@ class Builder {
     add(1.4, {"numel({0}) == numel({1})"}, first_, later_tensors());
   }
 
+  /// That all required tensors agree is one thought. Pair by pair, a guard would run out of atoms,
+  /// or fit the evidence with a pair left out.
+  void add_peer_atoms() {
+    Names peers = later_tensors();
+    std::erase_if(peers,
+                  [&](const std::string& name) { return schema_.find(name)->type.optional; });
+    if (peers.size() < 2) return;
+    const auto for_all = [&](std::string_view form) {
+      return join(peers, " and ", [&](const std::string& peer) {
+        return fmt::format(fmt::runtime(form), first_[0], peer);
+      });
+    };
+    const std::string ndims = for_all("ndim({0}) == ndim({1})");
+    // Only then is `d` the same dimension of each.
+    add(1, {ndims, ndims + " and " + for_all("size({0}, d) == size({1}, d)")});
+  }
+
   void add_argument_atoms() {
     const Names& scalars = roles_.scalars;
     const Names& integers = roles_.integers;
@@ -186,10 +204,7 @@ class Builder {
           *numbers);
       add(1.2, {"{0} >= 1", "{0} <= 1", "{0} != 1", "{0} == 2", "{0} == -1"}, *numbers);
     }
-    add(1.2,
-        {"finite({0})", "{0} == inf", "{0} == -inf", "{0} % 2 == 1", "{0} % 1 == 0",
-         "abs({0}) <= 3"},
-        scalars);
+    add(1.2, {"finite({0})", "{0} == inf", "{0} == -inf", "{0} % 2 == 1", "{0} % 1 == 0"}, scalars);
     add(1.1, {"{0} % ranks == 0"}, integers);
     // A number may stand in a tensor's place, and a tensor may have a range.
     add(1.3, {"{0} >= 0", "{0} > 0", "{0} <= 0", "{0} < 0", "{0} == 0", "{0} == 1"},
@@ -220,15 +235,16 @@ class Builder {
     }
   }
 
+  /// No atom tells one narrow integer type from another. A rule that wraps around in one of them
+  /// holds in the others only for the small values that trials draw.
   void add_dtype_atoms() {
     const bool promotes = roles_.tensors.size() > 1 || has("other") || has("exponent");
-    if (promotes && !has("promoted"))
-      add(0.95, {"promoted is float", "promoted is not small_int", "promoted is not uint8"});
+    if (promotes && !has("promoted")) add(0.95, {"promoted is float", "promoted is not small_int"});
     for (const Names& names : {groups(), roles_.dtypes}) {
-      add(1, {"{0} is float", "{0} is not bool", "{0} is not uint8", "{0} is integer"}, names);
+      add(1, {"{0} is float", "{0} is not bool", "{0} is integer"}, names);
       add(1, {"{0} is not small_int"}, names);
       add(1.1, {"{0} is bool", "{0} is not integer", "{0} is not float"}, names);
-      add(1.3, {"{0} is not small_float", "{0} is int64", "{0} is uint8"}, names);
+      add(1.3, {"{0} is not small_float", "{0} is int64"}, names);
     }
     add(1.3, {"{0} is float", "{0} is not float"}, roles_.scalars);
     if (roles_.tensors.size() > 1 && !has("inputs")) add(1, {"same_dtype(inputs)"});

@@ -30,6 +30,17 @@ void add_rule(InferredRule added, const Schema& schema, std::vector<InferredRule
   rules.push_back(std::move(added));
 }
 
+bool keeps_order(const GeneralRule& rule) {
+  const auto is_order = [](Reduction kind) {
+    return kind == Reduction::Min || kind == Reduction::Max;
+  };
+  bool found = std::ranges::any_of(rule.kinds, is_order);
+  for_each_term(rule, [&](const Term& term) {
+    found |= term.placement.is_partial() && is_order(term.placement.reduction);
+  });
+  return found;
+}
+
 /// Proposes rules, attacks them, and learns from the calls that refute them.
 class Refinement {
  public:
@@ -129,17 +140,28 @@ class Refinement {
     for (size_t i = drawn_.size(); i > 1; --i) std::swap(drawn_[i - 1], drawn_[random_.below(i)]);
     Settings settings = reseeded();
     settings.trials = std::min(settings.trials, kTrialsPerAttack);
-    return attack(op_, thesis_of(conjecture.rule, op_.schema()),
-                  {.drawn = drawn_,
-                   .seeds = learner_.examples_of(conjecture),
-                   .near_misses = learner_.near_misses_of(conjecture),
-                   .fitted = &evidence_.identities(),
-                   .drawn_calls = calls / 3,
-                   .varied_calls = calls - calls / 3,
-                   .refutations = kRefutationsPerRule,
-                   .rules_per_call = 4,
-                   .reach = {effort_.wild}},
-                  settings);
+    const Thesis thesis = thesis_of(conjecture.rule, op_.schema());
+    Campaign campaign{.drawn = drawn_,
+                      .seeds = learner_.examples_of(conjecture),
+                      .near_misses = learner_.near_misses_of(conjecture),
+                      .fitted = &evidence_.identities(),
+                      .drawn_calls = calls / 3,
+                      .varied_calls = calls - calls / 3,
+                      .refutations = kRefutationsPerRule,
+                      .rules_per_call = 4,
+                      .reach = {effort_.wild}};
+    Outcome outcome = attack(op_, thesis, campaign, settings);
+    if (!outcome.refutations.empty() || !settings.dtypes.empty() || !keeps_order(conjecture.rule))
+      return outcome;
+    // Wrapping around breaks an order, but only where a narrow type meets a large operand.
+    settings.dtypes = {DType::Int8, DType::UInt8, DType::Int64};
+    settings.seed = random_.bits();
+    Settings drawing = settings;
+    drawing.calls = calls;
+    const std::vector<Instance> narrow = draw_instances(op_, drawing);
+    campaign.drawn = narrow;
+    outcome.refutations = attack(op_, thesis, std::move(campaign), settings).refutations;
+    return outcome;
   }
 
   std::optional<Expr> output_count() const {
