@@ -131,6 +131,25 @@ TEST_CASE("lookup lists rules as discovery does") {
                            "S(0), P(min) -> S(0)") == 1);
 }
 
+TEST_CASE("the library keeps no order where integers can wrap around") {
+  const Library library = builtin_library(kernels::builtin_registry());
+  const auto lists = [&](const std::string& name, Value::List args, const std::string& rule) {
+    const auto op = builtin(name);
+    const Instance instance{bind_positional(op->schema(), std::move(args)), {2}};
+    const auto rules = look_up(*library.find(op->name()), op->schema(), instance).value();
+    return std::ranges::count(texts_of(rules), rule) != 0;
+  };
+  const TensorSpec scalar = tensor({}, DType::Int64);
+  for (const DType dtype : {DType::Int8, DType::Int64}) {
+    const TensorSpec matrix = tensor({4, 6}, dtype);
+    const bool wide = dtype == DType::Int64;
+    CHECK(lists("maximum.default", {matrix, scalar}, "R, P(max) -> P(max)") == wide);
+    CHECK(lists("maximum.default", {scalar, matrix}, "P(min), R -> P(min)") == wide);
+    CHECK(lists("mul.Scalar", {matrix, 2}, "P(max) -> P(max)") == wide);
+    CHECK(lists("rsub.Tensor", {matrix, matrix}, "P(min), R -> P(max)") == wide);
+  }
+}
+
 TEST_CASE("a rule holds with its guard and is refuted without it") {
   const auto [op, rule, guard] = GENERATE(table<std::string, std::string, std::string>({
       {"mean.dim", "S(d) -> P(avg) if d in dim", "even(self, d)"},

@@ -16,21 +16,33 @@ constexpr std::array kCures = {"promoted is not small_int", "dtype is not small_
 /// The attacks are those of `shardcheck check --seed N` for each N below this.
 constexpr uint64_t kSeeds = 2;
 
-bool falls(const Operator& op, const rules::GeneralRule& rule) {
+/// The first verdict that is not `Holds`.
+std::optional<Judgement> objection(const Operator& op, const std::string& rule) {
   for (uint64_t seed = 0; seed < kSeeds; ++seed) {
     const auto verdicts = rules::check_general(
-        op, to_string(rule), std::nullopt, {.seed = derive_seed(seed, op.name())}, /*wild=*/true);
-    if (verdicts[0].judgement.verdict != Verdict::Holds) return true;
+        op, rule, std::nullopt, {.seed = derive_seed(seed, op.name())}, /*wild=*/true);
+    if (verdicts[0].judgement.verdict != Verdict::Holds) return verdicts[0].judgement;
   }
-  return false;
+  return std::nullopt;
+}
+
+bool keeps_out(const Operator& op, const std::string& rule, const Counterexample& example) {
+  const auto verdicts = rules::check_general(op, rule, Instance{example.call, example.mesh}, {});
+  return verdicts[0].judgement.verdict == Verdict::Inconclusive;
 }
 
 std::optional<rules::GeneralRule> mended(const Operator& op, const rules::GeneralRule& rule) {
-  if (!falls(op, rule)) return rule;
+  const auto fault = objection(op, to_string(rule));
+  if (!fault) return rule;
+  if (!fault->counterexample) return std::nullopt;
   for (const char* cure : kCures) {
     rules::GeneralRule stricter = rule;
     stricter.guard.push_back(rules::parse_expr(cure));
-    if (rules::suits(op.schema(), to_string(stricter)) && !falls(op, stricter)) return stricter;
+    const std::string text = to_string(stricter);
+    // Another guard meets other calls, so it may survive by luck and cure nothing.
+    if (rules::suits(op.schema(), text) && keeps_out(op, text, *fault->counterexample) &&
+        !objection(op, text))
+      return stricter;
   }
   return std::nullopt;
 }

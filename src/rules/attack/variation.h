@@ -22,6 +22,10 @@ struct Reach {
 Instance vary(const Schema& schema, const Instance& instance, const Settings& settings,
               const Reach& reach, Draw& draw);
 
+/// The call with the whole range of its 8-bit integers, and now and then a large 0-D operand. The
+/// kernel may reject it.
+Instance prone_to_wrap(Instance instance, Draw& draw);
+
 /// Every way to give the first few of `instances` sizes from 1 to 4, on each of their meshes,
 /// smallest first. Dimensions of equal size stay equal.
 std::vector<Instance> small_instances(const Schema& schema, std::span<const Instance> instances);

@@ -158,7 +158,9 @@ class Refinement {
     settings.seed = random_.bits();
     Settings drawing = settings;
     drawing.calls = calls;
-    const std::vector<Instance> narrow = draw_instances(op_, drawing);
+    std::vector<Instance> narrow = draw_instances(op_, drawing);
+    for (Instance& instance : narrow) instance = prone_to_wrap(std::move(instance), random_);
+    campaign.drawn_calls = calls;
     campaign.drawn = narrow;
     outcome.refutations = attack(op_, thesis, std::move(campaign), settings).refutations;
     return outcome;
