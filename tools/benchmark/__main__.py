@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmark import commands, detection, ratios
 from benchmark.process import ROOT
 
-PARTS = ("ratios", "commands", "detection")
+PARTS = ("discovery", "audit", "workers", "commands", "detection")
 
 
 def main() -> None:
@@ -23,8 +23,12 @@ def main() -> None:
     parts = options.only or PARTS
     calls = options.calls or [ROOT / "tests/cases/discover.json", ROOT / "data/example-calls.json"]
     with tempfile.TemporaryDirectory() as scratch:
-        if "ratios" in parts:
-            ratios.run(calls)
+        for path in calls if "discovery" in parts else []:
+            ratios.compare_discovery(path)
+        if "audit" in parts:
+            ratios.compare_audit()
+        if "workers" in parts:
+            ratios.compare_workers()
         if "commands" in parts:
             commands.run(Path(scratch))
         if "detection" in parts:

@@ -12,14 +12,6 @@ AUDITED = ("add", "mul", "maximum", "mm", "bmm", "cumsum", "amax", "cat", "gathe
 LEAST_TRIALS = 128
 
 
-def run(calls_files: list[Path]) -> None:
-    print("Beside PyTorch's validator, one thread each")
-    for path in calls_files:
-        compare_discovery(path)
-    compare_audit()
-    compare_workers()
-
-
 def rule_sets(report: dict[str, Any]) -> list[set[str]]:
     """A fast run counts only if every rule that it lists had all its trials."""
     rules = [rule for result in report["results"] for rule in result["rules"]]
@@ -41,27 +33,27 @@ def compare_discovery(path: Path) -> None:
     if not found == labelled == rule_sets(reports[0]):
         sys.exit(f"{path.name}: the rule sets differ between the kernels, or from the file's")
 
-    print(f"  {path.name}: {len(found)} calls, {sum(map(len, found))} rules")
-    print(f"    validator, {peer['combinations']} combinations: {peer['seconds']:.1f} s")
+    print(f"Discovery of {path.name}: {len(found)} calls, {sum(map(len, found))} rules")
+    print(f"  validator, {peer['combinations']} combinations: {peer['seconds']:.1f} s")
     for name, seconds in ("built-in, whole process", native.seconds), ("torch kernels", on_torch):
-        print(f"    {name}: {seconds * 1000:.1f} ms, {peer['seconds'] / seconds:.0f} times")
+        print(f"  {name}: {seconds * 1000:.1f} ms, {peer['seconds'] / seconds:.0f} times")
 
 
 def compare_audit() -> None:
     peer = measure(*PEER, "audit", *AUDITED).json()
     report = measure(*PACKAGED, "audit", *AUDITED, "--jobs", 1, "--json", "-").json()
     theirs = peer["combinations"] / peer["seconds"]
-    ours = sum(result["tried"] for result in report["results"]) / report["seconds"]
-    print(f"  audit of {len(AUDITED)} operators, claims a second")
-    print(f"    validator: {theirs:.0f}; shardcheck: {ours:.0f}, {ours / theirs:.1f} times")
+    ours = sum(result.get("tried", 0) for result in report["results"]) / report["seconds"]
+    print(f"Audit of {len(AUDITED)} operators, claims a second")
+    print(f"  validator: {theirs:.0f}; shardcheck: {ours:.0f}, {ours / theirs:.1f} times")
 
 
 def compare_workers() -> None:
-    print("  two workers against one")
+    print("Two workers against one")
     jobs = {
         "built-in": (*NATIVE, "discover", "--ops-file", ROOT / "data/builtin-ops.txt"),
         "torch kernels": (*PACKAGED, "discover", "--kernels", "torch", "aten.a[a-d]*"),
     }
     for name, job in jobs.items():
         one, two = (measure(*job, "--json", "-", "--jobs", n).json()["seconds"] for n in (1, 2))
-        print(f"    {name}: {one:.1f} s against {two:.1f} s, {one / two:.2f} times")
+        print(f"  {name}: {one:.1f} s against {two:.1f} s, {one / two:.2f} times")
