@@ -52,7 +52,7 @@ def compare_workers() -> None:
     print("Two workers against one")
     jobs = {
         "built-in": (*NATIVE, "discover", "--ops-file", ROOT / "data/builtin-ops.txt"),
-        "torch kernels": (*PACKAGED, "discover", "--kernels", "torch", "aten.a[a-d]*"),
+        "torch kernels": (*PACKAGED, "discover", "--kernels", "torch", "aten.a[bc]*"),
     }
     for name, job in jobs.items():
         one, two = (measure(*job, "--json", "-", "--jobs", n).json()["seconds"] for n in (1, 2))
