@@ -100,10 +100,13 @@ void spread_sum(const Numbers<T, Round>& numbers, const Steps& steps, uint64_t b
   } else if (bits % 16 == 0) {
     numbers.transfer(giver, giver, taker);
   } else if (!numbers.transfer(steps.from<T>(bits), giver, taker)) {
-    // A value that uses its whole mantissa splits exactly only into shares of about its size.
+    // A value splits exactly only into shares that are as much larger as it has bits to spare.
     const double fraction = static_cast<double>(static_cast<int16_t>(bits >> 8)) * 0x1p-15;
-    numbers.transfer(static_cast<T>(giver * (numbers.low < 0 ? fraction : std::abs(fraction))),
-                     giver, taker);
+    const double amount = giver * (numbers.low < 0 ? fraction : std::abs(fraction));
+    const bool reaches_out = std::is_floating_point_v<T> && (bits & 16) != 0;
+    if (!reaches_out || !numbers.transfer(static_cast<T>(amount * 1024), giver, taker)) {
+      numbers.transfer(static_cast<T>(amount), giver, taker);
+    }
   }
 }
 

@@ -22,7 +22,7 @@ TEST_CASE("a kernel that is linear except on rare values does not keep P(sum)") 
   for (const auto& op : {pointwise<identity_but_at_zero>(), pointwise<identity_until_large>(),
                          pointwise<identity_until_tiny>(), pointwise<identity_but_nan>(),
                          pointwise<nearly_identity>()}) {
-    for (uint64_t seed = 0; seed < 10; ++seed) {
+    for (uint64_t seed = 0; seed < 100; ++seed) {
       const Case broken(op, {f32({4})});
       CHECK(broken.judge("P(sum) -> P(sum)", {.seed = seed}).verdict == Verdict::Refuted);
       CHECK(broken.judge("S(0) -> S(0)", {.seed = seed}).verdict == Verdict::Holds);

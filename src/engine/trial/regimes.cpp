@@ -115,7 +115,7 @@ class Filler {
     const uint64_t kind = bits >> 20 & 3;
     if (kind == 0) return near_landmark(bits);
     if (kind == 1) return wide(bits);
-    return kind == 2 || exact_ ? small(bits) : small(bits) * 0x1p-10;
+    return kind == 2 || exact_ ? small(bits) : small(bits) * power_of_two(-6 - below(24, bits));
   }
 
   /// What takes the place of a value outside the input's range. It reaches both ends of a range
