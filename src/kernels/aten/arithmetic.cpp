@@ -43,11 +43,9 @@ Expected<Tensor> atan2_out(Operand self, Operand other, const Tensor& out) {
 
 Expected<Tensor> addcmul(Operand self, Operand a, Operand b, Scalar value) {
   const DType dtype = result_type({self, a, b});
-  const auto factor = checked_cell(value, math_type(dtype));
-  if (!factor) return factor.rejection();
-  const auto sum = [factor = *factor]<class T>(T x, T y, T z) {
-    return x + value_of<T>(factor) * y * z;
-  };
+  if (const auto fits = checked_cell(value, math_type(dtype)); !fits) return fits.rejection();
+  // Rounding the factor first would leave its error in a sum that cancels.
+  const auto sum = [value]<class T>(T x, T y, T z) { return x + value.as<T>() * y * z; };
   return map_in<Domain::Numbers>(dtype, sum, self.tensor, a.tensor, b.tensor);
 }
 
