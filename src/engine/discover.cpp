@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/choices.h"
 #include "engine/search/search.h"
 
 namespace shardcheck {

@@ -20,6 +20,17 @@ bool spells(const Value::List& sizes, const Shape& shape, int first) {
   });
 }
 
+bool has_sizes(const Argument& argument) {
+  return argument.value.is<Value::List>() && std::ranges::count(kSizeNames, argument.name) != 0;
+}
+
+/// `unflatten` gives only the sizes that take the place of `dim`.
+std::optional<int64_t> unflattened_dim(const Call& call, const Argument& sizes) {
+  const Value* dim = call.find("dim");
+  if (sizes.name != "sizes" || dim == nullptr || !dim->is<int64_t>()) return std::nullopt;
+  return dim->as<int64_t>();
+}
+
 struct SizeArgument {
   size_t position;
   /// The result's dimension that the first size stands for.
@@ -30,16 +41,12 @@ std::optional<SizeArgument> find_output_sizes(const Call& call, TensorList resul
   if (results.empty()) return std::nullopt;
   const Shape& shape = results[0].shape();
   for (size_t i = 0; i < call.args.size(); ++i) {
-    const auto& [name, value] = call.args[i];
-    if (!value.is<Value::List>() || std::ranges::count(kSizeNames, name) == 0) continue;
-    const auto& sizes = value.as<Value::List>();
+    if (!has_sizes(call.args[i])) continue;
+    const auto& sizes = call.args[i].value.as<Value::List>();
     if (std::ssize(sizes) == shape.size() && spells(sizes, shape, 0)) return SizeArgument{i, 0};
-
-    // `unflatten` gives only the sizes that take the place of `dim`.
-    const Value* dim = call.find("dim");
-    if (name != "sizes" || dim == nullptr || !dim->is<int64_t>()) continue;
+    const auto dim = unflattened_dim(call, call.args[i]);
     const auto first =
-        wrap_dim(dim->as<int64_t>(), shape.size() + 1 - static_cast<int>(sizes.size()));
+        dim ? wrap_dim(*dim, shape.size() + 1 - static_cast<int>(sizes.size())) : std::nullopt;
     if (first && spells(sizes, shape, *first)) return SizeArgument{i, *first};
   }
   return std::nullopt;
@@ -86,6 +93,25 @@ bool has_output_sizes(const Call& call, TensorList results) {
 std::optional<Call> localize(const Distribution& distribution, int rank) {
   if (auto call = with_local_output(distribution, rank)) return call;
   return with_local_input(distribution, rank);
+}
+
+Call with_local_sizes(const Call& call, const Rule& rule, const Mesh& mesh, int rank) {
+  Call local = with_local_input({call, mesh, rule}, rank).value_or(call);
+  const auto sizes = std::ranges::find_if(local.args, has_sizes);
+  if (sizes == local.args.end() || rule.outputs.empty()) return local;
+  auto& items = sizes->value.as<Value::List>();
+  int first = 0;
+  if (const auto dim = unflattened_dim(call, *sizes))
+    first = wrap_dim(*dim, call.tensors()[0]->shape.size()).value_or(0);
+  for (int axis = 0; axis < mesh.axes(); ++axis) {
+    const Placement& placement = rule.outputs[0].value()[axis];
+    const int item = placement.dim - first;
+    if (!placement.is_shard() || item < 0 || item >= std::ssize(items) || items[item] == Value(-1))
+      continue;
+    items[item] =
+        chunk(items[item].as<int64_t>(), mesh.size(axis), mesh.coordinate(rank, axis)).length;
+  }
+  return local;
 }
 
 }  // namespace shardcheck

@@ -17,4 +17,8 @@ bool has_output_sizes(const Call& call, TensorList results);
 /// same as the full call.
 std::optional<Call> localize(const Distribution& distribution, int rank);
 
+/// The same where no result is at hand, for a call of an ATen operator: a size argument is known by
+/// its name alone, and -1 stays as it is.
+Call with_local_sizes(const Call& call, const Rule& rule, const Mesh& mesh, int rank);
+
 }  // namespace shardcheck

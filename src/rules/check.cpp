@@ -89,15 +89,18 @@ class Trier {
 
   Outcome attack_open(const Thesis& thesis, const Reach& reach) const {
     std::vector<Instance> calls;
-    std::ranges::copy_if(drawn_, std::back_inserter(calls), thesis.concerns);
+    std::ranges::copy_if(drawn_, std::back_inserter(calls),
+                         [&](const Instance& each) { return thesis.concerns(each); });
     calls.resize(std::min<size_t>(calls.size(), size_t{2} * settings_.calls));
     std::vector<Instance> ordered = small_instances(op_.schema(), calls);
     ordered.insert(ordered.end(), calls.begin(), calls.end());
+    // With no call that satisfies the guard, the attack starts from those that come nearest.
+    if (calls.empty()) ordered = drawn_;
     Settings settings = settings_;
     settings.trials = (settings.trials + kCallsPerTrialCount - 1) / kCallsPerTrialCount;
     return attack(op_, thesis,
                   {.drawn = ordered,
-                   .seeds = calls.empty() ? drawn_ : calls,
+                   .seeds = calls,
                    .drawn_calls = static_cast<int>(ordered.size()),
                    .varied_calls = 2 * settings_.calls,
                    .reach = reach},

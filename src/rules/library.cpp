@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "rules/embedded.h"
-#include "rules/language/listing.h"
+#include "rules/language/evaluate.h"
 #include "rules/language/parse.h"
 
 namespace shardcheck::rules {
@@ -59,18 +59,6 @@ Library builtin_library(const Registry& registry) {
   Library library;
   for (const auto& [name, text] : library_files()) library.add(text, name, registry);
   return library;
-}
-
-std::optional<std::vector<Rule>> look_up(const Entry& entry, const Schema& schema,
-                                         const Instance& instance) {
-  Site site(schema, instance.call, instance.mesh);
-  if (std::ranges::any_of(site.outputs, &Slot::list)) {
-    const auto count =
-        entry.output_count ? evaluate(*entry.output_count, site.scope).integer() : std::nullopt;
-    if (!count || *count < 0) return std::nullopt;
-    site = Site(schema, instance.call, instance.mesh, count);
-  }
-  return list_rules(entry.rules, site);
 }
 
 Section section_of(const std::string& op, const Inference& inference) {

@@ -36,11 +36,6 @@ class Library {
 /// The rules that ship with the program. `registry` holds the built-in operators.
 Library builtin_library(const Registry& registry);
 
-/// The concrete rules that an entry gives for a bound call, as discovery would list them. Runs no
-/// kernel. Nothing if the entry does not say how many outputs the call has.
-std::optional<std::vector<Rule>> look_up(const Entry& entry, const Schema& schema,
-                                         const Instance& instance);
-
 /// The inferred rules under one heading.
 Section section_of(const std::string& op, const Inference& inference);
 

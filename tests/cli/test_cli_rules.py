@@ -86,9 +86,21 @@ def test_lookup_gives_exactly_the_expected_rules_of_everyday_calls():
     assert set(verdicts(document)) == {"holds"}
 
 
-def test_lookup_does_not_guess_on_a_mesh_of_two_dimensions():
+def test_lookup_answers_for_a_mesh_of_two_dimensions():
     calls = save("calls.json", [{"op": "neg", "args": {"self": tensor(4)}, "mesh": [2, 2]}])
-    assert "1-D" in report("lookup", "--calls", calls, status=3)["results"][0]["error"]
+    [rules] = rule_sets(report("lookup", "--calls", calls))
+    assert "[S(0), P(min)] -> [S(0), P(max)]" in rules
+    assert [rules] == rule_sets(report("discover", "--calls", calls))
+
+
+def test_lookup_says_when_its_list_is_cut_short_and_answers_the_other_calls():
+    long_list = {"op": "cat", "args": {"tensors": [tensor(2, 4)] * 30}}
+    calls = save("calls.json", [long_list, {"op": "neg", "args": {"self": tensor(4)}}])
+    assert [len(rules) for rules in rule_sets(report("lookup", "--calls", calls, status=3))] == [
+        5,
+        5,
+    ]
+    assert "the list is too long" in run("lookup", "--calls", calls, status=3).stdout
 
 
 def test_the_built_in_library_is_the_one_in_the_repository():

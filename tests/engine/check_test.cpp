@@ -46,6 +46,20 @@ TEST_CASE("rounding never refutes") {
   }
 }
 
+TEST_CASE("an overflow does not refute where float64 gives another output a new shape") {
+  const TensorSpec weight = tensor({2, 4}, DType::Float16, 400, 401);
+  const Case bags("aten._embedding_bag.default",
+                  {weight, index_tensor({1}, 2), index_tensor({1}, 1), false, 0, false,
+                   tensor({1}, DType::Float16, 160, 161)});
+  CHECK(bags.holds("P(sum), R, R, R -> P(sum), R, R, R"));
+}
+
+TEST_CASE("the rounding of an inner sum does not refute an outer minimum") {
+  const Case quotient("aten.div.Scalar", {tensor({24}, DType::Int64), -3}, {2, 3});
+  CHECK(quotient.judge("[P(max), P(sum)] -> [P(min), P(sum)]", {.trials = 2000}).verdict ==
+        Verdict::Holds);
+}
+
 TEST_CASE("a term that large shares absorb does not refute") {
   const Case linear(pointwise<absorbs>(), {tensor({6}, DType::Float64)});
   CHECK(linear.judge("P(sum) -> P(sum)", {.trials = 2000}).verdict == Verdict::Holds);

@@ -93,6 +93,19 @@ def test_ctrl_c_keeps_finished_results_and_ends_the_workers(tmp_path):
         os.kill(int(marker.read_text()), 0)
 
 
+def test_a_killed_command_leaves_no_worker_behind(tmp_path):
+    claims = claims_file(tmp_path, ("faulty.hang", {"x": VECTOR}, "S(0) -> S(0)"))
+    marker = tmp_path / "hanging"
+    words = [*COMMAND, "check", claims, "--import", FAULTY]
+    with subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        while not (marker.exists() and marker.read_text()):
+            assert process.poll() is None
+            time.sleep(0.1)
+        process.kill()
+        # The pipe closes only when each process that inherited it has ended.
+        process.communicate(timeout=60)
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [

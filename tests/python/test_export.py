@@ -108,6 +108,23 @@ def as_strategy_rule(placements, outputs):
     return f"{left} -> {', '.join(spell(each) for each in placements[:outputs] if each)}"
 
 
+def combinations(rules):
+    """The rules, and what they combine to as docs/rules.md has it."""
+    known = {tuple(tuple(side.split(", ")) for side in rule.split(" -> ")) for rule in rules}
+    seconds = [rule for rule in known if not any(item.startswith("S") for item in rule[0])]
+    waiting = list(known)
+    while waiting:
+        first = waiting.pop()
+        for second in seconds:
+            pairs = [list(zip(*sides, strict=True)) for sides in zip(first, second, strict=True)]
+            if all("R" in pair for side in pairs for pair in side):
+                both = tuple(tuple(b if a == "R" else a for a, b in side) for side in pairs)
+                if both not in known:
+                    known.add(both)
+                    waiting.append(both)
+    return {" -> ".join(", ".join(side) for side in rule) for rule in known}
+
+
 def test_exported_conditions_mean_what_the_library_s_do(tmp_path):
     """The export restates the vocabulary in Python, so the two are compared on every operator."""
     source = command("export", "aten.*", "--to", "dtensor")
@@ -149,8 +166,10 @@ def test_exported_conditions_mean_what_the_library_s_do(tmp_path):
             result
         )
         shards_sizes = {"size", "shape", "HxW"} & values.keys()
+        # The export has no rule whose inputs are all R, and leaves the combining to lookup.
         kept = {rule for rule in listed if set(rule.split(" ->")[0].split(", ")) != {"R"}}
-        assert {rule for rule in kept if not (shards_sizes and "S(" in rule)} <= given, result
+        wanted = {rule for rule in kept if not (shards_sizes and "S(" in rule)}
+        assert wanted <= combinations(given | (listed - kept)), result
         compared += len(given)
     assert compared > 3000
 

@@ -1,28 +1,11 @@
-#include "kernels/builtin.h"
-#include "op/binding.h"
 #include "rules/check.h"
+#include "rules/fixtures.h"
 #include "rules/infer/condition.h"
 #include "rules/language/instantiate.h"
 #include "rules/language/parse.h"
-#include "rules/library.h"
-#include "support/catch.h"
 
 namespace shardcheck::rules {
 namespace {
-
-using Texts = std::vector<std::string>;
-
-std::shared_ptr<const Operator> builtin(const std::string& name) {
-  return kernels::builtin_registry().get("aten." + name);
-}
-
-TensorSpec floats(const Shape& shape) { return tensor(shape, DType::Float32); }
-
-Texts texts_of(const std::vector<Rule>& rules) {
-  Texts texts;
-  for (const Rule& rule : rules) texts.push_back(to_string(rule));
-  return texts;
-}
 
 Texts claims(const std::string& name, std::string_view rule, Value::List args,
              const Mesh& mesh = {2}) {
@@ -30,12 +13,6 @@ Texts claims(const std::string& name, std::string_view rule, Value::List args,
   const Call call = bind_positional(op->schema(), std::move(args));
   return texts_of(
       instantiate(resolve(parse_general_rule(rule), op->schema()), Site(op->schema(), call, mesh)));
-}
-
-Library library_of(std::string_view text) {
-  Library library;
-  library.add(text, "my.rules", kernels::builtin_registry());
-  return library;
 }
 
 Verdict verdict_on(const std::string& name, std::string_view rule) {
@@ -48,12 +25,13 @@ Verdict verdict_on(const std::string& name, std::string_view rule) {
 }
 
 TEST_CASE("a general rule prints as it reads") {
-  const std::string text = GENERATE(
-      "S(d) -> P(avg) if d in dim and even(self, d)",
-      "P(k)|R... -> P(opposite(k)) for k in min, max",
-      "broadcast(d), any, None -> S(d - 1), _ with mask", "[S(d), P(sum)] -> [_S(d, 2), R]",
-      "P(any) -> R if (a < 0 or not b) and c is not None and pad[-1] % (2 * n) == 0.5",
-      "R -> R if a - (b - c) > -inf and mode != 'floor'");
+  const std::string text =
+      GENERATE("S(d) -> P(avg) if d in dim and even(self, d)",
+               "P(k)|R... -> P(opposite(k)) for k in min, max",
+               "broadcast(d), any, None -> S(d - 1), _ with mask",
+               "[S(d), P(sum)] -> [_S(d, 2), R]", "R|S(unit), S(d) -> P(sum)",
+               "P(any) -> R if (a < 0 or not b) and c is not None and pad[-1] % (2 * n) == 0.5",
+               "R -> R if a - (b - c) > -inf and mode != 'floor'");
   CHECK(to_string(parse_general_rule(text)) == text);
 }
 
@@ -108,46 +86,12 @@ TEST_CASE("items follow broadcasting, lists, numbers and dtypes") {
         Texts{"P(max) -> P(max)"});
   CHECK(claims("neg.default", "P(k) -> P(k) for k in sum, avg", {tensor({4}, DType::Int64)}) ==
         Texts{"P(sum) -> P(sum)"});
+  CHECK(claims("sum.default", "S(unit) -> P(sum)", {floats({1, 3, 1})}) ==
+        Texts{"S(0) -> P(sum)", "S(2) -> P(sum)"});
   CHECK(claims("clone.default", "P(any) -> R", {tensor({4}, DType::Bool)}).empty());
   CHECK(claims("add.Tensor", "P(max), R -> P(max) if promoted is not small_int",
                {tensor({}, DType::Int64), tensor({4}, DType::UInt8)})
             .empty());
-}
-
-TEST_CASE("lookup lists rules as discovery does") {
-  const Library library = library_of(
-      "mul.Scalar\n P(max) -> P(max)\n P(max) -> R if other == 0\n"
-      "unbind.int\n outputs = size(self, dim)\n S(d) -> S(kept(d))...\n"
-      "mm\n S(0), R -> S(0)");
-  const auto listed = [&](const std::string& name, Value::List args) {
-    const auto op = builtin(name);
-    return texts_of(look_up(*library.find(op->name()), op->schema(),
-                            {bind_positional(op->schema(), std::move(args)), {2}})
-                        .value());
-  };
-  CHECK(listed("mul.Scalar", {floats({3}), 0}) == Texts{"P(max) -> R"});
-  CHECK(listed("unbind.int", {floats({2, 4}), 0}) == Texts{"S(1) -> S(0), S(0)"});
-  CHECK(std::ranges::count(listed("mm.default", {floats({2, 0}), floats({0, 3})}),
-                           "S(0), P(min) -> S(0)") == 1);
-}
-
-TEST_CASE("the library keeps no order where integers can wrap around") {
-  const Library library = builtin_library(kernels::builtin_registry());
-  const auto lists = [&](const std::string& name, Value::List args, const std::string& rule) {
-    const auto op = builtin(name);
-    const Instance instance{bind_positional(op->schema(), std::move(args)), {2}};
-    const auto rules = look_up(*library.find(op->name()), op->schema(), instance).value();
-    return std::ranges::count(texts_of(rules), rule) != 0;
-  };
-  const TensorSpec scalar = tensor({}, DType::Int64);
-  for (const DType dtype : {DType::Int8, DType::Int64}) {
-    const TensorSpec matrix = tensor({4, 6}, dtype);
-    const bool wide = dtype == DType::Int64;
-    CHECK(lists("maximum.default", {matrix, scalar}, "R, P(max) -> P(max)") == wide);
-    CHECK(lists("maximum.default", {scalar, matrix}, "P(min), R -> P(min)") == wide);
-    CHECK(lists("mul.Scalar", {matrix, 2}, "P(max) -> P(max)") == wide);
-    CHECK(lists("rsub.Tensor", {matrix, matrix}, "P(min), R -> P(max)") == wide);
-  }
 }
 
 TEST_CASE("a rule holds with its guard and is refuted without it") {
@@ -168,6 +112,12 @@ TEST_CASE("a guard is attacked at its own numbers, and one that nothing satisfie
   CHECK(verdict_on("mul.Scalar", "P(max) -> P(max) if other < -5000") == Verdict::Refuted);
   CHECK(verdict_on("_softmax.default", "S(d) -> S(d) if size(self, d) == 37") == Verdict::Refuted);
   CHECK(verdict_on("neg.default", "S(d) -> R if d > d") == Verdict::Inconclusive);
+}
+
+TEST_CASE("a guard that few calls satisfy is reached") {
+  const std::string guard = " if beta == 0 and alpha == 0 and self is float";
+  CHECK(verdict_on("addmm.default", "R, R, R -> P(sum)" + guard) == Verdict::Holds);
+  CHECK(verdict_on("addmm.default", "R, S(0), R -> R" + guard) == Verdict::Refuted);
 }
 
 TEST_CASE("a counterexample to a general rule still satisfies its guard") {

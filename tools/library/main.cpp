@@ -4,24 +4,31 @@
 #include <filesystem>
 #include <fstream>
 #include <future>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/error.h"
+#include "base/split.h"
+#include "base/text.h"
 #include "kernels/builtin.h"
-#include "library/tool.h"
+#include "library/measure.h"
 
 namespace shardcheck::library {
 namespace {
 
 constexpr std::string_view kUsage =
-    R"(usage: tools/rules write   [OP...]              infer the library again
-       tools/rules mend    [OP...]              tighten or drop the rules that check refutes
-       tools/rules check                        fail if it is stale
-       tools/rules measure SEED CALLS [OP...]   compare lookup with discover on fresh calls
+    R"(usage: tools/rules write   [OP...]                     infer the library again
+       tools/rules check                               fail if it is stale
+       tools/rules measure SEED CALLS MESHES [OP...]   compare lookup with discover on fresh calls
 )";
 
-constexpr uint64_t kCheckSeed = 1;
-constexpr int kCheckCalls = 24;
+/// How many of `discover`'s rules each operator's lacked when they were written. One that lacks
+/// more has changed since.
+constexpr std::string_view kMissedFile = "missed.json";
+using Missed = std::map<std::string, int>;
+
+/// The calls that this is counted on, which no rule was inferred from.
+Settings checked_calls() { return {.seed = 1, .calls = 48}; }
 
 Files read_files(const std::filesystem::path& folder) {
   Files files;
@@ -42,28 +49,52 @@ Operators operators_of(std::span<const std::string> patterns) {
   return operators;
 }
 
+Missed read_missed(const std::filesystem::path& folder) {
+  return nlohmann::json::parse(std::ifstream(folder / kMissedFile));
+}
+
+void write_file(const std::filesystem::path& path, const std::string& text) {
+  if (!(std::ofstream(path) << text << std::flush))
+    throw InputError("cannot write " + path.string());
+}
+
+void write(const std::filesystem::path& folder, const Operators& operators) {
+  Missed missed = read_missed(folder);
+  const Files files = regenerate(read_files(folder), operators);
+  for (const auto& [name, text] : files) write_file(folder / name, text);
+  for (const auto& [name, score] : measure(files, operators, checked_calls()))
+    missed[name] = score.all.missed;
+  std::erase_if(missed, [](const auto& entry) { return entry.second == 0; });
+  write_file(folder / kMissedFile, nlohmann::json(missed).dump(1) + "\n");
+}
+
+bool check(const std::filesystem::path& folder) {
+  Missed missed = read_missed(folder);
+  const Scores scores = measure(read_files(folder), operators_of({}), checked_calls());
+  const bool good = judge(scores, /*verbose=*/false);
+  Operators stale;
+  for (const auto& [name, score] : scores) {
+    if (!score.has_heading || score.all.refuted > 0 || score.all.missed > missed[name])
+      stale.push_back(name);
+  }
+  if (!stale.empty())
+    fmt::print("The library is stale; run tools/rules write {}\n", join(stale, " "));
+  if (stale.empty() && !good) fmt::print("The library gives too few of the rules that hold.\n");
+  return good && stale.empty();
+}
+
 int run(const std::filesystem::path& folder, std::span<const std::string> args) {
   const std::string command = args.empty() ? "" : args[0];
-  Files files = read_files(folder);
-  if (command == "measure" && args.size() >= 3) {
-    const bool verbose = args.size() > 3;
-    return measure(files, operators_of(args.subspan(3)), std::stoull(args[1]), std::stoi(args[2]),
-                   verbose)
-               ? 0
-               : 1;
+  if (command == "measure" && args.size() >= 4) {
+    Settings settings{.seed = std::stoull(args[1]), .calls = std::stoi(args[2])};
+    for (const std::string_view mesh : split(args[3], ','))
+      settings.meshes.push_back(parse_mesh(mesh));
+    const Scores scores = measure(read_files(folder), operators_of(args.subspan(4)), settings);
+    return judge(scores, /*verbose=*/args.size() > 4) ? 0 : 1;
   }
-  if (command == "check" && args.size() == 1) {
-    if (measure(files, operators_of({}), kCheckSeed, kCheckCalls, false)) return 0;
-    fmt::print("The library is stale; run tools/rules write for the operators above.\n");
-    return 1;
-  }
-  if (command != "write" && command != "mend") throw InputError(std::string(kUsage));
-  const Revision revise = command == "write" ? rewrite : mend;
-  for (const auto& [name, text] : regenerate(files, operators_of(args.subspan(1)), revise)) {
-    if (text == files[name]) continue;
-    if (!(std::ofstream(folder / name) << text << std::flush))
-      throw InputError("cannot write rules/" + name);
-  }
+  if (command == "check" && args.size() == 1) return check(folder) ? 0 : 1;
+  if (command != "write") throw InputError(std::string(kUsage));
+  write(folder, operators_of(args.subspan(1)));
   return 0;
 }
 

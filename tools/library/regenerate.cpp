@@ -1,10 +1,10 @@
-#include <algorithm>
-#include <array>
-#include <set>
+#include <fmt/format.h>
 
-#include "base/text.h"
+#include <algorithm>
+
 #include "kernels/builtin.h"
 #include "library/tool.h"
+#include "rules/check.h"
 #include "rules/language/parse.h"
 #include "rules/library.h"
 
@@ -14,31 +14,53 @@ namespace {
 constexpr std::string_view kPreamble =
     "# Inferred from the reference kernels by `tools/rules write`. See docs/rules.md.\n";
 
-constexpr int kCalls = 200;
+/// The calls to learn from for each tensor parameter: each one brings rare cases of its own.
+constexpr int kCallsPerTensor = 600;
+constexpr int kMostCalls = 3000;
 constexpr int kTrials = 32;
-constexpr rules::Effort kEffort = {.variations = 120,
-                                   .rounds = 12,
+constexpr rules::Effort kEffort = {.variations = 800,
+                                   .probes = 60,
+                                   .rounds = 24,
                                    .attacks = 30,
                                    .least_attacks = 15,
-                                   .final_attacks = 360,
-                                   .least_share = 0.005,
+                                   .final_attacks = 1200,
+                                   .refutations = 8,
+                                   .least_share = 0.001,
                                    .wild = true};
+/// A rule must also pass `shardcheck check --seed N` for each N below this.
+constexpr uint64_t kCheckedSeeds = 2;
 
-/// These have so many rules on degenerate calls that the usual effort misses the ordinary ones.
-constexpr auto kIntricate = std::to_array<std::string_view>(
-    {"aten._embedding_bag.default", "aten.native_group_norm_backward.default",
-     "aten.scaled_dot_product_attention.default"});
+int tensors_of(const std::string& name) {
+  const auto is_tensor = [](const Parameter& each) { return each.type.base == Type::Base::Tensor; };
+  const auto op = kernels::builtin_registry().get(name);
+  return static_cast<int>(std::ranges::count_if(op->schema().parameters, is_tensor));
+}
+
+bool passes_check(const Operator& op, const std::string& rule) {
+  for (uint64_t seed = 0; seed < kCheckedSeeds; ++seed) {
+    const Settings settings{.seed = derive_seed(seed, op.name())};
+    const Judgement judgement =
+        rules::check_general(op, rule, std::nullopt, settings, /*wild=*/true).at(0).judgement;
+    if (judgement.verdict == Verdict::Holds) continue;
+    const auto& example = judgement.counterexample;
+    fmt::print("{}: dropped {}\n  {}\n", op.name(), rule,
+               example ? "refuted on " + to_string(example->call) : judgement.message);
+    return false;
+  }
+  return true;
+}
 
 rules::Section infer_section(const std::string& name) {
   const auto op = kernels::builtin_registry().get(name);
-  Settings settings{.seed = derive_seed(0, "library " + name), .trials = kTrials, .calls = kCalls};
-  rules::Effort effort = kEffort;
-  if (std::ranges::count(kIntricate, name) != 0) {
-    for (int* amount : {&settings.calls, &effort.variations, &effort.rounds, &effort.final_attacks})
-      *amount *= 2;
-    effort.least_share /= 5;
-  }
-  return rules::section_of(name, rules::infer(*op, discover_open(*op, settings), settings, effort));
+  const Settings settings{
+      .seed = derive_seed(0, "library " + name),
+      .trials = kTrials,
+      .calls = std::clamp(kCallsPerTensor * tensors_of(name), kCallsPerTensor, kMostCalls)};
+  rules::Inference inference = rules::infer(*op, discover_open(*op, settings), settings, kEffort);
+  std::erase_if(inference.rules, [&](const rules::InferredRule& each) {
+    return !passes_check(*op, to_string(each.rule));
+  });
+  return rules::section_of(name, inference);
 }
 
 std::string body_of(rules::Section section) {
@@ -60,12 +82,7 @@ std::string text_of(const std::map<std::string, rules::Section>& sections) {
 
 }  // namespace
 
-rules::Section rewrite(rules::Section section) {
-  section = infer_section(section.operators[0].name);
-  return mend(std::move(section));
-}
-
-Files regenerate(const Files& files, const Operators& operators, Revision revise) {
+Files regenerate(const Files& files, Operators operators) {
   const Operators& builtin = kernels::builtin_registry().names();
   std::map<std::string, std::string> homes;
   std::map<std::string, std::map<std::string, rules::Section>> contents;
@@ -78,13 +95,14 @@ Files regenerate(const Files& files, const Operators& operators, Revision revise
       }
     }
   }
-  std::vector<rules::Section*> sections;
-  for (const std::string& name : std::set(operators.begin(), operators.end())) {
-    const std::string& home = homes.emplace(name, "other.rules").first->second;
-    sections.push_back(&contents[home][name]);
-    sections.back()->operators = {{name}};
+  // Those with the most tensors take longest, and go first.
+  std::ranges::stable_sort(operators, std::greater(), tensors_of);
+  std::vector<rules::Section> sections(operators.size());
+  in_parallel(operators.size(), [&](size_t i) { sections[i] = infer_section(operators[i]); });
+  for (size_t i = 0; i < operators.size(); ++i) {
+    const std::string& home = homes.emplace(operators[i], "other.rules").first->second;
+    contents[home][operators[i]] = std::move(sections[i]);
   }
-  in_parallel(sections.size(), [&](size_t i) { *sections[i] = revise(std::move(*sections[i])); });
   Files fresh;
   for (const auto& [file, text] : files) fresh[file] = kPreamble;
   for (const auto& [file, content] : contents) fresh[file] = text_of(content);

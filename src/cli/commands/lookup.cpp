@@ -6,7 +6,7 @@ namespace shardcheck {
 
 Command lookup_command() {
   const Flags mesh_flags = {
-      {"--mesh", "2,3", "Meshes for calls that have none of their own", true}};
+      {"--mesh", "2,3,2x2", "Meshes for calls that have none of their own", true}};
   return {
       .name = "lookup",
       .summary = "Say what the rule library gives, without running a kernel",

@@ -1,3 +1,5 @@
+#include "rules/lookup.h"
+
 #include "cli/general.h"
 #include "cli/jobs/kinds.h"
 #include "op/binding.h"
@@ -16,13 +18,12 @@ std::vector<Result> run_lookup(const Job& job, const Registry& registry) {
     return {std::move(result)};
   }
   const Mesh& mesh = job.mesh.value();
-  if (mesh.axes() > 1 || mesh.ranks() == 1) {
-    return {failure_of(job, "the library is for 1-D meshes of two or more ranks; use discover")};
-  }
+  if (mesh.ranks() == 1) return {failure_of(job, "on one rank every placement is the same")};
   const auto op = registry.get(job.op);
   auto found = look_up(*entry, op->schema(), {bind_call(op->schema(), *job.call), mesh});
   if (!found) return {failure_of(job, "the library cannot tell how many outputs this call has")};
-  for (Rule& rule : *found) result.rules.push_back({{std::move(rule), Verdict::Holds}});
+  for (Rule& rule : found->rules) result.rules.push_back({{std::move(rule), Verdict::Holds}});
+  result.skipped = found->skipped;
   return {std::move(result)};
 }
 

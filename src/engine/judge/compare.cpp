@@ -41,7 +41,10 @@ bool adds_shares(const Layout& layout) {
 
 /// For each element, the size of the shares that were added to give it. Where they cancel, the
 /// rounding error follows their size and not the result's.
-Tensor share_sizes(Locals locals, const Layout& layout, const Mesh& mesh, const Shape& shape) {
+Tensor share_sizes(Locals locals, Layout layout, const Mesh& mesh, const Shape& shape) {
+  // The least of several sums need not be the one with the least shares.
+  std::ranges::replace(layout, Placement::partial(Reduction::Min),
+                       Placement::partial(Reduction::Max));
   Tensors sizes;
   sizes.reserve(locals.size());
   for (const Tensor* local : locals) {

@@ -23,7 +23,7 @@ std::optional<Rerun> rerun(Experiment& experiment, const Outcome& outcome, Chang
   };
   Rerun again{changed(outcome.inputs)};
   if (!experiment.subject().run(again.inputs, again.expected) ||
-      !std::ranges::equal(again.expected, outcome.expected, {}, &Tensor::shape, &Tensor::shape) ||
+      again.expected.size() != outcome.expected.size() ||
       !experiment.subject().are_finite(again.expected)) {
     return std::nullopt;
   }
@@ -79,13 +79,16 @@ struct Probe {
   const Layout& layout;
   const Mesh& mesh;
   DType precision;
+  const Shape& shape;
 
-  /// Nothing if the rerun's output has other shapes. No cells if it is right.
+  /// Nothing if the rerun's output has other shapes. No cells if it is right. The other outputs may
+  /// well change theirs: `_embedding_bag` fills one only in float64.
   std::optional<Mismatch> in(const Outcome& outcome) const {
     std::vector<const Tensor*> buffer;
     const Locals locals = outcome.locals(output, buffer);
     const Tensor& expected = outcome.expected[output];
-    if (!is_inexact(expected.dtype()) || compare_shapes(locals, layout, mesh, expected)) {
+    if (!is_inexact(expected.dtype()) || expected.shape() != shape ||
+        compare_shapes(locals, layout, mesh, expected)) {
       return std::nullopt;
     }
     // A result that has outgrown 16 bits is held to float32's standard.
@@ -152,7 +155,8 @@ void RoundingCheck::discount(size_t output, const Layout& layout, Mismatch& mism
   }
   widening_tried_ = true;
 
-  const Probe probe{output, layout, wide.subject().mesh(), outcome_.expected[output].dtype()};
+  const Tensor& expected = outcome_.expected[output];
+  const Probe probe{output, layout, wide.subject().mesh(), expected.dtype(), expected.shape()};
   if (wide_) {
     if (const auto precise = probe.in(wide_->outcome())) {
       keep_common(mismatch.cells, *precise);

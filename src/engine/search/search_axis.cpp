@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/choices.h"
 #include "engine/search/search.h"
 #include "op/localize.h"
 

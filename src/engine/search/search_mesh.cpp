@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/choices.h"
 #include "engine/search/search.h"
 
 namespace shardcheck {

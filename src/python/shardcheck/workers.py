@@ -15,6 +15,7 @@ from typing import Protocol, Self, TypeVar
 from pebble import ProcessExpired, ProcessPool
 
 from shardcheck import _core, jobs
+from shardcheck.processes import end_with_parent
 
 T = TypeVar("T")
 
@@ -177,6 +178,7 @@ def _prepare(
 ) -> None:
     from shardcheck.pytorch.operators import warm_up
 
+    end_with_parent()
     global _notes
     _notes = memoryview(notes)
     # A kernel that hangs would never reach a handler written in Python.

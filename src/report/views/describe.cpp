@@ -46,7 +46,9 @@ std::vector<std::string> remarks_on(std::span<const Result> results) {
     for (const auto& [name, text] : result.notes) notes.insert(fmt::format("{}: {}", name, text));
   }
   std::vector<std::string> remarks(notes.begin(), notes.end());
-  if (skipped > 0) {
+  if (skipped > 0 && tried == 0) {
+    remarks.push_back("the list is too long: " + count_of(skipped, "rule") + " left out");
+  } else if (skipped > 0) {
     remarks.push_back(fmt::format(
         "the search is incomplete: {} of placements left out, {} tried (--budget allows more)",
         count_of(skipped, "combination"), tried));

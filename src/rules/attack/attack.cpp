@@ -1,6 +1,10 @@
 #include "rules/attack/attack.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <climits>
+#include <utility>
 
 #include "engine/check.h"
 #include "rules/language/instantiate.h"
@@ -22,25 +26,38 @@ class Attack {
         random_(derive_seed(settings.seed, "attack")) {}
 
   Outcome run() {
-    for (const Instance& instance : campaign_.drawn) {
-      if (is_over(campaign_.drawn_calls)) break;
-      attempt(instance);
-    }
-    const int goal = outcome_.survived + campaign_.varied_calls;
-    for (int i = 0; i < kAttemptsPerCall * campaign_.varied_calls && !is_over(goal); ++i) {
+    auto drawn = campaign_.drawn.begin();
+    const auto draw_until = [&](int goal) {
+      for (; drawn != campaign_.drawn.end() && !is_over(goal); ++drawn) attempt(*drawn);
+    };
+    draw_until(campaign_.drawn_calls);
+    // Each source of calls makes up for what the other lacks.
+    const int goal = std::max(outcome_.survived + campaign_.varied_calls, campaign_.calls);
+    for (int left = kAttemptsPerCall * (goal - outcome_.survived); left > 0 && !is_over(goal);
+         --left) {
+      const auto& seeds = campaign_.seeds.empty() ? nearest_ : campaign_.seeds;
       const auto starts = random_.pick<std::span<const Instance>>(
-          {campaign_.drawn, campaign_.seeds, campaign_.seeds, campaign_.near_misses,
-           campaign_.near_misses, campaign_.near_misses});
-      if (starts.empty()) continue;
-      const Instance& start = starts[random_.below(starts.size())];
-      attempt(vary(op_.schema(), start, settings_, campaign_.reach, random_));
+          {campaign_.drawn, seeds, seeds, campaign_.near_misses, campaign_.near_misses,
+           campaign_.near_misses});
+      if (!starts.empty()) attempt_beside(starts[random_.below(starts.size())]);
+    }
+    draw_until(goal);
+    // Calls that fail alike and differ otherwise show which of their traits is the cause.
+    auto& refutations = outcome_.refutations;
+    for (size_t left = kAttemptsPerCall * campaign_.refutations;
+         left > 0 && !refutations.empty() && refutations.size() < campaign_.refutations; --left) {
+      attempt_beside(refutations[random_.below(refutations.size())].instance);
     }
     return std::move(outcome_);
   }
 
  private:
   bool is_over(int goal) const {
-    return outcome_.survived >= goal || outcome_.refutations.size() >= campaign_.refutations;
+    return outcome_.survived >= goal || !outcome_.refutations.empty();
+  }
+
+  void attempt_beside(const Instance& start) {
+    attempt(vary(op_.schema(), start, settings_, campaign_.reach, random_));
   }
 
   bool is_new(const Instance& instance) {
@@ -49,8 +66,20 @@ class Attack {
     return tried_.insert(std::move(identity)).second;
   }
 
+  /// Returns whether the thesis concerns the call. Until one has been judged, those that come
+  /// nearest are kept to start from: few calls have `beta == 0 and alpha == 0` by chance.
+  bool approaches(const Instance& instance) {
+    const int distance = thesis_.distance(instance);
+    if (distance == 0 || !campaign_.seeds.empty() || distance > least_distance_)
+      return distance == 0;
+    if (!results_of(op_, instance.call)) return false;
+    if (std::exchange(least_distance_, distance) > distance) nearest_.clear();
+    nearest_.push_back(instance);
+    return false;
+  }
+
   void attempt(const Instance& instance) {
-    if (!thesis_.concerns(instance) || !is_new(instance)) return;
+    if (!approaches(instance) || !is_new(instance)) return;
     const auto results = results_of(op_, instance.call);
     std::vector<Rule> rules = results ? thesis_.rules(instance, *results) : std::vector<Rule>();
     if (rules.empty()) return;
@@ -88,6 +117,8 @@ class Attack {
   const Settings& settings_;
   Draw random_;
   CallSet tried_;
+  std::vector<Instance> nearest_;
+  int least_distance_ = INT_MAX;
   Outcome outcome_;
 };
 
@@ -103,7 +134,7 @@ void add_landmarks(const Expr& expr, double sign, std::vector<double>& landmarks
 
 Thesis thesis_of(const GeneralRule& rule, const Schema& schema) {
   return {[&](const Instance& instance) {
-            return !solutions(rule, Scope(schema, instance.call, instance.mesh.ranks())).empty();
+            return unmet_conditions(rule, Site(schema, instance.call, instance.mesh));
           },
           [&](const Instance& instance, TensorList results) {
             const int count = static_cast<int>(results.size());
@@ -119,7 +150,10 @@ std::vector<double> landmarks_of(const GeneralRule& rule) {
 
 std::string identity_of(const Instance& instance) {
   std::string identity = to_string(instance.call) + to_string(instance.mesh);
-  for (const TensorSpec* tensor : instance.call.tensors()) identity += tensor->range ? 'r' : '-';
+  for (const TensorSpec* tensor : instance.call.tensors()) {
+    identity +=
+        tensor->range ? fmt::format("[{} {}]", tensor->range->low, tensor->range->high) : "-";
+  }
   return identity;
 }
 

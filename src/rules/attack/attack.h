@@ -12,10 +12,12 @@ namespace shardcheck::rules {
 
 /// Concrete rules claimed of some of an operator's calls.
 struct Thesis {
-  /// False if nothing is claimed of the call. It runs no kernel, so it is cheap to ask.
-  std::function<bool(const Instance&)> concerns;
+  /// How many of its conditions the call fails. It runs no kernel, so it is cheap to ask.
+  std::function<int(const Instance&)> distance;
   /// The rules for a call that has these results.
   std::function<std::vector<Rule>(const Instance&, TensorList results)> rules;
+
+  bool concerns(const Instance& instance) const { return distance(instance) == 0; }
 };
 
 /// What a resolved rule claims. The schema and the rule must outlive it.
@@ -42,10 +44,11 @@ struct Campaign {
   std::vector<Instance> near_misses;
   /// Calls that prove nothing, because the thesis was fitted to them.
   const CallSet* fitted = nullptr;
-  /// How many calls to judge of `drawn`, and how many variations.
+  /// How many calls to judge of `drawn`, how many variations, and how many at least in all.
   int drawn_calls = 0;
   int varied_calls = 0;
-  /// Stop after this many refuting calls.
+  int calls = 0;
+  /// How many refuting calls to look for. All but the first are variations of those found.
   size_t refutations = 1;
   /// A rule with wildcards stands for hundreds on one call, and other calls teach more than they
   /// do.

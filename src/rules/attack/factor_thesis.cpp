@@ -145,8 +145,9 @@ std::vector<std::string> shardable_factors(const FactorRule& rule) {
 Thesis thesis_of(const FactorRule& rule, const std::string& factor) {
   return {[&rule](const Instance& instance) {
             FactorSizes runs;
-            return instance.mesh.axes() == 1 &&
-                   spelt_out(rule.inputs, input_shapes(instance.call), runs);
+            const bool fits = instance.mesh.axes() == 1 &&
+                              spelt_out(rule.inputs, input_shapes(instance.call), runs);
+            return fits ? 0 : 1;
           },
           [&rule, factor](const Instance& instance, TensorList results) {
             return rules_for(rule, factor, instance, results);

@@ -19,6 +19,7 @@ constexpr std::array kVariedTypes = {
     DType::Bool,    DType::UInt8,   DType::UInt8,  DType::Int8,    DType::Int8,
     DType::Int16,   DType::Int32,   DType::Int64,  DType::Float16, DType::BFloat16,
     DType::Float32, DType::Float32, DType::Float64};
+constexpr std::array<int64_t, 10> kVariedRanks = {2, 2, 2, 3, 3, 4, 4, 5, 6, 8};
 
 std::vector<int64_t> sizes_in(const Call& call) {
   std::set<int64_t> sizes;
@@ -93,11 +94,28 @@ bool move_size(const Schema& schema, Call& call, int ranks, const Reach& reach, 
   return true;
 }
 
+/// Real models divide evenly, and few small sizes do: this gives each rank a copy of one dimension.
+bool scale_dim(Call& call, int ranks, Draw& draw) {
+  const int64_t from_back = draw.between(1, 4);
+  for (TensorSpec* tensor : call.tensors()) {
+    if (from_back <= tensor->shape.size()) tensor->shape.end()[-from_back] *= ranks;
+  }
+  return true;
+}
+
 /// A rule must not rest on the ranges that a generator happens to give, or to leave out.
 bool change_range(Call& call, const Reach& reach, Draw& draw) {
   if (call.tensors().empty()) return false;
   TensorSpec& tensor = *draw.pick(call.tensors());
   if (tensor.values || !(is_float(tensor.dtype) || reach.wild)) return false;
+  const bool bounded = tensor.range && std::isfinite(tensor.range->high - tensor.range->low);
+  if (bounded && is_integer(tensor.dtype) && draw.flag()) {
+    // Indices that keep to one end of their dimension, or to one place in it.
+    auto& [low, high] = *tensor.range;
+    const double cut = std::clamp(draw.pick({low, high, low + 1, high - 1, 0.0, 1.0}), low, high);
+    (draw.flag() ? low : high) = cut;
+    return true;
+  }
   if (tensor.range) {
     tensor.range.reset();
     return true;
@@ -117,7 +135,7 @@ bool change_once(Instance& instance, Mutagen& mutagen, const Settings& settings,
       change_one_ndim,     redraw_shape,        change_list_lengths, swap_number_and_tensor};
   Draw& draw = mutagen.draw;
   auto& [call, mesh] = instance;
-  switch (draw.below(reach.wild ? 16 : 9)) {
+  switch (draw.below(reach.wild ? 17 : 9)) {
     case 0:
     case 1:
     case 2:
@@ -128,8 +146,10 @@ bool change_once(Instance& instance, Mutagen& mutagen, const Settings& settings,
     case 5:
       return change_range(call, reach, draw);
     case 6:
-      mesh = settings.meshes.empty() ? Mesh({draw.between(2, 4)}) : draw.pick(settings.meshes);
+      mesh = settings.meshes.empty() ? Mesh({draw.pick(kVariedRanks)}) : draw.pick(settings.meshes);
       return true;
+    case 9:
+      return scale_dim(call, mesh.ranks(), draw);
     default:
       const Call before = call;
       (reach.wild ? draw.pick(kWild) : draw.pick(kTame))(call, mutagen);

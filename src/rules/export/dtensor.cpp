@@ -78,6 +78,8 @@ std::string python_term(const Term& term) {
       return fmt::format("shard({}{})", python(term.argument), from_back ? ", from_back=True" : "");
     case Term::Kind::Broadcast:
       return fmt::format("broadcast({})", python(term.argument));
+    case Term::Kind::UnitShard:
+      return "unit_shard";
     case Term::Kind::SameKind:
       return "partial(kind)";
     case Term::Kind::OppositeKind:
@@ -110,7 +112,7 @@ std::string_view obstacle_to(const GeneralRule& rule, const Schema& schema) {
   for_each_term(rule, [&](const Term& term) {
     if (term.kind == Term::Kind::Unclaimed) obstacle = "a strategy places every output";
     if (term.placement.split_factor != 1) obstacle = "a strategy has no strided shards";
-    shards |= term.kind == Term::Kind::Shard;
+    shards |= term.kind == Term::Kind::Shard || term.kind == Term::Kind::UnitShard;
   });
   const bool spells_sizes = std::ranges::any_of(schema.parameters, [](const Parameter& parameter) {
     const std::string& name = parameter.name;

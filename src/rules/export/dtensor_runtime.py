@@ -203,6 +203,14 @@ def same_shape(a: Argument, b: Argument) -> bool:
     return bool(a.tensors and b.tensors) and len({t.shape for t in a.tensors + b.tensors}) == 1
 
 
+def batch_divides(a: Argument, b: Argument) -> bool:
+    return bool(a.tensors and b.tensors) and all(
+        x.ndim == y.ndim
+        and all(n > 0 and m % n == 0 for n, m in zip(x.shape[:-2], y.shape[:-2], strict=True))
+        for x, y in itertools.product(a.tensors, b.tensors)
+    )
+
+
 def dtypes(*arguments: Argument) -> set[torch.dtype]:
     of_number = {bool: torch.bool, int: torch.int64, float: torch.float64}
     leaves = [leaf for argument in arguments for leaf in argument.leaves]
@@ -378,6 +386,11 @@ def broadcast(dim: object) -> Item:
         return [Replicate()] if extents - {1, -1} else [Shard(tensor.ndim + back), Replicate()]
 
     return place
+
+
+def unit_shard(_x: Argument, tensor: torch.Tensor | None) -> list[Placement]:
+    shape = () if tensor is None else tensor.shape
+    return [Shard(d) for d, extent in enumerate(shape) if extent == 1]
 
 
 def opposite(kind: str) -> str:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "base/text.h"
 #include "rules/infer/merge.h"
@@ -20,11 +21,25 @@ constexpr int kExamplesPerSpelling = 2;
 
 using Texts = std::vector<std::string>;
 
-/// The ways to write one concrete rule with a given value of `d`, simplest first.
+bool cuts_unit(const Placement& placement, const TensorSpec& tensor) {
+  return placement.is_shard() && placement.dim < tensor.shape.size() &&
+         tensor.shape[placement.dim] == 1;
+}
+
+/// The sharded tensor that gives `d` its meaning.
+struct Anchor {
+  /// Counting the inputs, then the outputs. Nothing if the rule shards no tensor.
+  std::optional<size_t> slot;
+  int d = 0;
+
+  auto operator<=>(const Anchor&) const = default;
+};
+
+/// The ways to write one concrete rule with a given anchor, simplest first.
 class Speller {
  public:
-  Speller(const Vocabulary& vocabulary, const Site& site, const Rule& rule, int d, bool sharded)
-      : vocabulary_(vocabulary), site_(site), rule_(rule), d_(d), sharded_(sharded) {}
+  Speller(const Vocabulary& vocabulary, const Site& site, const Rule& rule, const Anchor& anchor)
+      : vocabulary_(vocabulary), site_(site), rule_(rule), anchor_(anchor.slot), d_(anchor.d) {}
 
   Texts spellings() const {
     std::vector<Texts> options;
@@ -34,16 +49,13 @@ class Speller {
     for (const auto& layout : rule_.outputs)
       placements.push_back(layout ? (*layout)[0] : Placement{});
     std::span<const Placement> rest = placements;
-    bool anchored = false;
     for (const auto* slots : {&site_.inputs, &site_.outputs}) {
       for (const Slot& slot : *slots) {
         options.push_back(items_for(slot, rest.first(slot.count), slots == &site_.inputs));
-        // The first sharded tensor gives `d` its meaning.
-        if (!anchored && std::ranges::any_of(rest.first(slot.count), &Placement::is_shard)) {
+        if (options.size() - 1 == anchor_) {
           std::erase_if(options.back(), [](const std::string& item) {
             return item != "S(d)" && item != "broadcast(d)";
           });
-          anchored = true;
         }
         rest = rest.subspan(slot.count);
       }
@@ -71,8 +83,15 @@ class Speller {
     const auto is_broadcast = [&](const Placement& placement, const TensorSpec* tensor) {
       return std::ranges::count(broadcast_placements(site_, slot, *tensor, d_), placement) != 0;
     };
-    if (is_input && sharded_ && std::ranges::equal(placements, operand->tensors, is_broadcast)) {
+    if (is_input && anchor_ && std::ranges::equal(placements, operand->tensors, is_broadcast)) {
       items.insert(items.begin() + (items.empty() ? 0 : 1), "broadcast(d)");
+    }
+    const auto is_unit_or_whole = [](const Placement& placement, const TensorSpec* tensor) {
+      return placement.is_replicate() || cuts_unit(placement, *tensor);
+    };
+    if (is_input && distinct.begin()->is_shard() &&
+        std::ranges::equal(placements, operand->tensors, is_unit_or_whole)) {
+      items.emplace_back(distinct.rbegin()->is_shard() ? "S(unit)" : "S(unit)|R");
     }
     return items;
   }
@@ -107,27 +126,33 @@ class Speller {
   const Vocabulary& vocabulary_;
   const Site& site_;
   const Rule& rule_;
+  std::optional<size_t> anchor_;
   int d_;
-  bool sharded_;
 };
 
-/// The values of `d` to try: the first sharded dimension, as its own tensor counts it and as the
-/// shapes that it broadcasts to do. Empty if nothing is sharded.
-std::set<int> anchors_of(const Site& site, const Rule& rule) {
+/// The first sharded dimension, as its own tensor counts it and as the shapes that it broadcasts to
+/// do. One of size 1 may be sharded by accident, so the next is tried too.
+std::set<Anchor> anchors_of(const Site& site, const Rule& rule) {
+  std::set<Anchor> anchors;
   size_t input = 0;
-  for (const Slot& slot : site.inputs) {
-    const Operand& operand = site.scope.operand(slot.position);
+  for (size_t slot = 0; slot < site.inputs.size(); ++slot) {
+    const Operand& operand = site.scope.operand(site.inputs[slot].position);
     for (const TensorSpec* tensor : operand.tensors) {
       const Placement& placement = rule.inputs[input++][0];
       if (!placement.is_shard()) continue;
-      const int ndim = slot.list ? operand.ndim : site.scope.dim_count();
-      return {placement.dim, placement.dim + ndim - tensor->shape.size()};
+      const int ndim = site.inputs[slot].list ? operand.ndim : site.scope.dim_count();
+      anchors.insert({{slot, placement.dim}, {slot, placement.dim + ndim - tensor->shape.size()}});
+      if (!cuts_unit(placement, *tensor)) return anchors;
     }
   }
-  for (const auto& layout : rule.outputs) {
-    if (layout && has_shard(*layout)) return {(*layout)[0].dim};
+  if (!anchors.empty()) return anchors;
+  auto layout = rule.outputs.begin();
+  for (size_t slot = 0; slot < site.outputs.size(); ++slot) {
+    for (int i = 0; i < site.outputs[slot].count; ++i, ++layout) {
+      if (*layout && has_shard(**layout)) return {{site.inputs.size() + slot, (**layout)[0].dim}};
+    }
   }
-  return {};
+  return {Anchor{}};
 }
 
 struct Spelling {
@@ -142,13 +167,16 @@ struct Ballot {
 };
 
 Ballot ballot_of(const Vocabulary& vocabulary, const Case& example, uint32_t fact) {
-  const Rule& rule = *example.rules()[fact - example.first_fact()];
-  const std::set<int> anchors = anchors_of(example.site(), rule);
+  const Rule& rule = example.rules()[fact - example.first_fact()];
   Ballot ballot{&example, fact};
-  for (const int d : anchors.empty() ? std::set{0} : anchors) {
-    const Speller speller(vocabulary, example.site(), rule, d, !anchors.empty());
-    for (std::string& text : speller.spellings()) ballot.spellings.push_back({std::move(text), d});
+  for (const Anchor& anchor : anchors_of(example.site(), rule)) {
+    for (std::string& text : Speller(vocabulary, example.site(), rule, anchor).spellings())
+      ballot.spellings.push_back({std::move(text), anchor.d});
   }
+  // A spelling has one vote, however many anchors lead to it.
+  std::set<std::string> seen;
+  std::erase_if(ballot.spellings,
+                [&](const Spelling& each) { return !seen.insert(each.text).second; });
   return ballot;
 }
 
@@ -156,7 +184,7 @@ Ballot ballot_of(const Vocabulary& vocabulary, const Case& example, uint32_t fac
 /// are not R, since wildcards grow from those. Of the rules with the same inputs, the first stands
 /// for all.
 Facts plainest_facts(const Case& example, const Worths& open) {
-  const auto rule_of = [&](uint32_t fact) { return example.rules()[fact - example.first_fact()]; };
+  const auto rule_of = [&](uint32_t fact) { return &example.rules()[fact - example.first_fact()]; };
   Facts facts;
   for (uint32_t fact = example.first_fact(); fact < example.first_fact() + example.rules().size();
        ++fact) {
@@ -208,6 +236,14 @@ GeneralRule widen_inputs(GeneralRule rule, const Sketch& sketch, Wider wider) {
       if (best > before) break;
     }
     if (best == before) item.choices = narrow;
+  }
+  return rule;
+}
+
+/// What holds without an optional input may hold with it too.
+GeneralRule with_optional_inputs(GeneralRule rule) {
+  for (Item& item : rule.inputs) {
+    if (item.choices[0][0].kind == Term::Kind::Absent) item.choices = {{Term{}}};
   }
   return rule;
 }
@@ -277,6 +313,12 @@ std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> 
     wider.insert(wider.begin(), Choices{{Term{.kind = Term::Kind::Any}}});
     return wider;
   };
+  const auto or_units = [](const Choices& narrow) -> std::vector<Choices> {
+    const Term& term = narrow[0][0];
+    const bool is_whole = term.kind == Term::Kind::Fixed && term.placement.is_replicate();
+    if (narrow.size() > 1 || !(is_whole || term.kind == Term::Kind::UnitShard)) return {};
+    return {{{Term{}}, {Term{.kind = Term::Kind::UnitShard}}}};
+  };
   using enum Reduction;
   static const std::vector<std::vector<Reduction>> families = {
       {Sum, Avg, Min, Max, Product}, {Avg, Min, Max}, {Sum, Avg}, {Min, Max}};
@@ -287,7 +329,8 @@ std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> 
   const GeneralRule wide = widen_outputs(sketch.rule, sketch);
   std::set<std::string> seen;
   for (const GeneralRule& base :
-       {sketch.rule, wide, resolve(widen_inputs(wide, sketch, partials), schema),
+       {sketch.rule, with_optional_inputs(sketch.rule), wide, widen_inputs(wide, sketch, or_units),
+        resolve(widen_inputs(wide, sketch, partials), schema),
         resolve(widen_inputs(wide, sketch, wildcards), schema)}) {
     if (!seen.insert(to_string(base)).second) continue;
     std::vector<GeneralRule> forms = {base};

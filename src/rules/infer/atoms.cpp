@@ -85,6 +85,7 @@ class Builder {
     add_peer_atoms();
     add_argument_atoms();
     add_list_atoms();
+    add_window_atoms();
     add_dtype_atoms();
     add_dims();
     for (const std::string& list : roles_.lists) words_.counts.push_back(read("len({0})", list));
@@ -101,6 +102,7 @@ class Builder {
 
  private:
   bool has(std::string_view name) const { return schema_.find(name) != nullptr; }
+  bool squeezes() const { return schema_.name.find("squeeze") != std::string::npos; }
 
   Expr read(std::string_view form, const std::string& a = "", const std::string& b = "") const {
     return resolve(parse_expr(fmt::format(fmt::runtime(form), a, b)), schema_, {"d"});
@@ -130,6 +132,16 @@ class Builder {
     return {roles_.tensors.begin() + std::ssize(first_), roles_.tensors.end()};
   }
 
+  /// To compare a tensor's shape with any other list, such as `stride`, is to fit noise.
+  Names size_lists() const {
+    Names names = roles_.lists;
+    std::erase_if(names, [](const std::string& name) {
+      return name == "bias_sizes" ||
+             (name.find("size") == std::string::npos && name.find("shape") == std::string::npos);
+    });
+    return names;
+  }
+
   void add_dim_atoms() {
     add(0.8, {"d not in {0}", "d in {0}"}, roles_.dims);
     add(0.9, {"d == 0", "d == 1", "d == 2"});
@@ -138,11 +150,14 @@ class Builder {
         {"d < ndim({0}) - 1", "d < ndim({0}) - 2", "d < ndim({0}) - 3", "d == ndim({0}) - 1",
          "d == ndim({0}) - 2"},
         first_);
-    add(1.2, {"d >= ndim({0}) - 2", "d >= ndim({0}) - 3"}, first_);
-    add(1, {"d < ndim({0}) - len({1})"}, first_, roles_.lists);
+    add(1.2, {"d >= ndim({0}) - 2", "d >= ndim({0}) - 3", "d < ndim({0}) - 4"}, first_);
+    add(1.3, {"d < ndim({0}) - 2", "d == ndim({0}) - 1", "d == ndim({0}) - 2"}, later_tensors());
+    add(1.1, {"d < len({0})"}, size_lists());
+    add(1, {"d < ndim({0}) - len({1})"}, first_, size_lists());
     add(1.2, {"d < {0}", "d > {0}"}, roles_.dims);
-    if (has("pad") || has("padding")) add(0.9, {"not padded(d)"});
-    if (has("indices")) add(1.2, {"indexed(d) >= 0"});
+    if (has("pad") || (has("padding") && !has("stride"))) add(0.9, {"not padded(d)"});
+    if (std::ranges::count(roles_.tensors, "indices") != 0)
+      add(1.2, {"indexed(d) >= 0", "d >= ndim(indices)", "d < ndim(indices)"});
     if (has("size") || has("shape")) {
       add(1, {"new_size(reshaped(d)) == size({0}, d)", "new_size(reshaped(d)) % ranks == 0"},
           first_);
@@ -154,6 +169,12 @@ class Builder {
     const Names& tensors = roles_.tensors;
     add(1, {"even({0}, d)", "no_empty_shard({0}, d)"}, tensors);
     add(1.3, {"size({0}, d) > ranks"}, first_);
+    if (squeezes()) add(1.3, {"size({0}, d) % pieces(size({0}, d), ranks) != 1"}, first_);
+    if (tensors.size() > 1 && !has("inputs")) {
+      add(1.2, {"even({0}, d - ndim(inputs))"}, tensors);
+      add(1.2, {"not numel(inputs) > 0"});
+      add(1.4, {"ndim({0}) >= ndim({1})", "ndim({0}) <= ndim({1})"}, first_, later_tensors());
+    }
     add(1.1, {"size({0}, d) == 1", "size({0}, d) > 1", "numel({0}) > 0"}, groups());
     add(1.2, {"numel({0}) == 1", "numel({0}) == 0", "numel({0}) > 1"}, groups());
     add(1.1,
@@ -170,6 +191,7 @@ class Builder {
         tensors);
     add(2.5, {"ndim({0}) == 3", "ndim({0}) == 4", "size({0}, -3) == 1", "size({0}, d) <= ranks"},
         first_);
+    add(1.5, {"size({0}, d) == ranks"}, tensors);
     add(1.4, {"numel({0}) == numel({1})"}, first_, later_tensors());
   }
 
@@ -188,6 +210,8 @@ class Builder {
     const std::string ndims = for_all("ndim({0}) == ndim({1})");
     // Only then is `d` the same dimension of each.
     add(1, {ndims, ndims + " and " + for_all("size({0}, d) == size({1}, d)")});
+    add(1.1, {for_all("batch_divides({1}, {0})")});
+    add(1.2, {for_all("even({1}, d)")});
   }
 
   void add_argument_atoms() {
@@ -200,17 +224,34 @@ class Builder {
     for (const Names* numbers : {&scalars, &integers}) {
       add(1, {"{0} == 0", "{0} == 1", "{0} >= 0", "{0} <= 0", "{0} > 0", "{0} < 0", "{0} != 0"},
           *numbers);
-      add(1.1, {"{1} <= {0}", "{1} >= {0}", "{1} == {0}", "{1} < {0}", "{1} > {0}"}, *numbers,
-          *numbers);
+      add(numbers == &scalars ? 1.1 : 1.8,
+          {"{1} <= {0}", "{1} >= {0}", "{1} == {0}", "{1} < {0}", "{1} > {0}"}, *numbers, *numbers);
       add(1.2, {"{0} >= 1", "{0} <= 1", "{0} != 1", "{0} == 2", "{0} == -1"}, *numbers);
     }
     add(1.2, {"finite({0})", "{0} == inf", "{0} == -inf", "{0} % 2 == 1", "{0} % 1 == 0"}, scalars);
+    add(1.3, {"finite({0})"}, roles_.tensors);
+    for (const std::string& name : scalars) {
+      const Parameter& parameter = *schema_.find(name);
+      if (parameter.type.optional) add(1.2, {"{0} is None or finite({0})"}, {name});
+      const auto& usual = parameter.default_value;
+      if (usual && usual->is_number() && usual->number() > 2)
+        add(1.3, {"{0} >= {1}"}, {name}, {to_string(*usual)});
+    }
     add(1.1, {"{0} % ranks == 0"}, integers);
     // A number may stand in a tensor's place, and a tensor may have a range.
     add(1.3, {"{0} >= 0", "{0} > 0", "{0} <= 0", "{0} < 0", "{0} == 0", "{0} == 1"},
         roles_.tensors);
+    for (const std::string& name : integers) {
+      if (schema_.find(name)->type.optional) add(1.2, {"{0} is None or {0} > 0"}, {name});
+    }
     add(1.2, {"{0} is number", "{0} is not number"}, later_tensors());
     if (first_.empty()) return;
+    if (has("diagonal")) {
+      add(1.2,
+          {"diagonal >= size({0}, -1)", "diagonal >= size({0}, -1) - 1",
+           "diagonal <= -size({0}, -2)", "diagonal <= 1 - size({0}, -2)"},
+          first_);
+    }
     for (const std::string& dim : roles_.dims) {
       const Names size = {fmt::format("size({}, {})", first_[0], dim)};
       add(1.2, {"{0} >= {1}", "{0} <= -{1}"}, integers, size);
@@ -227,12 +268,43 @@ class Builder {
     add(1.1, {"along({0}, d) == 1", "along({0}, d) == 0", "along({0}, d) % ranks == 0"}, lists);
     if (has("scale_factors")) add(1, {"along(scale_factors, d) % 1 == 0"});
     add(1.2, {"along({0}, d) == along({1}, d)"}, lists, lists);
-    add(1.2, {"along({1}, d) == size({0}, d)", "size({0}, d) % (ranks * along({1}, d)) == 0"},
-        roles_.tensors, lists);
-    add(1.3, {"along({1}, d) % size({0}, d) == 0"}, first_, lists);
-    for (const std::string& name : roles_.tensors) {
-      if (schema_.find(name)->type.list) add(1.1, {"len({0}) == 1", "same_dtype({0})"}, {name});
+    add(1.2, {"along({1}, d) == size({0}, d)"}, roles_.tensors, size_lists());
+    add(1.3, {"along({1}, d) % size({0}, d) == 0"}, first_, size_lists());
+    for (const std::string step : {"stride", "kernel_size"}) {
+      if (std::ranges::count(lists, step) != 0)
+        add(1.2, {"size({0}, d) % (ranks * along({1}, d)) == 0"}, roles_.tensors, {step});
     }
+    for (const std::string& name : roles_.tensors) {
+      if (schema_.find(name)->type.list)
+        add(1.1, {"len({0}) == 1", "same_dtype({0})", "not numel({0}) > 0"}, {name});
+    }
+  }
+
+  /// Whether, along each of the last dimensions, a window has one element or overlaps no other.
+  void add_window_atoms() {
+    if (first_.empty()) return;
+    const auto on_each = [&](std::string_view form, const std::string& tensor) {
+      std::string all;
+      for (int dim = -1; dim >= -3; --dim) {
+        all += (all.empty() ? "(" : " and (") + fmt::format(fmt::runtime(form), dim, tensor) + ")";
+        add(1.2 - 0.1 * dim, {all});
+      }
+    };
+    const std::string& first = first_[0];
+    if (has("kernel_size") && has("stride")) {
+      on_each("kernel_size[{0}] <= stride[{0}] or size({1}, {0}) == 1", first);
+      on_each("kernel_size[{0}] == 1 or size({1}, {0}) == 1", first);
+    }
+    if (has("kernel_size") && has("stride") && has("dilation")) {
+      on_each("dilation[{0}] * (kernel_size[{0}] - 1) < stride[{0}]", first);
+      on_each("kernel_size[{0}] == 1 or size({1}, {0}) <= dilation[{0}]", first);
+    }
+    if (has("output_size")) {
+      on_each("output_size[{0}] % size({1}, {0}) == 0", first);
+      on_each("output_size[{0}] == size({1}, {0}) or size({1}, {0}) == 1", first);
+    }
+    if (has("self") && first == "grad_output")
+      on_each("size(self, {0}) % size({1}, {0}) == 0", first);
   }
 
   /// No atom tells one narrow integer type from another. A rule that wraps around in one of them
@@ -244,7 +316,7 @@ class Builder {
       add(1, {"{0} is float", "{0} is not bool", "{0} is integer"}, names);
       add(1, {"{0} is not small_int"}, names);
       add(1.1, {"{0} is bool", "{0} is not integer", "{0} is not float"}, names);
-      add(1.3, {"{0} is not small_float", "{0} is int64"}, names);
+      add(1.3, {"{0} is not small_float", "{0} is int64", "{0} is not float64"}, names);
     }
     add(1.3, {"{0} is float", "{0} is not float"}, roles_.scalars);
     if (roles_.tensors.size() > 1 && !has("inputs")) add(1, {"same_dtype(inputs)"});
@@ -261,12 +333,15 @@ class Builder {
     };
     offer({"d", "0", "1", "2", "3"});
     if (!roles_.dims.empty()) offer({"kept(d)", "inserted(d)", "permuted(d)"});
-    if (schema_.name.find("squeeze") != std::string::npos) offer({"squeezed(d)"});
+    if (squeezes()) offer({"squeezed(d)"});
     if (has("size") || has("shape")) offer({"reshaped(d)"});
     if (has("indices")) offer({"indexed(d)", "gathered(d)"});
     offer({"d - 1", "d + 1", "d - 2", "d + 2"});
-    offer({"aligned({0}, d)", "ndim({0})", "ndim({0}) - 1"}, later_tensors());
+    offer({"aligned({0}, d)", "ndim({0})", "ndim({0}) - 1", "ndim({0}) - 2"}, later_tensors());
     offer({"{0}"}, roles_.dims);
+    if (roles_.dims.size() == 2) offer({"d - ({1} - {0})"}, {roles_.dims[0]}, roles_.dims[1]);
+    if (roles_.tensors.size() > 1 && !has("inputs"))
+      offer({"ndim(inputs) - 1", "ndim(inputs) - 2"});
     if (first_.empty()) return;
     offer({"ndim({0}) - 1", "ndim({0}) - 2"}, first_);
     offer({"d + len({0}) - ndim({1})"}, roles_.lists, first_[0]);

@@ -1,43 +1,12 @@
 #include "rules/infer/evidence.h"
 
 #include <algorithm>
+#include <map>
 
 #include "rules/language/listing.h"
 
 namespace shardcheck::rules {
 namespace {
-
-/// A bit of its own for each placement that discovery tries on one axis.
-uint32_t bit_of(const Placement& placement) {
-  if (placement.is_shard()) return 1U << (8 + placement.dim);
-  return placement.is_partial() ? 2U << static_cast<int>(placement.reduction) : 1U;
-}
-
-uint32_t bit_of(const std::optional<Layout>& layout) {
-  return layout ? bit_of((*layout)[0]) : 1U << 31;
-}
-
-uint64_t mix(uint64_t hash, uint64_t part) { return Random(hash ^ part).bits(); }
-
-uint64_t hash_inputs(const Rule& rule) {
-  uint64_t hash = derive_seed(0, rule.rewrite);
-  for (const Layout& layout : rule.inputs) hash = mix(hash, bit_of(layout[0]));
-  return hash;
-}
-
-uint64_t hash_outputs(uint64_t hash, const Rule& rule) {
-  for (const auto& layout : rule.outputs) hash = mix(hash, bit_of(layout));
-  return hash;
-}
-
-/// The placements that discovery leaves unsaid of an output that is R.
-uint32_t implied_by_replicas() {
-  uint32_t bits = bit_of(Placement::replicate());
-  for (const Reduction kind : {Reduction::Avg, Reduction::Min, Reduction::Max}) {
-    bits |= bit_of(Placement::partial(kind));
-  }
-  return bits;
-}
 
 std::vector<const Call*> calls_of(std::span<const Observation> observations) {
   std::vector<const Call*> calls;
@@ -47,49 +16,48 @@ std::vector<const Call*> calls_of(std::span<const Observation> observations) {
 
 }  // namespace
 
-Case::Case(const Schema& schema, Observation observation, uint32_t first_fact, int output_count)
-    : observation_(std::move(observation)),
+Case::Case(const Schema& schema, const Observation& observation, uint32_t first_fact,
+           int output_count)
+    : instance_(observation.instance),
       output_count_(output_count),
-      site_(schema, instance().call, instance().mesh, output_count),
+      site_(schema, instance_.call, instance_.mesh, output_count),
       first_fact_(first_fact),
-      has_empty_input_(std::ranges::any_of(site_.scope.tensors(), [](const TensorSpec* tensor) {
-        return numel(tensor->shape) == 0;
-      })) {
-  outputs_[hash_inputs(replicated_rule(site_))].assign(output_count, implied_by_replicas());
-  for (const Judgement& judgement : observation_.findings.rules) {
-    const Rule& rule = judgement.rule;
-    const Rule plain = plain_form(rule, site_);
-    if (plain != rule && judgement.verdict != Verdict::Refuted) continue;
-    const uint64_t inputs = hash_inputs(plain);
-    const bool holds = judgement.verdict == Verdict::Holds;
-    const auto fact = static_cast<uint32_t>(first_fact + rules_.size());
-    const Fit otherwise = judgement.verdict == Verdict::Refuted ? Fit::Bad : Fit::Silent;
-    const Fit fit = holds ? Fit::Good : otherwise;
-    listed_[hash_outputs(inputs, rule)] = {fit, fact};
-    if (!holds) continue;
-    rules_.push_back(&rule);
-    std::vector<uint32_t>& outputs = outputs_[inputs];
-    outputs.resize(output_count);
-    for (int i = 0; i < output_count; ++i) {
-      const bool is_whole = rule.outputs[i] && is_replicated(*rule.outputs[i]);
-      outputs[i] |= is_whole ? implied_by_replicas() : bit_of(rule.outputs[i]);
+      has_empty_input_(
+          std::ranges::any_of(site_.scope.tensors(),
+                              [](const TensorSpec* tensor) { return numel(tensor->shape) == 0; })),
+      is_complete_(observation.findings.error.empty()),
+      holding_(site_.scope.tensors().size(), output_count) {
+  std::vector<Rule> held;
+  for (const Judgement& judgement : observation.findings.rules) {
+    Rule plain = plain_form(judgement.rule, site_);
+    if (judgement.verdict == Verdict::Holds) {
+      holding_.add(held.emplace_back(std::move(plain)));
+    } else {
+      (judgement.verdict == Verdict::Refuted ? refuted_ : undecided_).push_back(std::move(plain));
     }
+  }
+  sort_unique(undecided_);
+  std::map<Rule, int, decltype(&listed_before)> needs(listed_before);
+  for (const Rule& rule : held) {
+    for (Rule& factor : holding_.factors(rule)) ++needs[std::move(factor)];
+  }
+  needs.erase(replicated_rule(site_));
+  for (const auto& [rule, count] : needs) {
+    rules_.push_back(rule);
+    dependents_.push_back(count);
   }
 }
 
 Case::Fit Case::fit(const Rule& rule, Facts& facts) const {
-  const uint64_t inputs = hash_inputs(rule);
-  if (const auto found = listed_.find(hash_outputs(inputs, rule)); found != listed_.end()) {
-    const auto [fit, fact] = found->second;
-    if (fit == Fit::Good) facts.push_back(fact);
-    return fit;
+  if (std::ranges::count(refuted_, rule) != 0) return Fit::Bad;
+  if (!holding_.implies(rule)) {
+    const bool undecided = std::ranges::binary_search(undecided_, rule, listed_before);
+    return is_complete_ && !undecided ? Fit::Bad : Fit::Silent;
   }
-  if (!observation_.findings.error.empty()) return Fit::Silent;
-  const auto found = outputs_.find(inputs);
-  const auto takes = [](const auto& layout, uint32_t bits) { return (bit_of(layout) & bits) != 0; };
-  const bool implied =
-      found != outputs_.end() && std::ranges::equal(rule.outputs, found->second, takes);
-  return implied ? Fit::Good : Fit::Bad;
+  const auto found = std::ranges::lower_bound(rules_, rule, listed_before);
+  if (found != rules_.end() && *found == rule)
+    facts.push_back(first_fact_ + static_cast<uint32_t>(found - rules_.begin()));
+  return Fit::Good;
 }
 
 Case::Fit Case::fit(const GeneralRule& pattern, int d, Facts& facts) const {
@@ -111,10 +79,14 @@ Evidence::Evidence(const Operator& op, std::span<const Observation> observations
       vocabulary_(vocabulary_of(op.schema(), calls_of(observations))),
       calls_{AtomTable(vocabulary_.atoms, /*on_dims=*/false)},
       dims_{AtomTable(vocabulary_.atoms, /*on_dims=*/true)} {
+  for (const Observation& observation : observations) {
+    usual_rules_ += static_cast<float>(observation.findings.rules.size()) /
+                    static_cast<float>(observations.size());
+  }
   for (const Observation& observation : observations) add(observation, 1);
 }
 
-void Evidence::add(Observation observation, float weight) {
+void Evidence::add(const Observation& observation, float weight) {
   const auto& [instance, findings] = observation;
   if (instance.mesh.axes() != 1 || (!findings.error.empty() && findings.rules.empty())) return;
   identities_.insert(identity_of(instance));
@@ -126,12 +98,14 @@ void Evidence::add(Observation observation, float weight) {
   } else {
     outputs = findings.rules[0].rule.outputs.size();
   }
-  const Case& added =
-      cases_.emplace_back(schema(), std::move(observation), static_cast<uint32_t>(worths_.size()),
-                          static_cast<int>(outputs));
-  // A call with hundreds of rules has them by accident, and must not outweigh dozens of plain ones.
-  const auto count = static_cast<float>(added.rules().size());
-  worths_.insert(worths_.end(), added.rules().size(), weight / std::sqrt(count));
+  const Case& added = cases_.emplace_back(
+      schema(), observation, static_cast<uint32_t>(worths_.size()), static_cast<int>(outputs));
+  // Each call's facts share one half. The other goes by the rules that depend on a fact, which on a
+  // call that ignores its inputs are thousands.
+  const auto facts = static_cast<float>(added.rules().size());
+  for (const int dependents : added.dependents())
+    worths_.push_back(weight / 2 * (1 / facts + static_cast<float>(dependents) / usual_rules_));
+  total_weight_ += weight;
   const Scope& scope = added.site().scope;
   calls_.table.add_rows(scope, 0, 1);
   calls_.rows.emplace_back(&added, 0);

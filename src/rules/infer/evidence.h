@@ -1,16 +1,17 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
 #include <vector>
 
 #include "rules/attack/attack.h"
 #include "rules/infer/guards.h"
 #include "rules/language/instantiate.h"
+#include "rules/language/table.h"
 
 namespace shardcheck::rules {
 
-/// A fact is a concrete rule that holds on one call. Facts are numbered across all calls.
+/// A fact is a concrete rule that holds on one call, and that no others combine to. Facts are
+/// numbered across all calls.
 using Facts = std::vector<uint32_t>;
 /// By fact. A copy in which the explained facts are set to 0 says what is left to gain.
 using Worths = std::vector<float>;
@@ -18,7 +19,7 @@ using Worths = std::vector<float>;
 /// A call, and what discovery found on it.
 class Case {
  public:
-  Case(const Schema& schema, Observation observation, uint32_t first_fact, int output_count);
+  Case(const Schema& schema, const Observation& observation, uint32_t first_fact, int output_count);
   Case(const Case&) = delete;
   Case& operator=(const Case&) = delete;
   ~Case() = default;
@@ -29,27 +30,31 @@ class Case {
   /// to `facts`. The guard is not asked.
   Fit fit(const GeneralRule& pattern, int d, Facts& facts) const;
 
-  const Instance& instance() const { return observation_.instance; }
+  const Instance& instance() const { return instance_; }
   const Site& site() const { return site_; }
 
   int output_count() const { return output_count_; }
-  /// The rules that hold, in their plain forms; the first of them is fact `first_fact()`.
-  const std::vector<const Rule*>& rules() const { return rules_; }
+  /// The facts, in their plain forms; the first of them is number `first_fact()`.
+  const std::vector<Rule>& rules() const { return rules_; }
+  /// For each of them, how many of the call's rules would be lost without it.
+  const std::vector<int>& dependents() const { return dependents_; }
   uint32_t first_fact() const { return first_fact_; }
 
  private:
   Fit fit(const Rule& rule, Facts& facts) const;
 
-  Observation observation_;
+  Instance instance_;
   int output_count_;
   Site site_;
   uint32_t first_fact_;
   bool has_empty_input_;
-  std::vector<const Rule*> rules_;
-  /// By a hash of the rule: its verdict, and its fact if it holds.
-  std::unordered_map<uint64_t, std::pair<Fit, uint32_t>> listed_;
-  /// By a hash of the inputs: for each output, the placements that it takes, as bits.
-  std::unordered_map<uint64_t, std::vector<uint32_t>> outputs_;
+  /// Whether discovery ran, so that a rule that it does not list is false.
+  bool is_complete_;
+  RuleTable holding_;
+  std::vector<Rule> refuted_;
+  std::vector<Rule> undecided_;
+  std::vector<Rule> rules_;
+  std::vector<int> dependents_;
 };
 
 /// A rule without a guard, and how it fares on each row of the evidence so far.
@@ -75,7 +80,7 @@ class Evidence {
 
   /// Ignores a call on a mesh of several axes, and one on which nothing was judged. `weight` says
   /// how much its facts matter; it is 1 for an observed call.
-  void add(Observation observation, float weight);
+  void add(const Observation& observation, float weight);
 
   const Schema& schema() const { return op_.schema(); }
   const Vocabulary& vocabulary() const { return vocabulary_; }
@@ -83,6 +88,9 @@ class Evidence {
   const CallSet& identities() const { return identities_; }
   /// What it is worth to explain each fact.
   const Worths& worths() const { return worths_; }
+  /// About what all the calls' rules are worth. The facts add up to more, since a rule may need
+  /// several.
+  double total_weight() const { return total_weight_; }
 
   const AtomTable& table(const Pattern& pattern) const { return rows_of(pattern).table; }
   const Case& case_of(const Pattern& pattern, size_t row) const {
@@ -105,6 +113,9 @@ class Evidence {
   std::deque<Case> cases_;
   CallSet identities_;
   Worths worths_;
+  float total_weight_ = 0;
+  /// About the mean number of rules on an observed call, and never 0.
+  float usual_rules_ = 1;
   /// One row for each call, and one for each of its dimensions.
   Rows calls_;
   Rows dims_;

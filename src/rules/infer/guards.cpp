@@ -7,7 +7,7 @@
 namespace shardcheck::rules {
 namespace {
 
-constexpr size_t kMostAtoms = 5;
+constexpr size_t kMostAtoms = 6;
 constexpr size_t kBeamWidth = 4;
 /// A guard must admit this share more rows for each unit of cost. It keeps guards from fitting
 /// noise.

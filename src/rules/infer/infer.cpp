@@ -14,10 +14,11 @@ namespace {
 /// Many calls with few trials each refute more rules than few calls with many.
 constexpr int kTrialsPerCall = 32;
 constexpr int kTrialsPerAttack = 16;
-constexpr size_t kRefutationsPerRule = 2;
 constexpr int kRoundsPerReview = 3;
 /// Variations are there to refute rules, and say little of which rules users will need.
 constexpr float kWeightOfVariation = 0.3F;
+constexpr float kWeightOfProbe = 0.03F;
+constexpr int kAttemptsPerVariation = 4;
 
 void add_rule(InferredRule added, const Schema& schema, std::vector<InferredRule>& rules) {
   for (InferredRule& each : rules) {
@@ -58,17 +59,26 @@ class Refinement {
 
   Inference run() {
     if (evidence_.cases().empty()) return {};
-    observe_variations();
+    for (int i = 0; i < effort_.variations; ++i) {
+      const auto& cases = evidence_.cases();
+      observe_beside(cases[random_.below(cases.size())].instance(), kWeightOfVariation);
+    }
     Settings fresh = reseeded();
     fresh.calls = effort_.attacks + effort_.final_attacks;
     drawn_ = draw_instances(op_, fresh);
 
+    // The rounds end when even new evidence brings no new rule.
+    bool probed = effort_.probes == 0;
     for (int round = 1; round <= effort_.rounds; ++round) {
       const std::vector<Conjecture*> proposed = learner_.propose();
       test(proposed, effort_.attacks);
       // The long attacks come early enough for a rule that they refute to be mended.
       if (!proposed.empty() && round % kRoundsPerReview != 0) continue;
-      if (!review() && proposed.empty()) break;
+      const bool fell = review();
+      if (proposed.empty() && !fell && probed) break;
+      probed = effort_.probes == 0 || (proposed.empty() && !fell);
+      for (const Instance& start : learner_.unexplained(effort_.probes))
+        observe_beside(start, kWeightOfProbe);
     }
     while (review()) {
     }
@@ -96,17 +106,15 @@ class Refinement {
   void learn_from(Outcome::Refutation refutation) {
     Observation observation = observe(std::move(refutation.instance), 2 * kTrialsPerCall);
     observation.findings.rules.push_back({refutation.judgement.rule, Verdict::Refuted});
-    evidence_.add(std::move(observation), 0);
+    evidence_.add(observation, 0);
   }
 
-  void observe_variations() {
-    const size_t goal = evidence_.cases().size() + effort_.variations;
-    for (int i = 0; i < 4 * effort_.variations && evidence_.cases().size() < goal; ++i) {
-      const Instance& start = evidence_.cases()[random_.below(evidence_.cases().size())].instance();
+  void observe_beside(const Instance& start, float weight) {
+    for (int attempt = 0; attempt < kAttemptsPerVariation; ++attempt) {
       Instance instance = vary(op_.schema(), start, settings_, {effort_.wild}, random_);
-      if (evidence_.identities().contains(identity_of(instance))) continue;
-      if (is_coherent(op_, instance))
-        evidence_.add(observe(std::move(instance), settings_.trials), kWeightOfVariation);
+      if (evidence_.identities().contains(identity_of(instance)) || !is_coherent(op_, instance))
+        continue;
+      return evidence_.add(observe(std::move(instance), settings_.trials), weight);
     }
   }
 
@@ -123,7 +131,7 @@ class Refinement {
       // Each atom of a guard is one more thing that may fit the evidence by luck.
       const int atoms = static_cast<int>(each->guard.size());
       Outcome outcome =
-          attack_on(*each, std::max(calls * (1 + 2 * atoms) / 4, effort_.least_attacks));
+          attack_on(*each, std::max(calls * (1 + 2 * atoms) / 4, 2 * effort_.least_attacks));
       each->calls += outcome.survived;
       each->trials += outcome.trials;
       using enum Conjecture::State;
@@ -147,7 +155,8 @@ class Refinement {
                       .fitted = &evidence_.identities(),
                       .drawn_calls = calls / 3,
                       .varied_calls = calls - calls / 3,
-                      .refutations = kRefutationsPerRule,
+                      .calls = calls,
+                      .refutations = effort_.refutations,
                       .rules_per_call = 4,
                       .reach = {effort_.wild}};
     Outcome outcome = attack(op_, thesis, campaign, settings);
@@ -211,7 +220,7 @@ std::vector<Rule> Inference::unexplained(const Schema& schema, const Instance& i
   std::vector<GeneralRule> general;
   general.reserve(rules.size());
   for (const InferredRule& each : rules) general.push_back(each.rule);
-  const auto claimed = list_rules(general, site_beside(schema, instance, concrete[0]));
+  const auto claimed = list_rules(general, site_beside(schema, instance, concrete[0])).rules;
   std::erase_if(concrete, [&](const Rule& rule) {
     return std::ranges::binary_search(claimed, rule, listed_before);
   });

@@ -13,6 +13,8 @@ namespace shardcheck::rules {
 struct Effort {
   /// Variations of the observed calls to learn from as well.
   int variations = 32;
+  /// More of them after each review, of the calls that are left unexplained.
+  int probes = 0;
   /// The most times that rules are proposed and attacked.
   int rounds = 6;
   /// The other calls that attack each rule, and the fewest that it must survive.
@@ -20,6 +22,8 @@ struct Effort {
   int least_attacks = 8;
   /// The calls that attack a rule once more before it is given out.
   int final_attacks = 32;
+  /// The refuting calls to learn from when a rule falls.
+  size_t refutations = 3;
   /// The least share of the concrete rules that a general one must explain to be worth a line.
   double least_share = 0.012;
   /// See `Reach::wild`.

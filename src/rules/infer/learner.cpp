@@ -1,6 +1,7 @@
 #include "rules/infer/learner.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <queue>
 
@@ -27,26 +28,50 @@ void substitute(Expr& expr, const Expr& value) {
   }
 }
 
+bool compares_variable(const Expr& condition) {
+  return is_operator(condition) && condition.args[0].kind == Expr::Kind::Variable;
+}
+
+/// `0 < ndim(self) - 1` as `ndim(self) > 1`.
+Expr turned_around(const Expr& comparison, const Schema& schema) {
+  static const std::map<std::string, std::string> mirrors = {
+      {"<", ">"}, {">", "<"}, {"<=", ">="}, {">=", "<="}, {"==", "=="}};
+  const auto mirror = mirrors.find(comparison.name);
+  if (mirror == mirrors.end() || !comparison.args[0].literal.is<int64_t>()) return comparison;
+  int64_t bound = comparison.args[0].literal.as<int64_t>();
+  const Expr* side = &comparison.args[1];
+  if (side->name == "-" && side->args.size() == 2 && side->args[1].literal.is<int64_t>()) {
+    bound += side->args[1].literal.as<int64_t>();
+    side = side->args.data();
+  }
+  return resolve(
+      {.kind = Expr::Kind::Apply, .name = mirror->second, .args = {*side, {.literal = bound}}},
+      schema);
+}
+
 /// `S(d), S(d - 1) -> P(sum)` reads better as `S(1), S(0) -> P(sum)`, if `d` is never anything
 /// else.
-void pin_variable(GeneralRule& rule, int d) {
+void pin_variable(GeneralRule& rule, int d, const Schema& schema) {
   // Only an input says that the dimension exists.
   const bool anchored = std::ranges::any_of(rule.inputs, [](const Item& item) {
     return item.choices[0][0].argument.kind == Expr::Kind::Variable;
   });
-  const auto compares_d = [](const Expr& condition) {
-    return is_operator(condition) && condition.args[0].kind == Expr::Kind::Variable;
+  const auto to_literal = [](const Expr& condition) {
+    return compares_variable(condition) && condition.args.back().kind == Expr::Kind::Literal;
   };
-  const auto to_literal = [&](const Expr& condition) {
-    return compares_d(condition) && condition.args.back().kind == Expr::Kind::Literal;
-  };
-  if (!anchored || std::ranges::count_if(rule.guard, compares_d) !=
-                       std::ranges::count_if(rule.guard, to_literal))
+  const bool fixed = std::ranges::any_of(rule.guard, [&](const Expr& condition) {
+    return condition.name == "==" && to_literal(condition);
+  });
+  if (!fixed && (!anchored || std::ranges::count_if(rule.guard, compares_variable) !=
+                                  std::ranges::count_if(rule.guard, to_literal)))
     return;
   std::erase_if(rule.guard, to_literal);
 
   rule.variables.clear();
-  for (Expr& condition : rule.guard) substitute(condition, {.literal = d});
+  for (Expr& condition : rule.guard) {
+    substitute(condition, {.literal = d});
+    condition = turned_around(condition, schema);
+  }
   for_each_term(rule, [&](Term& term) { substitute(term.argument, {.literal = d}); });
 }
 
@@ -62,16 +87,15 @@ bool has_wildcard(const GeneralRule& rule) {
   bool found =
       std::ranges::any_of(rule.outputs, [](const Item& item) { return item.choices.size() > 1; });
   for_each_term(rule, [&](const Term& term) {
-    found |= term.kind == Term::Kind::Any || term.kind == Term::Kind::AnyKind;
+    found |= term.kind == Term::Kind::Any || term.kind == Term::Kind::AnyKind ||
+             term.kind == Term::Kind::UnitShard;
   });
   return found;
 }
 
 }  // namespace
 
-double Learner::least_gain() const {
-  return least_share_ * std::accumulate(evidence_.worths().begin(), evidence_.worths().end(), 0.0);
-}
+double Learner::least_gain() const { return least_share_ * evidence_.total_weight(); }
 
 double Learner::gain(const Pattern& pattern, const Bits& rows, const Worths& open) {
   double sum = 0;
@@ -103,7 +127,7 @@ GeneralRule Learner::rule_of(const Pattern& pattern, const Guard& guard) const {
   table.select(guard, pattern.good).for_each([&](size_t row) {
     dims.insert(evidence_.dim_of(pattern, row));
   });
-  if (dims.size() == 1) pin_variable(rule, *dims.begin());
+  if (dims.size() == 1) pin_variable(rule, *dims.begin(), evidence_.schema());
   return rule;
 }
 
@@ -133,13 +157,33 @@ void Learner::collect_patterns(const Worths& open) {
   }
 }
 
-std::vector<Conjecture*> Learner::propose() {
-  catch_up();
-  const double least = least_gain();
+Worths Learner::open_facts() const {
   Worths open = evidence_.worths();
   for (const Conjecture& each : conjectures_) {
     if (each.state != State::Refuted) explain(*each.pattern, rows_of(each), open);
   }
+  return open;
+}
+
+std::vector<Instance> Learner::unexplained(int count) {
+  catch_up();
+  const Worths open = open_facts();
+  const double total = std::accumulate(open.begin(), open.end(), 0.0);
+  std::vector<Instance> calls;
+  if (total <= least_gain()) return calls;
+  double passed = 0;
+  for (const Case& example : evidence_.cases()) {
+    for (const float worth : std::span(open).subspan(example.first_fact(), example.rules().size()))
+      passed += worth;
+    calls.resize(std::llround(passed / total * count), example.instance());
+  }
+  return calls;
+}
+
+std::vector<Conjecture*> Learner::propose() {
+  catch_up();
+  const double least = least_gain();
+  Worths open = open_facts();
   collect_patterns(open);
 
   // A pattern's merit only falls as facts are explained, so its last one is a bound.

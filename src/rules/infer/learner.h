@@ -45,12 +45,17 @@ class Learner {
   std::vector<Instance> examples_of(const Conjecture& conjecture) const;
   std::vector<Instance> near_misses_of(const Conjecture& conjecture) const;
 
+  /// Up to `count` calls whose facts no conjecture explains, the worthier ones more often.
+  std::vector<Instance> unexplained(int count);
+
   /// The survivors that are worth a line, the common cases first.
   std::vector<Conjecture*> conclude();
 
  private:
   void catch_up();
   double least_gain() const;
+  /// What each fact is worth, or 0 if a standing conjecture explains it.
+  Worths open_facts() const;
   /// How many times that a rule must gain. Long guards are hard to read, and often fit by luck.
   double price_of(const Pattern& pattern, const Guard& guard) const;
   void collect_patterns(const Worths& open);

@@ -139,6 +139,20 @@ Datum same_shape(const Scope& /*scope*/, Args x) {
                std::ranges::all_of(b, is_alike));
 }
 
+/// A batch is all dimensions but the last two. The first's broadcasts to the second's, or has
+/// groups of its heads.
+Datum batch_divides(const Scope& /*scope*/, Args x) {
+  bool divides = !x[0].operand->tensors.empty() && !x[1].operand->tensors.empty();
+  for (const TensorSpec* a : x[0].operand->tensors) {
+    for (const TensorSpec* b : x[1].operand->tensors) {
+      divides = divides && a->shape.size() == b->shape.size();
+      for (int dim = 0; divides && dim < a->shape.size() - 2; ++dim)
+        divides = a->shape[dim] > 0 && b->shape[dim] % a->shape[dim] == 0;
+    }
+  }
+  return truth(divides);
+}
+
 /// An argument that is None has no dtype that could differ.
 bool has_one_dtype(uint32_t classes) { return std::popcount(classes & (kNoneClass - 1)) <= 1; }
 
@@ -225,6 +239,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"even", "tx", even},
     {"no_empty_shard", "tx", no_empty_shard},
     {"same_shape", "tt", same_shape},
+    {"batch_divides", "tt", batch_divides},
     {"same_dtype", "a", [](S, Args x) { return truth(has_one_dtype(x[0].operand->classes)); }},
     {"same_dtype", "aa",
      [](S, Args x) { return truth(has_one_dtype(x[0].operand->classes | x[1].operand->classes)); }},

@@ -7,7 +7,8 @@
 namespace shardcheck::rules {
 namespace {
 
-constexpr size_t kMostInstances = 200'000;
+/// Counts stop here, so that their sums cannot overflow.
+constexpr int64_t kCountless = 1'000'000'000'000;
 constexpr std::array kUsualKinds = {Reduction::Sum, Reduction::Avg, Reduction::Min, Reduction::Max};
 
 /// A backward operator computes only the results that its list of flags asks for.
@@ -66,20 +67,59 @@ bool goes_by_slot(const std::vector<Item>& items, const std::vector<Slot>& slots
       items, slots, [](const Item& item, const Slot& slot) { return item.each || !slot.list; });
 }
 
+/// Each way to give the rule's variables dimensions.
+std::vector<Variables> assignments(const GeneralRule& rule, const Scope& scope) {
+  size_t count = 1;
+  for (size_t i = 0; i < rule.variables.size(); ++i) count *= scope.dim_count();
+  std::vector<Variables> all(count);
+  for (int number = 0; Variables & values : all) {
+    for (int i = 0, digits = number++; digits > 0; ++i, digits /= scope.dim_count())
+      values[i] = digits % scope.dim_count();
+  }
+  return all;
+}
+
+int unmet_with(const Variables& values, const GeneralRule& rule, const Scope& scope) {
+  return static_cast<int>(std::ranges::count_if(
+      rule.guard, [&](const Expr& part) { return !evaluate(part, scope, values).is_true(); }));
+}
+
+int unwanted(const std::vector<Item>& items, const std::vector<Slot>& slots) {
+  int count = 0;
+  for (size_t i = 0; i < items.size() && goes_by_slot(items, slots); ++i) {
+    const bool is_none = items[i].choices.size() == 1 && allows(items[i], {Term::Kind::Absent});
+    count += is_none && slots[i].count > 0 ? 1 : 0;
+  }
+  return count;
+}
+
+/// A rule without a `for` clause is expanded once, with a kind that nothing reads.
+std::span<const Reduction> kinds_of(const GeneralRule& rule) {
+  return rule.kinds.empty() ? std::span(kUsualKinds).first(1) : std::span(rule.kinds);
+}
+
 /// Lists the layouts that each tensor may take, then visits every combination of them.
 class Expansion {
  public:
   Expansion(const GeneralRule& rule, const Site& site, const Variables& variables, Reduction kind)
-      : rule_(rule), site_(site), variables_(variables), kind_(kind) {}
+      : rule_(rule), site_(site), variables_(variables), kind_(kind) {
+    if (!add_side(rule.inputs, site.inputs, true) || !add_side(rule.outputs, site.outputs, false))
+      combinations_ = 0;
+  }
 
-  bool run(const std::function<bool(const Rule&)>& visit) {
-    if (!add_side(rule_.inputs, site_.inputs, true)) return true;
-    const size_t inputs = ends_.size();
-    if (!add_side(rule_.outputs, site_.outputs, false)) return true;
+  int64_t count() const { return combinations_; }
+
+  bool run(const std::function<bool(const Rule&)>& visit) const {
+    if (combinations_ == 0) return true;
+    if (combinations_ > kMostInstances) {
+      throw InputError(fmt::format("'{}' stands for more than {} rules on one call",
+                                   to_string(rule_), kMostInstances));
+    }
+    const size_t inputs = site_.scope.tensors().size();
     Rule rule{.inputs = std::vector<Layout>(inputs), .rewrite = rule_.rewrite};
     rule.outputs.resize(ends_.size() - inputs);
-    for (size_t number = 0; number < combinations_; ++number) {
-      size_t digits = number;
+    for (int64_t number = 0; number < combinations_; ++number) {
+      auto digits = static_cast<size_t>(number);
       for (size_t i = 0, begin = 0; i < ends_.size(); begin = ends_[i++]) {
         const std::optional<Layout>& layout = options_[begin + digits % (ends_[i] - begin)];
         digits /= ends_[i] - begin;
@@ -133,11 +173,8 @@ class Expansion {
       if (std::ssize(terms) == site_.axes) add_layouts(terms, {}, slot, input);
     }
     ends_.push_back(options_.size());
-    combinations_ *= options_.size() - begin;
-    if (combinations_ > kMostInstances) {
-      throw InputError(fmt::format("'{}' stands for more than {} rules on one call",
-                                   to_string(rule_), kMostInstances));
-    }
+    combinations_ =
+        std::min(combinations_ * static_cast<int64_t>(options_.size() - begin), kCountless);
     return combinations_ != 0;
   }
 
@@ -161,6 +198,11 @@ class Expansion {
       case Term::Kind::Shard:
       case Term::Kind::Broadcast:
         return shards_of(term, slot, input);
+      case Term::Kind::UnitShard:
+        for (int dim = 0; dim < input->shape.size(); ++dim) {
+          if (input->shape[dim] == 1) all.push_back(Placement::shard(dim));
+        }
+        break;
       case Term::Kind::SameKind:
         return {Placement::partial(kind_)};
       case Term::Kind::OppositeKind:
@@ -197,7 +239,7 @@ class Expansion {
   /// Each tensor's options, one tensor after another, and where each one's end.
   std::vector<std::optional<Layout>> options_;
   std::vector<size_t> ends_;
-  size_t combinations_ = 1;
+  int64_t combinations_ = 1;
   /// Whether the rule shards or splits an input, even where the call leaves it nothing to split.
   bool lost_input_ = false;
 };
@@ -255,25 +297,25 @@ Placements broadcast_placements(const Site& site, const Slot& slot, const Tensor
 
 void expand(const GeneralRule& rule, const Site& site, const Variables& variables,
             const std::function<bool(const Rule&)>& visit) {
-  if (rule.kinds.empty()) Expansion(rule, site, variables, Reduction::Sum).run(visit);
-  for (const Reduction kind : rule.kinds) {
+  for (const Reduction kind : kinds_of(rule)) {
     if (!Expansion(rule, site, variables, kind).run(visit)) return;
   }
 }
 
 std::vector<Variables> solutions(const GeneralRule& rule, const Scope& scope) {
-  int count = 1;
-  for (size_t i = 0; i < rule.variables.size(); ++i) count *= scope.dim_count();
-  std::vector<Variables> found;
-  for (int number = 0; number < count; ++number) {
-    Variables values{};
-    for (int i = 0, digits = number; digits > 0; ++i, digits /= scope.dim_count()) {
-      values[i] = digits % scope.dim_count();
-    }
-    const auto holds = [&](const Expr& part) { return evaluate(part, scope, values).is_true(); };
-    if (std::ranges::all_of(rule.guard, holds)) found.push_back(values);
-  }
+  std::vector<Variables> found = assignments(rule, scope);
+  std::erase_if(found,
+                [&](const Variables& values) { return unmet_with(values, rule, scope) > 0; });
   return found;
+}
+
+int unmet_conditions(const GeneralRule& rule, const Site& site) {
+  const Scope& scope = site.scope;
+  // A call without dimensions gives a variable no value.
+  int fewest = static_cast<int>(rule.guard.size()) + 1;
+  for (const Variables& values : assignments(rule, scope))
+    fewest = std::min(fewest, unmet_with(values, rule, scope));
+  return fewest + unwanted(rule.inputs, site.inputs) + unwanted(rule.outputs, site.outputs);
 }
 
 std::vector<Rule> instantiate(const GeneralRule& rule, const Site& site) {
@@ -286,6 +328,15 @@ std::vector<Rule> instantiate(const GeneralRule& rule, const Site& site) {
   }
   sort_unique(rules);
   return rules;
+}
+
+int64_t count_instances(const GeneralRule& rule, const Site& site) {
+  int64_t count = 0;
+  for (const Variables& values : solutions(rule, site.scope)) {
+    for (const Reduction kind : kinds_of(rule))
+      count += Expansion(rule, site, values, kind).count();
+  }
+  return count;
 }
 
 void sort_unique(std::vector<Rule>& rules) {

@@ -41,6 +41,9 @@ Placements placements_for(const TensorSpec& tensor);
 Placements broadcast_placements(const Site& site, const Slot& slot, const TensorSpec& tensor,
                                 int d);
 
+/// The most concrete rules that one general rule may stand for on a call.
+inline constexpr int64_t kMostInstances = 200'000;
+
 /// Calls `visit` with each concrete rule that a resolved rule stands for when its variables have
 /// these values, until it returns false. The guard is not asked.
 /// Throws an InputError if there are too many.
@@ -50,8 +53,15 @@ void expand(const GeneralRule& rule, const Site& site, const Variables& variable
 /// The values of the rule's variables that satisfy its guard.
 std::vector<Variables> solutions(const GeneralRule& rule, const Scope& scope);
 
+/// The fewest conditions of its guard that fail for any values of its variables, and the tensors
+/// that the call has where the rule says `None`.
+int unmet_conditions(const GeneralRule& rule, const Site& site);
+
 /// Every concrete rule that a resolved rule claims of the call, each once, in listing order.
 std::vector<Rule> instantiate(const GeneralRule& rule, const Site& site);
+
+/// How many that may be at most, however many.
+int64_t count_instances(const GeneralRule& rule, const Site& site);
 
 /// Sorts rules into listing order and drops repeats.
 void sort_unique(std::vector<Rule>& rules);

@@ -5,35 +5,39 @@
 namespace shardcheck::rules {
 namespace {
 
-/// Many empty inputs would multiply the forms without end.
-constexpr size_t kMostListed = 20'000;
-
 bool is_replica(const Placement& placement, const TensorSpec& tensor) {
   if (placement.is_shard()) return tensor.shape[placement.dim] == 0;
   return numel(tensor.shape) == 0;
 }
 
-void add_other_forms(std::vector<Rule>& rules, size_t input, const TensorSpec& tensor) {
+void add_other_forms(Listing& listing, size_t input, const TensorSpec& tensor) {
+  std::vector<Rule>& rules = listing.rules;
   for (const Placement& placement : placements_for(tensor)) {
     if (placement.is_replicate() || !is_replica(placement, tensor)) continue;
-    for (size_t i = 0, count = rules.size(); i < count && rules.size() < kMostListed; ++i) {
+    for (size_t i = 0, count = rules.size(); i < count; ++i) {
       if (!is_replicated(rules[i].inputs[input])) continue;
+      // Many empty inputs would multiply the forms without end.
+      if (std::ssize(rules) >= kMostInstances) {
+        ++listing.skipped;
+        continue;
+      }
       rules.push_back(rules[i]);
       rules.back().inputs[input] = {placement};
     }
   }
 }
 
-/// Whether `rules` also has the rule with R in the place of one of its output Partials.
-bool is_implied(const Rule& rule, const std::vector<Rule>& rules) {
-  for (size_t output = 0; output < rule.outputs.size(); ++output) {
-    const auto& layout = rule.outputs[output];
-    if (!layout || !is_implied_by_replicas((*layout)[0])) continue;
-    Rule stronger = rule;
-    stronger.outputs[output] = {Placement::replicate()};
-    if (std::ranges::binary_search(rules, stronger, listed_before)) return true;
+/// Where the tensors of a long list have too many ways to choose, they all take the first.
+/// Returns how many rules are left out.
+int64_t add_instances(GeneralRule rule, const Site& site, RuleTable& table) {
+  const int64_t count = count_instances(rule, site);
+  if (count > kMostInstances) {
+    for (Item& item : rule.inputs) item.choices.resize(1);
+    if (count_instances(rule, site) > kMostInstances) return count;
   }
-  return false;
+  std::vector<Rule> rules = instantiate(rule, site);
+  for (Rule& concrete : rules) table.add(plain_form(std::move(concrete), site));
+  return count > kMostInstances ? count - std::ssize(rules) : 0;
 }
 
 }  // namespace
@@ -53,23 +57,20 @@ Rule replicated_rule(const Site& site) {
   return rule;
 }
 
-std::vector<Rule> list_rules(std::span<const GeneralRule> general, const Site& site) {
+Listing list_rules(std::span<const GeneralRule> general, const Site& site) {
   if (site.axes != 1) return {};
   const Rule replicated = replicated_rule(site);
-  std::vector<Rule> all = {replicated};
-  for (const GeneralRule& rule : general) {
-    for (Rule& concrete : instantiate(rule, site))
-      all.push_back(plain_form(std::move(concrete), site));
-  }
-  sort_unique(all);
-  std::vector<Rule> listed;
-  std::ranges::copy_if(all, std::back_inserter(listed),
-                       [&](const Rule& rule) { return !is_implied(rule, all); });
+  RuleTable table(replicated.inputs.size(), replicated.outputs.size());
+  int64_t skipped = 0;
+  for (const GeneralRule& rule : general) skipped += add_instances(rule, site, table);
+  skipped += table.combine();
+  Listing listing = table.list();
+  listing.skipped += skipped;
   for (size_t input = 0; const TensorSpec* tensor : site.scope.tensors())
-    add_other_forms(listed, input++, *tensor);
-  std::erase(listed, replicated);
-  sort_unique(listed);
-  return listed;
+    add_other_forms(listing, input++, *tensor);
+  std::erase(listing.rules, replicated);
+  sort_unique(listing.rules);
+  return listing;
 }
 
 }  // namespace shardcheck::rules

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "rules/language/instantiate.h"
+#include "rules/language/table.h"
 
 /// Concrete rules that follow from others, whatever the operator.
 namespace shardcheck::rules {
@@ -12,8 +13,9 @@ namespace shardcheck::rules {
 Rule plain_form(Rule rule, const Site& site);
 
 /// All that `general` claims of a call on one mesh axis, as discovery would list it: with every
-/// form of each rule, and without the all-R rule and the Partials that an R output implies.
-std::vector<Rule> list_rules(std::span<const GeneralRule> general, const Site& site);
+/// combination and form of its rules, and without the all-R rule and the Partials that an R output
+/// implies.
+Listing list_rules(std::span<const GeneralRule> general, const Site& site);
 
 /// The rule that always holds.
 Rule replicated_rule(const Site& site);

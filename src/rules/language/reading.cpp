@@ -50,6 +50,7 @@ Term read_term(const Expr& expr, const GeneralRule& rule, bool is_output) {
   if (count == 0 && name == "none") return {.kind = Term::Kind::Absent};
   if (count <= 1 && (name == "p" || name == "partial")) return read_partial(expr, rule);
   if (count == 1 && (name == "s" || name == "shard")) {
+    if (!is_output && word_of(expr.args[0]) == "unit") return {.kind = Term::Kind::UnitShard};
     return {.kind = Term::Kind::Shard, .argument = expr.args[0]};
   }
   if (count == 2 && (name == "_s" || name == "_stridedshard")) {

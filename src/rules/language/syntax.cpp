@@ -35,6 +35,8 @@ std::string to_string(const Term& term) {
                  : fmt::format("_S({}, {})", argument, term.placement.split_factor);
     case Term::Kind::Broadcast:
       return fmt::format("broadcast({})", argument);
+    case Term::Kind::UnitShard:
+      return "S(unit)";
     case Term::Kind::SameKind:
       return fmt::format("P({})", argument);
     case Term::Kind::OppositeKind:

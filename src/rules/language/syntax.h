@@ -43,6 +43,8 @@ struct Term {
     Shard,
     /// Sharded along a dimension of the broadcast shape, or R if it is broadcast along it.
     Broadcast,
+    /// `S(unit)`: sharded along any dimension of size 1, so that the first rank has it all.
+    UnitShard,
     /// `P(k)`, `P(opposite(k))` and `P(any)`.
     SameKind,
     OppositeKind,

@@ -17,6 +17,7 @@ from shardcheck import imports
 from shardcheck.dtensor import rank
 from shardcheck.functions.ranks import RankError
 from shardcheck.jobs import no_warnings
+from shardcheck.processes import end_with_parent
 from shardcheck.pytorch.operators import find_overload, warm_up
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -54,6 +55,7 @@ def perform_on_gloo(mesh: tuple[int, ...], tasks: Sequence[rank.Task]) -> list[l
 def _be_rank(
     path: str, number: int, sizes: tuple[int, ...], pickled: bytes, modules: Sequence[str]
 ) -> bytes:
+    end_with_parent()
     os.environ["GLOO_SOCKET_IFNAME"] = LOOPBACK
     task = pickle.loads(pickled)
     count = math.prod(sizes)

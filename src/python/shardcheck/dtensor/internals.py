@@ -39,6 +39,7 @@ try:
         _PROPAGATOR.op_to_schema_info_for_single_dim_strategy,
     )
     _DECOMPOSER = _PROPAGATOR.decomp_strategy
+    _trace = _DECOMPOSER._propagate_through_decomp
     _propagate = _PROPAGATOR.propagate_op_sharding_non_cached
     _infer_shapes = _PROPAGATOR._propagate_tensor_meta_non_cached
 except (ImportError, AttributeError) as error:
@@ -195,6 +196,37 @@ def short_traces(outermost_too: bool) -> Iterator[None]:
         del _DECOMPOSER._get_candidate_placements
 
 
+_failed_traces: set[tuple[str, tuple[Any, ...]]] = set()
+
+
+@contextlib.contextmanager
+def failures_remembered() -> Iterator[None]:
+    """Has DTensor trace no more what it has found to need a redistribution.
+
+    Each rank tries hundreds of combinations, nearly all in vain, and so does each run on the same
+    shapes. What succeeds is traced again, since a masked placement has state.
+    """
+
+    def trace(question: Any, placements: tuple[Any, ...], mesh: DeviceMesh) -> Any:
+        args = [leaf.tensor_meta if is_spec(leaf) else leaf for leaf in _leaves(question)]
+        call = question.op, args, list(question.kwargs_schema), torch.is_inference_mode_enabled()
+        if (key := (repr(call), placements)) in _failed_traces:
+            raise RuntimeError("it failed before")
+        try:
+            return _trace(question, placements, mesh)
+        except RuntimeError as error:
+            # DTensor takes its subclasses to mean that it has no rule at all.
+            if type(error) is RuntimeError:
+                _failed_traces.add(key)
+            raise
+
+    _DECOMPOSER._propagate_through_decomp = trace
+    try:
+        yield
+    finally:
+        del _DECOMPOSER._propagate_through_decomp
+
+
 def _leaves(question: Any) -> list[Any]:
     return list(tree_leaves([*question.args_schema, *question.kwargs_schema.values()]))
 
@@ -222,6 +254,7 @@ def clear_caches() -> None:
 
 def release_memory() -> None:
     clear_caches()
+    _failed_traces.clear()
     FakeTensorMode.cache_clear()
 
 

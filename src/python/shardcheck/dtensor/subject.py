@@ -1,5 +1,6 @@
 """One operator as DTensor handles it: what the engine's audit asks and runs."""
 
+import contextlib
 from collections.abc import Callable
 
 from shardcheck._core import (
@@ -53,6 +54,9 @@ class DTensorSubject(Propagator):
             and self.ask(placed).claims(placed.inputs)
         )
 
+        # After another call a trace may fail on that call's stale decisions.
+        memory = internals.failures_remembered if len(calls) == 1 else contextlib.nullcontext
+
         def task_for(inputs: list[Tensor]) -> Task:
             locals_ = [tensor.to_torch() for tensor in inputs]
             pieces = map(Piece, locals_, placements, shapes, (local.dtype for local in locals_))
@@ -68,7 +72,7 @@ class DTensorSubject(Propagator):
             tasks = [task_for(inputs) for inputs in run.inputs]
             self._cached = None
             try:
-                with quietly(), internals.short_traces(outermost_too=claimed):
+                with quietly(), internals.short_traces(outermost_too=claimed), memory():
                     _record(perform(placed.mesh, tasks), run)
             except RankError as error:
                 run.fail(str(error).splitlines()[0])

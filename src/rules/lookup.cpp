@@ -1,0 +1,115 @@
+#include "rules/lookup.h"
+
+#include <algorithm>
+#include <map>
+
+#include "mesh/shards.h"
+#include "op/localize.h"
+#include "rules/attack/attack.h"
+#include "rules/language/listing.h"
+
+namespace shardcheck::rules {
+namespace {
+
+/// The call that `rank` makes under a rule for one axis.
+Call local_call(const Call& call, const Rule& rule, const Mesh& axis, int rank) {
+  Call local = with_local_sizes(call, rule, axis, rank);
+  for (size_t input = 0; TensorSpec * tensor : local.tensors()) {
+    const Layout& layout = rule.inputs[input++];
+    // A share keeps to no range. A shard does, and guards read only the extremes of `values`.
+    if (has_partial(layout)) *tensor = {tensor->shape, tensor->dtype};
+    tensor->shape = local_shape(tensor->shape, layout, axis, rank);
+  }
+  return local;
+}
+
+Rule nested(Rule outer, const Rule& inner) {
+  const auto append = [](const Layout& more, Layout& layout) {
+    for (const Placement& placement : more) layout.push_back(placement);
+  };
+  for (size_t i = 0; i < outer.inputs.size(); ++i) append(inner.inputs[i], outer.inputs[i]);
+  for (size_t i = 0; i < outer.outputs.size(); ++i)
+    append(inner.outputs[i].value(), outer.outputs[i].value());
+  return outer;
+}
+
+class Lookup {
+ public:
+  Lookup(const Entry& entry, const Schema& schema, const Mesh& mesh, std::optional<int> outputs)
+      : entry_(entry), schema_(schema), mesh_(mesh), outputs_(outputs) {}
+
+  Listing run(const Call& call) {
+    std::vector<Rule> rules = from_axis(0, call);
+    std::erase_if(rules, [](const Rule& rule) {
+      const auto is_whole = [](const auto& layout) { return is_replicated(layout.value()); };
+      return std::ranges::all_of(rule.inputs, is_replicated) &&
+             std::ranges::all_of(rule.outputs, is_whole);
+    });
+    return {std::move(rules), skipped_};
+  }
+
+ private:
+  /// With the all-R rule, which is all that an axis of one rank has.
+  std::vector<Rule> on_axis(const Call& call, const Mesh& axis) {
+    const Site site(schema_, call, axis, outputs_);
+    Listing listing = axis.ranks() > 1 ? list_rules(entry_.rules, site) : Listing();
+    skipped_ += listing.skipped;
+    listing.rules.insert(listing.rules.begin(), replicated_rule(site));
+    return std::move(listing.rules);
+  }
+
+  /// The rules for this axis and those within it.
+  const std::vector<Rule>& from_axis(int axis, const Call& call) {
+    const Mesh line({mesh_.size(axis)});
+    const auto [known, is_new] = known_.try_emplace({axis, identity_of({call, line})});
+    std::vector<Rule>& rules = known->second;
+    if (!is_new) return rules;
+    if (axis + 1 == mesh_.axes()) return rules = on_axis(call, line);
+    for (const Rule& outer : on_axis(call, line)) {
+      for (const Rule& inner : within(outer, axis, call)) {
+        std::ssize(rules) < kMostInstances ? rules.push_back(nested(outer, inner))
+                                           : void(++skipped_);
+      }
+    }
+    sort_unique(rules);
+    return rules;
+  }
+
+  /// The inner axes' rules that hold on the call of each rank along `axis`.
+  std::vector<Rule> within(const Rule& outer, int axis, const Call& call) {
+    const Mesh line({mesh_.size(axis)});
+    Call last = local_call(call, outer, line, 0);
+    std::vector<Rule> common = from_axis(axis + 1, last);
+    for (int rank = 1; rank < line.ranks(); ++rank) {
+      Call local = local_call(call, outer, line, rank);
+      if (local == last) continue;
+      const std::vector<Rule>& own = from_axis(axis + 1, last = std::move(local));
+      std::erase_if(common, [&](const Rule& rule) {
+        return !std::ranges::binary_search(own, rule, listed_before);
+      });
+    }
+    return common;
+  }
+
+  const Entry& entry_;
+  const Schema& schema_;
+  const Mesh& mesh_;
+  std::optional<int> outputs_;
+  /// By axis and call: most outer rules leave the same few calls.
+  std::map<std::pair<int, std::string>, std::vector<Rule>> known_;
+  int64_t skipped_ = 0;
+};
+
+}  // namespace
+
+std::optional<Listing> look_up(const Entry& entry, const Schema& schema, const Instance& instance) {
+  const Site site(schema, instance.call, instance.mesh);
+  std::optional<int> outputs;
+  if (std::ranges::any_of(site.outputs, &Slot::list)) {
+    if (entry.output_count) outputs = evaluate(*entry.output_count, site.scope).integer();
+    if (!outputs || *outputs < 0) return std::nullopt;
+  }
+  return Lookup(entry, schema, instance.mesh, outputs).run(instance.call);
+}
+
+}  // namespace shardcheck::rules

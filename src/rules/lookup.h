@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "rules/language/table.h"
+#include "rules/library.h"
+
+namespace shardcheck::rules {
+
+/// The concrete rules that an entry gives for a bound call, as discovery would list them. Runs no
+/// kernel. Nothing if the entry does not say how many outputs the call has.
+///
+/// On a mesh of several axes, each axis's rule must hold on every call that the outer ones leave.
+std::optional<Listing> look_up(const Entry& entry, const Schema& schema, const Instance& instance);
+
+}  // namespace shardcheck::rules

@@ -1,0 +1,160 @@
+#include "rules/lookup.h"
+
+#include "engine/discover.h"
+#include "rules/fixtures.h"
+
+namespace shardcheck::rules {
+namespace {
+
+const Library& shipped() {
+  static const Library kLibrary = builtin_library(kernels::builtin_registry());
+  return kLibrary;
+}
+
+Listing listing_of(const Library& library, const std::string& name, Value::List args,
+                   const Mesh& mesh = {2}) {
+  const auto op = builtin(name);
+  const Instance instance{bind_positional(op->schema(), std::move(args)), mesh};
+  return look_up(*library.find(op->name()), op->schema(), instance).value();
+}
+
+bool has(const Listing& listing, const std::string& rule) {
+  return std::ranges::count(listing.rules, parse_rule(rule)) != 0;
+}
+
+std::vector<Rule> discovered(const std::string& name, Value::List args, const Mesh& mesh) {
+  const auto op = builtin(name);
+  const Call call = bind_positional(op->schema(), std::move(args));
+  std::vector<Rule> rules;
+  for (const Judgement& each : discover(*op, call, mesh, {}).rules) rules.push_back(each.rule);
+  return rules;
+}
+
+Value list(std::initializer_list<Value> items) { return Value::List(items); }
+
+TEST_CASE("lookup lists rules as discovery does") {
+  const Library library = library_of(
+      "mul.Scalar\n P(max) -> P(max)\n P(max) -> R if other == 0\n"
+      "unbind.int\n outputs = size(self, dim)\n S(d) -> S(kept(d))...\n"
+      "mm\n S(0), R -> S(0)");
+  CHECK(texts_of(listing_of(library, "mul.Scalar", {floats({3}), 0}).rules) ==
+        Texts{"P(max) -> R"});
+  CHECK(texts_of(listing_of(library, "unbind.int", {floats({2, 4}), 0}).rules) ==
+        Texts{"S(1) -> S(0), S(0)"});
+  CHECK(has(listing_of(library, "mm.default", {floats({2, 0}), floats({0, 3})}),
+            "S(0), P(min) -> S(0)"));
+}
+
+TEST_CASE("two rules combine where each output is R in one of them") {
+  const auto combined = [](std::initializer_list<const char*> rules) {
+    const Rule first = parse_rule(*rules.begin());
+    RuleTable table(first.inputs.size(), first.outputs.size());
+    for (const char* rule : rules) table.add(parse_rule(rule));
+    table.combine();
+    Texts added = texts_of(table.list().rules);
+    std::erase_if(added, [&](const auto& rule) { return std::ranges::count(rules, rule) != 0; });
+    return Texts(added.begin() + 1, added.end());
+  };
+  CHECK(combined({"S(0), R -> S(0)", "R, P(max) -> R"}) == Texts{"S(0), P(max) -> S(0)"});
+  CHECK(combined({"P(sum), R -> P(sum), R", "R, P(avg) -> R, P(avg)"}) ==
+        Texts{"P(sum), P(avg) -> P(sum), P(avg)"});
+  CHECK(combined({"R -> R, P(sum)", "S(0) -> S(0), R"}) == Texts{"S(0) -> S(0), P(sum)"});
+  // A product is linear in each factor and not in both; two cuts may each need the other's sizes.
+  CHECK(combined({"P(sum), R -> P(sum)", "R, P(sum) -> P(sum)"}).empty());
+  CHECK(combined({"S(0), R -> R", "R, S(0) -> R"}).empty());
+  CHECK(combined({"S(0), R -> P(sum) with mask", "R, P(sum) -> R"}).empty());
+}
+
+TEST_CASE("the factors of a call's rules combine to just those rules") {
+  const std::string name = GENERATE("addcmul.default", "nll_loss_backward.default",
+                                    "native_batch_norm.default", "convolution_backward.default");
+  size_t rules = 0;
+  size_t factors = 0;
+  for (const auto& [instance, findings] : discover_open(*builtin(name), {.seed = 3, .calls = 16})) {
+    CAPTURE(name, to_string(instance.call));
+    const Rule& any = findings.rules.at(0).rule;
+    RuleTable found(any.inputs.size(), any.outputs.size());
+    RuleTable rebuilt = found;
+    for (const Judgement& each : findings.rules) found.add(each.rule);
+    for (const Judgement& each : findings.rules) {
+      for (const Rule& factor : found.factors(each.rule)) rebuilt.add(factor);
+    }
+    factors += rebuilt.list().rules.size();
+    rules += findings.rules.size();
+    CHECK(rebuilt.combine() == 0);
+    CHECK(texts_of(rebuilt.list().rules) == texts_of(found.list().rules));
+  }
+  CHECK(factors < rules);
+}
+
+TEST_CASE("the library gives what discovery finds, on one mesh axis or several") {
+  const TensorSpec x = floats({6, 4});
+  const TensorSpec row = floats({4});
+  const TensorSpec column = floats({6, 1});
+  const auto [name, args] = GENERATE_COPY(table<std::string, Value::List>({
+      {"mm.default", {x, floats({4, 12})}},
+      {"matmul.default", {row, floats({6, 4, 12})}},
+      {"add.Tensor", {x, row, -2}},
+      {"mean.dim", {x, Shape{0}}},
+      {"flatten.using_ints", {floats({12, 5, 7}), 0, 1}},
+      {"view.default", {floats({12, 5}), Shape{60}}},
+      {"new_zeros.default", {row, Shape{6, 4}}},
+      {"native_layer_norm_backward.default",
+       {x, x, Shape{4}, column, tensor({6, 1}, DType::Float32, 0.25, 4), row, row,
+        list({true, true, true})}},
+  }));
+  const Mesh mesh = GENERATE(Mesh{2}, Mesh{2, 2}, Mesh{1, 3});
+  CAPTURE(name, to_string(mesh));
+  CHECK(texts_of(listing_of(shipped(), name, args, mesh).rules) ==
+        texts_of(discovered(name, args, mesh)));
+}
+
+TEST_CASE("an inner axis is judged on what the outer one leaves") {
+  const auto of_mean = [](int64_t rows) {
+    return listing_of(shipped(), "mean.dim", {floats({rows, 3}), Shape{0}}, {2, 2});
+  };
+  CHECK(has(of_mean(8), "[S(0), S(0)] -> [P(avg), P(avg)]"));
+  CHECK(!has(of_mean(6), "[S(0), S(0)] -> [P(avg), P(avg)]"));
+  // A share of a positive factor may be negative.
+  const Listing product =
+      listing_of(shipped(), "mul.Tensor", {floats({4}), tensor({4}, DType::Float32, 1, 2)}, {2, 2});
+  CHECK(has(product, "[P(max), R], [R, P(sum)] -> [P(max), P(sum)]"));
+  CHECK(!has(product, "[R, P(max)], [P(sum), R] -> [P(sum), P(max)]"));
+}
+
+TEST_CASE("the library shards attention by batch, by head and by query") {
+  const auto attention = [](int64_t groups, bool is_causal) {
+    const TensorSpec key = floats({2, groups, 5, 3});
+    return listing_of(shipped(), "scaled_dot_product_attention.default",
+                      {floats({2, 12, 5, 3}), key, key, Value(), 0.0, is_causal, Value(), true});
+  };
+  CHECK(has(attention(4, true), "S(0), S(0), S(0) -> S(0)"));
+  CHECK(has(attention(4, true), "S(1), S(1), S(1) -> S(1)"));
+  CHECK(!has(attention(3, true), "S(1), S(1), S(1) -> S(1)"));
+  CHECK(has(attention(4, false), "S(2), R, R -> S(2)"));
+  CHECK(!has(attention(4, true), "S(2), R, R -> S(2)"));
+}
+
+TEST_CASE("a list with too many rules keeps the plain ones, and counts the rest") {
+  const Listing listing =
+      listing_of(shipped(), "cat.default", {Value(Value::List(40, floats({2, 4})))});
+  CHECK(listing.rules.size() == 5);
+  CHECK(listing.skipped > 1'000'000);
+}
+
+TEST_CASE("the library keeps no order where integers can wrap around") {
+  const TensorSpec scalar = tensor({}, DType::Int64);
+  for (const DType dtype : {DType::Int8, DType::Int64}) {
+    const TensorSpec x = tensor({4, 6}, dtype);
+    const bool wide = dtype == DType::Int64;
+    CHECK(has(listing_of(shipped(), "maximum.default", {x, scalar}), "R, P(max) -> P(max)") ==
+          wide);
+    CHECK(has(listing_of(shipped(), "maximum.default", {scalar, x}), "P(min), R -> P(min)") ==
+          wide);
+    CHECK(has(listing_of(shipped(), "mul.Scalar", {x, 2}), "P(max) -> P(max)") == wide);
+    CHECK(has(listing_of(shipped(), "rsub.Tensor", {x, x}), "P(min), R -> P(max)") == wide);
+  }
+}
+
+}  // namespace
+}  // namespace shardcheck::rules
