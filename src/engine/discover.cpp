@@ -8,9 +8,6 @@
 namespace shardcheck {
 namespace {
 
-/// Several empty or constant outputs multiply the rules of one candidate without telling more.
-constexpr int kRulesPerCandidate = 1024;
-
 /// Whether `layout` follows from another of `layouts` that has R in the place of a Partial.
 bool is_implied(const Layout& layout, const std::vector<Layout>& layouts, DType dtype) {
   for (int axis = 0; axis < layout.size(); ++axis) {

@@ -8,6 +8,9 @@
 namespace shardcheck {
 
 inline constexpr int kDefaultTrials = 128;
+inline constexpr int64_t kDefaultBudget = 20'000;
+/// Several empty or constant outputs multiply the rules of one combination without telling more.
+inline constexpr int kRulesPerCandidate = 1024;
 
 /// How rules are searched for and judged. The same settings always give the same verdicts.
 struct Settings {
@@ -21,7 +24,7 @@ struct Settings {
   bool bool_partials = false;
   bool rewrites = false;
   /// The most combinations of input placements that discovery runs for one call.
-  int64_t budget = 20'000;
+  int64_t budget = kDefaultBudget;
   /// Off, discovery runs every combination instead of growing them from survivors.
   bool shortcuts = true;
 

@@ -173,6 +173,11 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
   for (Tensor& share : shares) share = Tensor(whole.dtype(), whole.shape());
   const Reduction reduction = effective(partial.reduction, whole.dtype());
   if (reduction == Reduction::Norm) return draw_norm_shares(whole, partial.order, random, shares);
+  if (reduction == Reduction::Sum && limits.holder) {
+    std::ranges::fill(shares, Tensor::zeros(whole.dtype(), whole.shape()));
+    shares[*limits.holder % shares.size()] = whole;
+    return;
+  }
   std::ranges::copy(whole.data<Cell>(), shares[0].data<Cell>().begin());
   if (whole.dtype() == DType::Bool) shares[0].narrow();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "base/random.h"
@@ -17,6 +18,8 @@ struct ShareLimits {
   double everyday = 0;
   /// Values at which the operator may change its behaviour. Shares reach past them.
   std::span<const double> landmarks;
+  /// If set, one share of a sum is the whole and the rest are zeros: this one, modulo their number.
+  std::optional<uint64_t> holder;
 };
 
 /// The reduction that `reduction` amounts to: on bools, "or" is a maximum and "and" a minimum.

@@ -74,7 +74,8 @@ std::optional<Call> with_local_input(const Distribution& distribution, int rank)
     return std::nullopt;
   }
   const auto tensors = full.tensors();
-  if (tensors.empty() || tensors[0]->shape.size() < 2) return std::nullopt;
+  if (tensors.empty() || tensors[0]->shape.size() < 2 || !has_shard(distribution.rule.inputs[0]))
+    return std::nullopt;
   const Shape local =
       local_shape(tensors[0]->shape, distribution.rule.inputs[0], distribution.mesh, rank);
   Call call = full;

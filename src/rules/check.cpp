@@ -94,14 +94,14 @@ class Trier {
     calls.resize(std::min<size_t>(calls.size(), size_t{2} * settings_.calls));
     std::vector<Instance> ordered = small_instances(op_.schema(), calls);
     ordered.insert(ordered.end(), calls.begin(), calls.end());
-    // With no call that satisfies the guard, the attack starts from those that come nearest.
-    if (calls.empty()) ordered = drawn_;
+    // Those that the guard turns away are still there to be varied.
+    ordered.insert(ordered.end(), drawn_.begin(), drawn_.end());
     Settings settings = settings_;
     settings.trials = (settings.trials + kCallsPerTrialCount - 1) / kCallsPerTrialCount;
     return attack(op_, thesis,
                   {.drawn = ordered,
                    .seeds = calls,
-                   .drawn_calls = static_cast<int>(ordered.size()),
+                   .drawn_calls = static_cast<int>(ordered.size() - drawn_.size()),
                    .varied_calls = 2 * settings_.calls,
                    .reach = reach},
                   settings);
@@ -141,7 +141,7 @@ std::vector<GeneralJudgement> check_general(const Operator& op, std::string_view
   if (const auto* rule = std::get_if<GeneralRule>(&claim)) {
     const Reach reach{wild, landmarks_of(*rule)};
     return {Trier(op, pinned, settings, axes_of(*rule))
-                .judge(to_string(*rule), thesis_of(*rule, op.schema()), reach)};
+                .judge(to_string(*rule), thesis_of(*rule, op.schema(), pinned.has_value()), reach)};
   }
   const auto& rule = std::get<FactorRule>(claim);
   const Trier trier(op, pinned, settings, 1);

@@ -1,6 +1,7 @@
 #include "rules/lookup.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "mesh/shards.h"
@@ -21,6 +22,21 @@ Call local_call(const Call& call, const Rule& rule, const Mesh& axis, int rank) 
     tensor->shape = local_shape(tensor->shape, layout, axis, rank);
   }
   return local;
+}
+
+/// Those that place all inputs alike go first, then those with the fewest Partials. Returns how
+/// many are dropped.
+int64_t keep_plainest(std::vector<Rule>& rules, size_t count) {
+  if (rules.size() <= count) return 0;
+  std::ranges::stable_sort(rules, {}, [](const Rule& rule) {
+    const bool alike =
+        std::ranges::adjacent_find(rule.inputs, std::not_equal_to()) == rule.inputs.end();
+    return alike ? 0 : std::ranges::count_if(rule.inputs, has_partial);
+  });
+  const auto dropped = static_cast<int64_t>(rules.size() - count);
+  rules.resize(count);
+  sort_unique(rules);
+  return dropped;
 }
 
 Rule nested(Rule outer, const Rule& inner) {
@@ -54,6 +70,9 @@ class Lookup {
     const Site site(schema_, call, axis, outputs_);
     Listing listing = axis.ranks() > 1 ? list_rules(entry_.rules, site) : Listing();
     skipped_ += listing.skipped;
+    // The axes multiply their rules, so each gets its root of the limit.
+    const auto most = static_cast<size_t>(std::pow(kMostInstances, 1.0 / mesh_.axes()));
+    if (mesh_.axes() > 1) skipped_ += keep_plainest(listing.rules, most - 1);
     listing.rules.insert(listing.rules.begin(), replicated_rule(site));
     return std::move(listing.rules);
   }
@@ -66,10 +85,7 @@ class Lookup {
     if (!is_new) return rules;
     if (axis + 1 == mesh_.axes()) return rules = on_axis(call, line);
     for (const Rule& outer : on_axis(call, line)) {
-      for (const Rule& inner : within(outer, axis, call)) {
-        std::ssize(rules) < kMostInstances ? rules.push_back(nested(outer, inner))
-                                           : void(++skipped_);
-      }
+      for (const Rule& inner : within(outer, axis, call)) rules.push_back(nested(outer, inner));
     }
     sort_unique(rules);
     return rules;

@@ -86,6 +86,19 @@ def test_lookup_gives_exactly_the_expected_rules_of_everyday_calls():
     assert set(verdicts(document)) == {"holds"}
 
 
+def test_lookup_gives_no_false_rule_on_the_calls_that_catch_tempting_ones():
+    calls = ROOT / "rules" / "examples.json"
+    given = report("lookup", "--calls", calls)["results"]
+    claims = [
+        {**call, "rule": rule["rule"]}
+        for call, result in zip(load(calls), given, strict=True)
+        for rule in result["rules"][:40]
+    ]
+    judged = json.loads(run("check", save("claims.json", claims), "--json", "-", status=None).stdout)
+    assert len(claims) > 1000
+    assert "refuted" not in verdicts(judged)
+
+
 def test_lookup_answers_for_a_mesh_of_two_dimensions():
     calls = save("calls.json", [{"op": "neg", "args": {"self": tensor(4)}, "mesh": [2, 2]}])
     [rules] = rule_sets(report("lookup", "--calls", calls))

@@ -75,6 +75,28 @@ TEST_CASE("a cast to an integer is not promoted away, and is not tried where it 
   CHECK(Case("aten._to_copy.default", {f32({6}), DType::BFloat16}).holds("P(sum) -> P(sum)"));
 }
 
+TEST_CASE("a copy into integers is a cast, even if the destination has a range") {
+  const Case copy("aten.copy.default", {tensor({5}, DType::Int8, -1, 1), f32({5})}, {3});
+  CHECK(copy.holds("R, P(max) -> P(max)"));
+  CHECK(copy.refutes("R, P(sum) -> P(sum)"));
+}
+
+TEST_CASE("a rank may hold nothing of any sum") {
+  const TensorSpec positive = tensor({2}, DType::Float32, 1, 9);
+  const Case either("aten.logical_or.default", {positive, positive});
+  const Case any("aten.any.default", {tensor({4, 8}, DType::UInt8)});
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    CHECK(either.judge("P(sum), P(sum) -> R", {.seed = seed}).verdict == Verdict::Refuted);
+    CHECK(any.judge("P(sum) -> R", {.seed = seed}).verdict == Verdict::Refuted);
+  }
+}
+
+TEST_CASE("group norm's sizes stay as they are given unless its input is sharded") {
+  const Case norm("aten.native_group_norm.default",
+                  {f32({1, 1, 2, 2}), Value(), f32({2}), 1, 2, 2, 1, 0.5});
+  CHECK(norm.holds("R, P(avg) -> P(avg), R, R"));
+}
+
 TEST_CASE("wrap-around that everyday values reach refutes") {
   CHECK(Case("aten.neg.default", {tensor({4}, DType::UInt8)}).refutes("P(max) -> P(min)"));
   CHECK(Case("aten.neg.default", {tensor({4}, DType::Int8)}).holds("P(max) -> P(min)"));

@@ -65,6 +65,19 @@ TEST_CASE("two rules combine where each output is R in one of them") {
   CHECK(combined({"S(0), R -> P(sum) with mask", "R, P(sum) -> R"}).empty());
 }
 
+TEST_CASE("a rule that rests on an input's values does not combine with its shares") {
+  const Library library = library_of(
+      "mul.Tensor\n R, P(sum) -> P(sum)\n P(any), R -> R if other == 0\n"
+      "add.Tensor\n P(max), R -> P(max) if other >= 0\n R, P(any) -> R if alpha == 0");
+  const TensorSpec zeros = tensor({2}, DType::Float32, 0, 0);
+  const Listing product = listing_of(library, "mul.Tensor", {floats({2}), zeros});
+  CHECK(has(product, "P(sum), R -> R"));
+  CHECK(!has(product, "P(sum), P(sum) -> P(sum)"));
+  // The rule that leaves the output R reads no values here.
+  CHECK(
+      has(listing_of(library, "add.Tensor", {floats({2}), zeros, 0}), "P(max), P(sum) -> P(max)"));
+}
+
 TEST_CASE("the factors of a call's rules combine to just those rules") {
   const std::string name = GENERATE("addcmul.default", "nll_loss_backward.default",
                                     "native_batch_norm.default", "convolution_backward.default");
@@ -135,11 +148,30 @@ TEST_CASE("the library shards attention by batch, by head and by query") {
   CHECK(!has(attention(4, true), "S(2), R, R -> S(2)"));
 }
 
+TEST_CASE("the library keeps a mean loss as P(avg) only if no target is ignored") {
+  const auto keeps_mean = [](double lowest_target) {
+    const TensorSpec target = tensor({4}, DType::Int64, lowest_target, 2);
+    return has(
+        listing_of(shipped(), "nll_loss_forward.default", {floats({4, 3}), target, Value(), 1, -1}),
+        "S(0), S(0) -> P(avg), P(sum)");
+  };
+  CHECK(keeps_mean(0));
+  CHECK(!keeps_mean(-1));
+}
+
 TEST_CASE("a list with too many rules keeps the plain ones, and counts the rest") {
   const Listing listing =
       listing_of(shipped(), "cat.default", {Value(Value::List(40, floats({2, 4})))});
   CHECK(listing.rules.size() == 5);
   CHECK(listing.skipped > 1'000'000);
+
+  const Listing nested =
+      listing_of(shipped(), "cat.default", {Value(Value::List(8, floats({2, 4})))}, {2, 2});
+  for (const char* text : {"[S(1), S(1)]", "[P(sum), S(1)]", "[P(max), P(sum)]"}) {
+    const Layout layout = parse_layout(text);
+    CHECK(std::ranges::count(nested.rules, Rule{std::vector(8, layout), {layout}}) == 1);
+  }
+  CHECK(nested.skipped > 0);
 }
 
 TEST_CASE("the library keeps no order where integers can wrap around") {

@@ -1,5 +1,6 @@
 #include "rules/check.h"
 #include "rules/fixtures.h"
+#include "rules/infer/atoms.h"
 #include "rules/infer/condition.h"
 #include "rules/language/instantiate.h"
 #include "rules/language/parse.h"
@@ -101,6 +102,11 @@ TEST_CASE("a rule holds with its guard and is refuted without it") {
       {"add.Tensor", "R, P(min) -> P(max) if promoted is float", "alpha <= 0"},
       {"constant_pad_nd.default", "P(sum) -> P(sum) if self is float", "value == 0"},
       {"threshold.default", "P(max) -> P(max) if self is float", "value <= threshold"},
+      {"nll_loss_forward.default",
+       "S(0), S(0), None -> P(avg), P(sum) if even(target, 0) and reduction == 1 and ignore_index "
+       "< 0",
+       "target != ignore_index"},
+      {"relu.default", "P(sum) -> P(sum) if self >= 0 and self is integer", "self is uint8"},
       {"neg.default", "P(min) -> P(max) if self is integer", "self is not uint8"},
   }));
   CAPTURE(op, rule);
@@ -124,6 +130,13 @@ TEST_CASE("a counterexample to a general rule still satisfies its guard") {
   const auto judged =
       check_general(*builtin("mul.Scalar"), "P(max) -> P(max) if other < -2", std::nullopt, {});
   CHECK(judged.at(0).judgement.counterexample.value().call.find("other")->number() < -2);
+}
+
+TEST_CASE("a name that ATen gives to a tensor may be a number's") {
+  const std::string signature =
+      GENERATE("Tensor grad_output, float self", "Tensor self, int[] indices, float values",
+               "Tensor input, float weight, int[] stride, int[] padding");
+  CHECK(vocabulary_of(parse_schema("my::op(" + signature + ") -> Tensor"), {}).atoms.size() > 20);
 }
 
 TEST_CASE("factor notation is a claim") {

@@ -22,6 +22,8 @@ constexpr std::string_view kUsage =
        tools/rules measure SEED CALLS MESHES [OP...]   compare lookup with discover on fresh calls
 )";
 
+/// Calls of real models, and calls on which tempting rules fail.
+constexpr std::string_view kExamplesFile = "examples.json";
 /// How many of `discover`'s rules each operator's lacked when they were written. One that lacks
 /// more has changed since.
 constexpr std::string_view kMissedFile = "missed.json";
@@ -30,12 +32,17 @@ using Missed = std::map<std::string, int>;
 /// The calls that this is counted on, which no rule was inferred from.
 Settings checked_calls() { return {.seed = 1, .calls = 48}; }
 
+std::string read_file(const std::filesystem::path& path) {
+  std::ifstream stream(path);
+  if (!stream) throw InputError("cannot read " + path.string());
+  return {std::istreambuf_iterator<char>(stream), {}};
+}
+
 Files read_files(const std::filesystem::path& folder) {
   Files files;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     if (entry.path().extension() != ".rules") continue;
-    std::ifstream stream(entry.path());
-    files[entry.path().filename()].assign(std::istreambuf_iterator<char>(stream), {});
+    files[entry.path().filename()] = read_file(entry.path());
   }
   return files;
 }
@@ -50,7 +57,7 @@ Operators operators_of(std::span<const std::string> patterns) {
 }
 
 Missed read_missed(const std::filesystem::path& folder) {
-  return nlohmann::json::parse(std::ifstream(folder / kMissedFile));
+  return nlohmann::json::parse(read_file(folder / kMissedFile));
 }
 
 void write_file(const std::filesystem::path& path, const std::string& text) {
@@ -60,7 +67,8 @@ void write_file(const std::filesystem::path& path, const std::string& text) {
 
 void write(const std::filesystem::path& folder, const Operators& operators) {
   Missed missed = read_missed(folder);
-  const Files files = regenerate(read_files(folder), operators);
+  const Files files = regenerate(read_files(folder), operators,
+                                 parse_calls(read_file(folder / kExamplesFile), kExamplesFile));
   for (const auto& [name, text] : files) write_file(folder / name, text);
   for (const auto& [name, score] : measure(files, operators, checked_calls()))
     missed[name] = score.all.missed;

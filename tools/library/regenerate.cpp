@@ -4,6 +4,7 @@
 
 #include "kernels/builtin.h"
 #include "library/tool.h"
+#include "op/binding.h"
 #include "rules/check.h"
 #include "rules/language/parse.h"
 #include "rules/library.h"
@@ -16,10 +17,13 @@ constexpr std::string_view kPreamble =
 
 /// The calls to learn from for each tensor parameter: each one brings rare cases of its own.
 constexpr int kCallsPerTensor = 600;
-constexpr int kMostCalls = 3000;
+constexpr int kMostCalls = 1800;
 constexpr int kTrials = 32;
+/// The combinations that come later only combine those that come first.
+constexpr int kBudget = 3000;
 constexpr rules::Effort kEffort = {.variations = 800,
                                    .probes = 60,
+                                   .explored = 500,
                                    .rounds = 24,
                                    .attacks = 30,
                                    .least_attacks = 15,
@@ -50,13 +54,21 @@ bool passes_check(const Operator& op, const std::string& rule) {
   return true;
 }
 
-rules::Section infer_section(const std::string& name) {
+rules::Section infer_section(const std::string& name, const std::vector<Job>& examples) {
   const auto op = kernels::builtin_registry().get(name);
   const Settings settings{
       .seed = derive_seed(0, "library " + name),
       .trials = kTrials,
+      .budget = kBudget,
       .calls = std::clamp(kCallsPerTensor * tensors_of(name), kCallsPerTensor, kMostCalls)};
-  rules::Inference inference = rules::infer(*op, discover_open(*op, settings), settings, kEffort);
+  std::vector<Instance> own;
+  for (const Job& job : examples) {
+    if (job.op == name)
+      own.push_back({bind_call(op->schema(), job.call.value()), job.mesh.value()});
+  }
+  rules::Effort effort = kEffort;
+  effort.examples = own;
+  rules::Inference inference = rules::infer(*op, discover_open(*op, settings), settings, effort);
   std::erase_if(inference.rules, [&](const rules::InferredRule& each) {
     return !passes_check(*op, to_string(each.rule));
   });
@@ -82,7 +94,7 @@ std::string text_of(const std::map<std::string, rules::Section>& sections) {
 
 }  // namespace
 
-Files regenerate(const Files& files, Operators operators) {
+Files regenerate(const Files& files, Operators operators, const std::vector<Job>& examples) {
   const Operators& builtin = kernels::builtin_registry().names();
   std::map<std::string, std::string> homes;
   std::map<std::string, std::map<std::string, rules::Section>> contents;
@@ -98,7 +110,8 @@ Files regenerate(const Files& files, Operators operators) {
   // Those with the most tensors take longest, and go first.
   std::ranges::stable_sort(operators, std::greater(), tensors_of);
   std::vector<rules::Section> sections(operators.size());
-  in_parallel(operators.size(), [&](size_t i) { sections[i] = infer_section(operators[i]); });
+  in_parallel(operators.size(),
+              [&](size_t i) { sections[i] = infer_section(operators[i], examples); });
   for (size_t i = 0; i < operators.size(); ++i) {
     const std::string& home = homes.emplace(operators[i], "other.rules").first->second;
     contents[home][operators[i]] = std::move(sections[i]);

@@ -80,8 +80,8 @@ std::vector<double> landmarks_of(const Call& call) {
 }
 
 /// The integer dtype that a call makes of its floats: a result has it, and so does a dtype argument
-/// or a free integer input, such as the destination of a copy. Indices have ranges, and are no
-/// such input.
+/// or an integer input, such as the destination of a copy. Indices are no such input: they have
+/// ranges, and do not come first with the result's shape.
 std::optional<DType> cast_target(const Call& call, TensorList results) {
   if (results.empty() || !is_integer(results[0].dtype())) return std::nullopt;
   const DType target = results[0].dtype();
@@ -91,7 +91,8 @@ std::optional<DType> cast_target(const Call& call, TensorList results) {
       if (leaf == Value(target)) named = true;
       if (!leaf.is<TensorSpec>()) return;
       const auto& spec = leaf.as<TensorSpec>();
-      if (spec.dtype == target && !spec.range && !spec.values) named = true;
+      const bool is_destination = &spec == call.tensors()[0] && spec.shape == results[0].shape();
+      if (spec.dtype == target && (is_destination || (!spec.range && !spec.values))) named = true;
     });
   }
   return named ? std::optional(target) : std::nullopt;

@@ -11,6 +11,8 @@ namespace {
 /// An operator such as `acosh` is finite in one regime of sixteen, or fewer with several inputs.
 constexpr int64_t kAttemptsPerTrial = 64;
 constexpr int64_t kAttemptsForFirstTrial = 192;
+/// It has no factor in common with the number of regimes, so it meets each in turn.
+constexpr int64_t kTrialsPerLopsided = 13;
 
 bool has_norm(const Layout& layout) {
   return std::ranges::any_of(layout, [](const Placement& placement) {
@@ -36,7 +38,7 @@ bool TrialSource::next(Trial& trial) {
     const bool usable = attempt(trial);
     ++attempts_;
     if (!usable) continue;
-    ++given_;
+    trial.is_lopsided = ++given_ % kTrialsPerLopsided == 0;
     trial.has_values = std::ranges::any_of(trial.expected,
                                            [](const Tensor& result) { return result.numel() > 0; });
     for (Split& split : trial.splits) split.is_drawn = false;
@@ -98,7 +100,9 @@ const Split& TrialSource::split(Trial& trial, int id) {
   if (has_norm(layout) && !could_be_norms(whole)) return split;
   const Mesh& mesh = subject_.mesh();
   Random random(trial.seed ^ seed);
-  decompose(whole, layout, mesh, domain_.share_limits(input), random, shares_);
+  ShareLimits limits = domain_.share_limits(input);
+  if (trial.is_lopsided) limits.holder = trial.seed;
+  decompose(whole, layout, mesh, limits, random, shares_);
   split.is_telling = shares_.size() == 1 || whole.numel() == 0 ||
                      std::ranges::adjacent_find(shares_, std::not_equal_to()) != shares_.end();
   for (int rank = 0; rank < mesh.ranks(); ++rank) {

@@ -24,6 +24,9 @@ struct Trial {
   Tensors inputs;
   Tensors expected;
   bool has_values = false;
+  /// One rank holds all of each P(sum), and the others zeros. Shares that are drawn element by
+  /// element almost never leave a rank with nothing.
+  bool is_lopsided = false;
   /// By `TrialSource::split_id`, drawn when first asked for.
   std::vector<Split> splits;
 };

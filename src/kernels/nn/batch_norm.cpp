@@ -129,8 +129,13 @@ Value::List backward_call(Draw& draw) {
   Value::List args = {
       input, input,          draw_parameter(draw, channels), Value(), Value(), Value(), Value(),
       train, draw_eps(draw), draw_output_mask(draw)};
-  args[train ? 5 : 3] = channels;
-  args[train ? 6 : 4] = positive;
+  // Autograd passes both pairs of statistics, but the unread one multiplies the rules to try.
+  const bool both = draw.one_in(6);
+  for (const size_t first : {3, 5}) {
+    if (!both && train != (first == 5)) continue;
+    args[first] = channels;
+    args[first + 1] = positive;
+  }
   return args;
 }
 

@@ -47,7 +47,7 @@ std::vector<std::string> remarks_on(std::span<const Result> results) {
   }
   std::vector<std::string> remarks(notes.begin(), notes.end());
   if (skipped > 0 && tried == 0) {
-    remarks.push_back("the list is too long: " + count_of(skipped, "rule") + " left out");
+    remarks.push_back("the list is too long: at least " + count_of(skipped, "rule") + " left out");
   } else if (skipped > 0) {
     remarks.push_back(fmt::format(
         "the search is incomplete: {} of placements left out, {} tried (--budget allows more)",

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <climits>
-#include <utility>
 
 #include "engine/check.h"
 #include "rules/language/instantiate.h"
@@ -12,9 +10,10 @@
 namespace shardcheck::rules {
 namespace {
 
-/// Variations to draw for each one that is wanted, since most miss the guard or the kernel's
-/// domain.
-constexpr int kAttemptsPerCall = 20;
+/// Variations to draw for each one that is wanted, since most miss the kernel's domain.
+constexpr int kAttemptsPerCall = 12;
+/// The steps in a row that may fail to bring a call nearer to a guard.
+constexpr int kStepsToGuard = 48;
 
 class Attack {
  public:
@@ -35,18 +34,17 @@ class Attack {
     const int goal = std::max(outcome_.survived + campaign_.varied_calls, campaign_.calls);
     for (int left = kAttemptsPerCall * (goal - outcome_.survived); left > 0 && !is_over(goal);
          --left) {
-      const auto& seeds = campaign_.seeds.empty() ? nearest_ : campaign_.seeds;
       const auto starts = random_.pick<std::span<const Instance>>(
-          {campaign_.drawn, seeds, seeds, campaign_.near_misses, campaign_.near_misses,
-           campaign_.near_misses});
-      if (!starts.empty()) attempt_beside(starts[random_.below(starts.size())]);
+          {campaign_.drawn, campaign_.drawn, campaign_.seeds, campaign_.seeds,
+           campaign_.near_misses, campaign_.near_misses});
+      if (!starts.empty()) attempt(approached(starts[random_.below(starts.size())]));
     }
     draw_until(goal);
     // Calls that fail alike and differ otherwise show which of their traits is the cause.
     auto& refutations = outcome_.refutations;
     for (size_t left = kAttemptsPerCall * campaign_.refutations;
          left > 0 && !refutations.empty() && refutations.size() < campaign_.refutations; --left) {
-      attempt_beside(refutations[random_.below(refutations.size())].instance);
+      attempt(varied(refutations[random_.below(refutations.size())].instance));
     }
     return std::move(outcome_);
   }
@@ -56,8 +54,24 @@ class Attack {
     return outcome_.survived >= goal || !outcome_.refutations.empty();
   }
 
-  void attempt_beside(const Instance& start) {
-    attempt(vary(op_.schema(), start, settings_, campaign_.reach, random_));
+  Instance varied(const Instance& start) {
+    return vary(op_.schema(), start, settings_, campaign_.reach, random_);
+  }
+
+  /// A variation that meets the guard, if a few steps toward it find one. Few calls have
+  /// `beta == 0 and alpha == 0` by chance, and variations of the known ones are too much alike.
+  Instance approached(Instance current) {
+    int distance = thesis_.distance(current);
+    for (int misses = 0; misses < kStepsToGuard; ++misses) {
+      Instance next = varied(current);
+      const int left = thesis_.distance(next);
+      if (left == 0) return next;
+      if (left >= distance || !results_of(op_, next.call)) continue;
+      current = std::move(next);
+      distance = left;
+      misses = 0;
+    }
+    return current;
   }
 
   bool is_new(const Instance& instance) {
@@ -66,20 +80,8 @@ class Attack {
     return tried_.insert(std::move(identity)).second;
   }
 
-  /// Returns whether the thesis concerns the call. Until one has been judged, those that come
-  /// nearest are kept to start from: few calls have `beta == 0 and alpha == 0` by chance.
-  bool approaches(const Instance& instance) {
-    const int distance = thesis_.distance(instance);
-    if (distance == 0 || !campaign_.seeds.empty() || distance > least_distance_)
-      return distance == 0;
-    if (!results_of(op_, instance.call)) return false;
-    if (std::exchange(least_distance_, distance) > distance) nearest_.clear();
-    nearest_.push_back(instance);
-    return false;
-  }
-
   void attempt(const Instance& instance) {
-    if (!approaches(instance) || !is_new(instance)) return;
+    if (!thesis_.concerns(instance) || !is_new(instance)) return;
     const auto results = results_of(op_, instance.call);
     std::vector<Rule> rules = results ? thesis_.rules(instance, *results) : std::vector<Rule>();
     if (rules.empty()) return;
@@ -117,8 +119,6 @@ class Attack {
   const Settings& settings_;
   Draw random_;
   CallSet tried_;
-  std::vector<Instance> nearest_;
-  int least_distance_ = INT_MAX;
   Outcome outcome_;
 };
 
@@ -132,13 +132,15 @@ void add_landmarks(const Expr& expr, double sign, std::vector<double>& landmarks
 
 }  // namespace
 
-Thesis thesis_of(const GeneralRule& rule, const Schema& schema) {
+Thesis thesis_of(const GeneralRule& rule, const Schema& schema, bool pinned) {
   return {[&](const Instance& instance) {
             return unmet_conditions(rule, Site(schema, instance.call, instance.mesh));
           },
-          [&](const Instance& instance, TensorList results) {
+          [&, pinned](const Instance& instance, TensorList results) {
             const int count = static_cast<int>(results.size());
-            return instantiate(rule, Site(schema, instance.call, instance.mesh, count));
+            const Site site(schema, instance.call, instance.mesh, count);
+            const bool too_many = !pinned && count_instances(rule, site) > kMostInstances;
+            return too_many ? std::vector<Rule>() : instantiate(rule, site);
           }};
 }
 
@@ -151,8 +153,8 @@ std::vector<double> landmarks_of(const GeneralRule& rule) {
 std::string identity_of(const Instance& instance) {
   std::string identity = to_string(instance.call) + to_string(instance.mesh);
   for (const TensorSpec* tensor : instance.call.tensors()) {
-    identity +=
-        tensor->range ? fmt::format("[{} {}]", tensor->range->low, tensor->range->high) : "-";
+    const auto [low, high] = values_of(*tensor);
+    identity += fmt::format(" {}..{}", low, high);
   }
   return identity;
 }

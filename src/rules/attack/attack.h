@@ -20,8 +20,9 @@ struct Thesis {
   bool concerns(const Instance& instance) const { return distance(instance) == 0; }
 };
 
-/// What a resolved rule claims. The schema and the rule must outlive it.
-Thesis thesis_of(const GeneralRule& rule, const Schema& schema);
+/// What a resolved rule claims. The schema and the rule must outlive it. A call on which it stands
+/// for too many rules is passed over, unless it is `pinned`.
+Thesis thesis_of(const GeneralRule& rule, const Schema& schema, bool pinned = false);
 
 /// The numbers that the rule's guard mentions, but for 0 and 1, which every generator gives.
 std::vector<double> landmarks_of(const GeneralRule& rule);

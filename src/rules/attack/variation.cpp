@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "base/error.h"
 #include "calls/mutation.h"
 #include "calls/probe.h"
 #include "calls/roles.h"
+#include "rules/language/scope.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -28,6 +30,13 @@ std::vector<int64_t> sizes_in(const Call& call) {
   return {sizes.begin(), sizes.end()};
 }
 
+/// Variations of variations could grow an empty tensor's other sizes without end.
+bool is_vast_and_empty(const Shape& shape) {
+  double extent = 1;
+  for (const int64_t size : shape) extent *= static_cast<double>(std::max<int64_t>(size, 1));
+  return numel(shape) == 0 && extent > kLargestSize * kLargestSize;
+}
+
 /// Indices whose dimension has changed its size get the range of a new one. False if the call is
 /// of no use.
 bool repair(Call& call, const Call& original) {
@@ -41,7 +50,7 @@ bool repair(Call& call, const Call& original) {
   std::erase_if(added,
                 [&](int64_t size) { return size == 0 || std::ranges::count(before, size) != 0; });
   for (TensorSpec* tensor : call.tensors()) {
-    if (holds_positions(*tensor)) return false;
+    if (holds_positions(*tensor) || is_vast_and_empty(tensor->shape)) return false;
     if (!tensor->range || !is_integer(tensor->dtype) || added.empty()) continue;
     auto& [low, high] = *tensor->range;
     if ((low != 0 && low != -high - 1) || stays(high + 1)) continue;
@@ -50,6 +59,15 @@ bool repair(Call& call, const Call& original) {
   }
   return largest_numel(call) <= std::max(largest_numel(original), kLargestVariant) &&
          refit_values(call);
+}
+
+/// A new dtype may have no value in a tensor's range.
+bool has_values_to_draw(const Call& call) {
+  return std::ranges::all_of(call.tensors(), [](const TensorSpec* tensor) {
+    if (!tensor->range || is_inexact(tensor->dtype)) return true;
+    return std::ceil(std::max(tensor->range->low, lowest(tensor->dtype))) <=
+           std::min(tensor->range->high, highest(tensor->dtype));
+  });
 }
 
 double near(const std::vector<double>& numbers, Draw& draw) {
@@ -71,8 +89,8 @@ bool move_scalar(const Schema& schema, Call& call, const Reach& reach, Draw& dra
   if (positions.empty()) return false;
   const size_t position = draw.pick(positions);
   const Type::Base base = schema.parameters[position].type.base;
-  const double magnitude =
-      draw.pick({0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0, 30.0, 100.0, 0.01, 0.1, 0.5, 1.5});
+  const double magnitude = draw.pick(
+      {0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0, 30.0, 100.0, 200.0, 1000.0, 0.01, 0.1, 0.5, 1.5});
   const auto with_sign = [&] { return draw.one_in(3) ? 0 - magnitude : magnitude; };
   const double number =
       base == Type::Base::Int || draw.one_in(3) ? near(landmarks, draw) : with_sign();
@@ -103,26 +121,93 @@ bool scale_dim(Call& call, int ranks, Draw& draw) {
   return true;
 }
 
-/// A rule must not rest on the ranges that a generator happens to give, or to leave out.
-bool change_range(Call& call, const Reach& reach, Draw& draw) {
+/// Indices that keep to one end of their dimension, or to one place in it.
+void narrow_range(Range& range, Draw& draw) {
+  auto& [low, high] = range;
+  const double cut = std::clamp(draw.pick({low, high, low + 1, high - 1, 0.0, 1.0}), low, high);
+  (draw.flag() ? low : high) = cut;
+}
+
+/// Indices of which some are one of the call's integers, as `ignore_index` is among targets.
+bool plant_argument(const Schema& schema, Call& call, TensorSpec& tensor, Draw& draw) {
+  std::vector<double> integers;
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    if (role_of(schema.parameters[i]) == Role::Integer && call.args[i].value.is<int64_t>())
+      integers.push_back(call.args[i].value.number());
+  }
+  if (integers.empty()) return false;
+  const double planted = draw.pick(integers);
+  const auto [low, high] = tensor.range.value();
+  Tensor values(tensor.dtype, tensor.shape);
+  for (int64_t i = 0; i < values.numel(); ++i)
+    values.set(i, draw.one_in(3) ? planted : std::round(low + draw.unit() * (high - low)));
+  tensor = TensorSpec::fixed(values);
+  return true;
+}
+
+/// A shift keeps boundaries sorted.
+void shift_values(TensorSpec& tensor, Draw& draw) {
+  const double shift = draw.pick({-20, -4, -1, 1, 4, 20});
+  Tensor values = tensor.values.value().clone();
+  for (int64_t i = 0; i < values.numel(); ++i) values.set(i, values.at(i) + shift);
+  values.narrow();
+  tensor.values = std::move(values);
+}
+
+/// A rule must not rest on the ranges and values that a generator happens to give, or to leave out.
+bool change_domain(const Schema& schema, Call& call, const Reach& reach, Draw& draw) {
   if (call.tensors().empty()) return false;
   TensorSpec& tensor = *draw.pick(call.tensors());
-  if (tensor.values || !(is_float(tensor.dtype) || reach.wild)) return false;
+  if (!reach.wild && (tensor.values || !tensor.range || !is_float(tensor.dtype))) return false;
   const bool bounded = tensor.range && std::isfinite(tensor.range->high - tensor.range->low);
-  if (bounded && is_integer(tensor.dtype) && draw.flag()) {
-    // Indices that keep to one end of their dimension, or to one place in it.
-    auto& [low, high] = *tensor.range;
-    const double cut = std::clamp(draw.pick({low, high, low + 1, high - 1, 0.0, 1.0}), low, high);
-    (draw.flag() ? low : high) = cut;
-    return true;
+  if (tensor.values && draw.one_in(4)) {
+    tensor.values.reset();
+  } else if (tensor.values) {
+    shift_values(tensor, draw);
+  } else if (bounded && is_integer(tensor.dtype) && !draw.one_in(3)) {
+    if (draw.flag()) return plant_argument(schema, call, tensor, draw);
+    narrow_range(*tensor.range, draw);
+  } else if (tensor.range) {
+    const bool all = draw.flag();
+    for (TensorSpec* other : call.tensors()) {
+      if (other == &tensor || (all && is_float(other->dtype))) other->range.reset();
+    }
+  } else if (tensor.dtype != DType::Bool && draw.one_in(3)) {
+    const Range range = draw.pick<Range>(
+        {{0.5, 4}, {0, 1}, {-1, 1}, {-4, -0.5}, {1, 9}, {0, 9}, {-9, 0}, {0, 0}, {1, 300}});
+    tensor.range =
+        is_float(tensor.dtype) ? range : Range{std::ceil(range.low), std::floor(range.high)};
+  } else {
+    return false;
   }
-  if (tensor.range) {
-    tensor.range.reset();
-    return true;
-  }
-  if (!reach.wild || !is_float(tensor.dtype) || !draw.one_in(3)) return false;
-  tensor.range = draw.pick<Range>({{0.5, 4}, {0, 1}, {-1, 1}, {-4, -0.5}, {1, 9}});
   return true;
+}
+
+/// Masks may be bytes too, and indices have two widths.
+bool change_index_type(Call& call, Draw& draw) {
+  static const std::map<DType, DType> others = {{DType::Bool, DType::UInt8},
+                                                {DType::Int64, DType::Int32}};
+  if (call.tensors().empty()) return false;
+  TensorSpec& tensor = *draw.pick(call.tensors());
+  const auto other = others.find(tensor.dtype);
+  if (other == others.end()) return false;
+  const Range values = values_of(tensor);
+  if (!tensor.values && std::isfinite(values.high - values.low)) tensor.range = values;
+  if (tensor.values) tensor.values = tensor.values->to(other->second);
+  tensor.dtype = other->second;
+  return true;
+}
+
+/// Each absent tensor takes the shape of another, as weights and statistics have one.
+bool add_optional_tensors(const Schema& schema, Call& call, Draw& draw) {
+  if (call.tensors().empty()) return false;
+  const TensorSpec model = *draw.pick(call.tensors());
+  const Call before = call;
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    if (schema.parameters[i].type.base == Type::Base::Tensor && call.args[i].value.is<None>())
+      call.args[i].value = model;
+  }
+  return call != before;
 }
 
 bool change_once(Instance& instance, Mutagen& mutagen, const Settings& settings,
@@ -135,7 +220,7 @@ bool change_once(Instance& instance, Mutagen& mutagen, const Settings& settings,
       change_one_ndim,     redraw_shape,        change_list_lengths, swap_number_and_tensor};
   Draw& draw = mutagen.draw;
   auto& [call, mesh] = instance;
-  switch (draw.below(reach.wild ? 17 : 9)) {
+  switch (draw.below(reach.wild ? 19 : 9)) {
     case 0:
     case 1:
     case 2:
@@ -144,12 +229,16 @@ bool change_once(Instance& instance, Mutagen& mutagen, const Settings& settings,
       return move_size(mutagen.schema, call, mesh.ranks(), reach, draw);
     case 4:
     case 5:
-      return change_range(call, reach, draw);
+      return change_domain(mutagen.schema, call, reach, draw);
     case 6:
       mesh = settings.meshes.empty() ? Mesh({draw.pick(kVariedRanks)}) : draw.pick(settings.meshes);
       return true;
     case 9:
       return scale_dim(call, mesh.ranks(), draw);
+    case 10:
+      return add_optional_tensors(mutagen.schema, call, draw);
+    case 11:
+      return change_index_type(call, draw);
     default:
       const Call before = call;
       (reach.wild ? draw.pick(kWild) : draw.pick(kTame))(call, mutagen);
@@ -172,7 +261,7 @@ Instance vary(const Schema& schema, const Instance& instance, const Settings& se
   for (int changes = draw.pick({1, 1, 2, 2, 3}); changes > 0;) {
     changes -= change_once(varied, mutagen, settings, reach) ? 1 : 0;
   }
-  return repair(varied.call, instance.call) ? varied : instance;
+  return repair(varied.call, instance.call) && has_values_to_draw(varied.call) ? varied : instance;
 }
 
 Instance prone_to_wrap(Instance instance, Draw& draw) {

@@ -102,6 +102,9 @@ class Builder {
 
  private:
   bool has(std::string_view name) const { return schema_.find(name) != nullptr; }
+  bool has_tensor(std::string_view name) const {
+    return std::ranges::count(roles_.tensors, name) != 0;
+  }
   bool squeezes() const { return schema_.name.find("squeeze") != std::string::npos; }
 
   Expr read(std::string_view form, const std::string& a = "", const std::string& b = "") const {
@@ -156,8 +159,12 @@ class Builder {
     add(1, {"d < ndim({0}) - len({1})"}, first_, size_lists());
     add(1.2, {"d < {0}", "d > {0}"}, roles_.dims);
     if (has("pad") || (has("padding") && !has("stride"))) add(0.9, {"not padded(d)"});
-    if (std::ranges::count(roles_.tensors, "indices") != 0)
+    if (has_tensor("indices"))
       add(1.2, {"indexed(d) >= 0", "d >= ndim(indices)", "d < ndim(indices)"});
+    if (has_tensor("indices") && has_tensor("values") && has_tensor("self")) {
+      add(1.3, {"ndim(values) == ndim(self) - len(indices) + ndim(indices) and size(values, "
+                "gathered(d)) == size(indices, d)"});
+    }
     if (has("size") || has("shape")) {
       add(1, {"new_size(reshaped(d)) == size({0}, d)", "new_size(reshaped(d)) % ranks == 0"},
           first_);
@@ -173,7 +180,8 @@ class Builder {
     if (tensors.size() > 1 && !has("inputs")) {
       add(1.2, {"even({0}, d - ndim(inputs))"}, tensors);
       add(1.2, {"not numel(inputs) > 0"});
-      add(1.4, {"ndim({0}) >= ndim({1})", "ndim({0}) <= ndim({1})"}, first_, later_tensors());
+      add(1.4, {"ndim({0}) == ndim({1}) + 1", "ndim({0}) >= ndim({1})", "ndim({0}) <= ndim({1})"},
+          first_, later_tensors());
     }
     add(1.1, {"size({0}, d) == 1", "size({0}, d) > 1", "numel({0}) > 0"}, groups());
     add(1.2, {"numel({0}) == 1", "numel({0}) == 0", "numel({0}) > 1"}, groups());
@@ -228,7 +236,10 @@ class Builder {
           {"{1} <= {0}", "{1} >= {0}", "{1} == {0}", "{1} < {0}", "{1} > {0}"}, *numbers, *numbers);
       add(1.2, {"{0} >= 1", "{0} <= 1", "{0} != 1", "{0} == 2", "{0} == -1"}, *numbers);
     }
-    add(1.2, {"finite({0})", "{0} == inf", "{0} == -inf", "{0} % 2 == 1", "{0} % 1 == 0"}, scalars);
+    add(1.2,
+        {"finite({0})", "{0} == inf", "{0} == -inf", "{0} % 2 == 1", "{0} % 1 == 0",
+         "abs({0}) < 1"},
+        scalars);
     add(1.3, {"finite({0})"}, roles_.tensors);
     for (const std::string& name : scalars) {
       const Parameter& parameter = *schema_.find(name);
@@ -244,6 +255,10 @@ class Builder {
     for (const std::string& name : integers) {
       if (schema_.find(name)->type.optional) add(1.2, {"{0} is None or {0} > 0"}, {name});
     }
+    for (const std::string& name : integers) {
+      if (name.ends_with("_index") || name.ends_with("_idx"))
+        add(1.1, {"{0} != {1}", "{0} == {1}"}, roles_.tensors, {name});
+    }
     add(1.2, {"{0} is number", "{0} is not number"}, later_tensors());
     if (first_.empty()) return;
     if (has("diagonal")) {
@@ -255,9 +270,14 @@ class Builder {
     for (const std::string& dim : roles_.dims) {
       const Names size = {fmt::format("size({}, {})", first_[0], dim)};
       add(1.2, {"{0} >= {1}", "{0} <= -{1}"}, integers, size);
+      if (!has("start") || !has("end") || !has("step")) continue;
+      add(1.2,
+          {"start is None or start == 0 or start <= -{0}", "end is None or end >= {0}",
+           "{0} % (ranks * step) == 0"},
+          size);
     }
-    if (first_.size() == 1 && has("group") && has("C") && has("HxW"))
-      add(1.2, {"C * HxW == group", "C == group"});
+    if (has("N")) add(1.2, {"size({0}, 0) == N"}, roles_.tensors);
+    if (has("group") && has("C") && has("HxW")) add(1.2, {"C * HxW == group", "C == group"});
   }
 
   void add_list_atoms() {
@@ -266,7 +286,9 @@ class Builder {
     add(1.2, {"len({0}) == 0", "len({0}) == 1"}, lists);
     add(1.2, {"len({0}) == 0", "len({0}) > 0"}, roles_.dims);
     add(1.1, {"along({0}, d) == 1", "along({0}, d) == 0", "along({0}, d) % ranks == 0"}, lists);
-    if (has("scale_factors")) add(1, {"along(scale_factors, d) % 1 == 0"});
+    // Kernels multiply by 1 / scale in float32, which from 41 on may land in the wrong element.
+    if (has("scale_factors"))
+      add(1, {"along(scale_factors, d) % 1 == 0 and along(scale_factors, d) <= 40"});
     add(1.2, {"along({0}, d) == along({1}, d)"}, lists, lists);
     add(1.2, {"along({1}, d) == size({0}, d)"}, roles_.tensors, size_lists());
     add(1.3, {"along({1}, d) % size({0}, d) == 0"}, first_, size_lists());
@@ -278,6 +300,23 @@ class Builder {
       if (schema_.find(name)->type.list)
         add(1.1, {"len({0}) == 1", "same_dtype({0})", "not numel({0}) > 0"}, {name});
     }
+  }
+
+  /// Whether no window crosses from one shard to the next, as in a patch embedding.
+  void add_tiling_atoms() {
+    if (!has("stride") || !has("padding") || !(has_tensor("input") || has_tensor("self")) ||
+        !(has_tensor("weight") || has("kernel_size")))
+      return;
+    const std::string window = has_tensor("weight") ? "size(weight, d)" : "along(kernel_size, d)";
+    const std::string plain = has("dilation") ? "along(padding, d) == 0 and along(dilation, d) == 1"
+                                              : "along(padding, d) == 0";
+    const Names image = {has_tensor("input") ? "input" : "self"};
+    add(1.6,
+        {plain + " and " + window +
+         " <= along(stride, d) and size({0}, d) % (ranks * along(stride, d)) == 0"},
+        image);
+    add(1.7, {plain + " and len(stride) == 0 and size({0}, d) % (ranks * " + window + ") == 0"},
+        image);
   }
 
   /// Whether, along each of the last dimensions, a window has one element or overlaps no other.
@@ -299,16 +338,17 @@ class Builder {
       on_each("dilation[{0}] * (kernel_size[{0}] - 1) < stride[{0}]", first);
       on_each("kernel_size[{0}] == 1 or size({1}, {0}) <= dilation[{0}]", first);
     }
+    add_tiling_atoms();
     if (has("output_size")) {
       on_each("output_size[{0}] % size({1}, {0}) == 0", first);
       on_each("output_size[{0}] == size({1}, {0}) or size({1}, {0}) == 1", first);
     }
-    if (has("self") && first == "grad_output")
+    if (has_tensor("self") && first == "grad_output")
       on_each("size(self, {0}) % size({1}, {0}) == 0", first);
   }
 
-  /// No atom tells one narrow integer type from another. A rule that wraps around in one of them
-  /// holds in the others only for the small values that trials draw.
+  /// No atom admits int16 without the 8-bit types. A rule that wraps around in those holds in it
+  /// only for the small values that trials draw.
   void add_dtype_atoms() {
     const bool promotes = roles_.tensors.size() > 1 || has("other") || has("exponent");
     if (promotes && !has("promoted")) add(0.95, {"promoted is float", "promoted is not small_int"});
@@ -316,7 +356,8 @@ class Builder {
       add(1, {"{0} is float", "{0} is not bool", "{0} is integer"}, names);
       add(1, {"{0} is not small_int"}, names);
       add(1.1, {"{0} is bool", "{0} is not integer", "{0} is not float"}, names);
-      add(1.3, {"{0} is not small_float", "{0} is int64", "{0} is not float64"}, names);
+      add(1.3, {"{0} is not small_float", "{0} is int64", "{0} is not float64", "{0} is uint8"},
+          names);
     }
     add(1.3, {"{0} is float", "{0} is not float"}, roles_.scalars);
     if (roles_.tensors.size() > 1 && !has("inputs")) add(1, {"same_dtype(inputs)"});
@@ -336,6 +377,7 @@ class Builder {
     if (squeezes()) offer({"squeezed(d)"});
     if (has("size") || has("shape")) offer({"reshaped(d)"});
     if (has("indices")) offer({"indexed(d)", "gathered(d)"});
+    if (has_tensor("indices")) offer({"d + 1 - ndim(indices)"});
     offer({"d - 1", "d + 1", "d - 2", "d + 2"});
     offer({"aligned({0}, d)", "ndim({0})", "ndim({0}) - 1", "ndim({0}) - 2"}, later_tensors());
     offer({"{0}"}, roles_.dims);

@@ -8,6 +8,9 @@
 namespace shardcheck::rules {
 namespace {
 
+/// A pattern that stands for more rules on a call is better said as several that combine.
+constexpr int kWidestPattern = 1000;
+
 std::vector<const Call*> calls_of(std::span<const Observation> observations) {
   std::vector<const Call*> calls;
   for (const Observation& observation : observations) calls.push_back(&observation.instance.call);
@@ -25,7 +28,7 @@ Case::Case(const Schema& schema, const Observation& observation, uint32_t first_
       has_empty_input_(
           std::ranges::any_of(site_.scope.tensors(),
                               [](const TensorSpec* tensor) { return numel(tensor->shape) == 0; })),
-      is_complete_(observation.findings.error.empty()),
+      is_complete_(observation.findings.error.empty() && observation.findings.skipped == 0),
       holding_(site_.scope.tensors().size(), output_count) {
   std::vector<Rule> held;
   for (const Judgement& judgement : observation.findings.rules) {
@@ -63,9 +66,10 @@ Case::Fit Case::fit(const Rule& rule, Facts& facts) const {
 Case::Fit Case::fit(const GeneralRule& pattern, int d, Facts& facts) const {
   const size_t before = facts.size();
   Fit worst = Fit::Silent;
+  int instances = 0;
   expand(pattern, site_, {d}, [&](const Rule& rule) {
-    worst =
-        std::max(worst, has_empty_input_ ? fit(plain_form(rule, site_), facts) : fit(rule, facts));
+    const Fit own = has_empty_input_ ? fit(plain_form(rule, site_), facts) : fit(rule, facts);
+    worst = ++instances > kWidestPattern ? Fit::Bad : std::max(worst, own);
     return worst != Fit::Bad;
   });
   const auto added = facts.begin() + static_cast<std::ptrdiff_t>(before);

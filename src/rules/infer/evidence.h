@@ -48,7 +48,7 @@ class Case {
   Site site_;
   uint32_t first_fact_;
   bool has_empty_input_;
-  /// Whether discovery ran, so that a rule that it does not list is false.
+  /// Whether discovery ran to its end, so that a rule that it does not list is false.
   bool is_complete_;
   RuleTable holding_;
   std::vector<Rule> refuted_;

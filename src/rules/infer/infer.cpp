@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "calls/explore.h"
 #include "engine/discover.h"
 #include "rules/infer/learner.h"
 #include "rules/infer/merge.h"
@@ -17,8 +18,12 @@ constexpr int kTrialsPerAttack = 16;
 constexpr int kRoundsPerReview = 3;
 /// Variations are there to refute rules, and say little of which rules users will need.
 constexpr float kWeightOfVariation = 0.3F;
+constexpr float kWeightOfExample = 60;
+constexpr int kVariationsPerExample = 32;
+constexpr int kPatienceForExample = 16;
 constexpr float kWeightOfProbe = 0.03F;
 constexpr int kAttemptsPerVariation = 4;
+constexpr int kExamplesToExplore = 64;
 
 void add_rule(InferredRule added, const Schema& schema, std::vector<InferredRule>& rules) {
   for (InferredRule& each : rules) {
@@ -59,6 +64,14 @@ class Refinement {
 
   Inference run() {
     if (evidence_.cases().empty()) return {};
+    for (Instance& instance : explored()) {
+      if (is_coherent(op_, instance))
+        evidence_.add(observe(std::move(instance), settings_.trials), 1);
+    }
+    for (const Instance& example : effort_.examples) {
+      evidence_.add(observe(example, settings_.trials * kPatienceForExample), kWeightOfExample);
+      for (int i = 0; i < kVariationsPerExample; ++i) observe_beside(example, 1);
+    }
     for (int i = 0; i < effort_.variations; ++i) {
       const auto& cases = evidence_.cases();
       observe_beside(cases[random_.below(cases.size())].instance(), kWeightOfVariation);
@@ -66,6 +79,7 @@ class Refinement {
     Settings fresh = reseeded();
     fresh.calls = effort_.attacks + effort_.final_attacks;
     drawn_ = draw_instances(op_, fresh);
+    std::ranges::move(explored(), std::back_inserter(drawn_));
 
     // The rounds end when even new evidence brings no new rule.
     bool probed = effort_.probes == 0;
@@ -93,6 +107,20 @@ class Refinement {
     Settings settings = settings_;
     settings.seed = random_.bits();
     return settings;
+  }
+
+  std::vector<Instance> explored() {
+    std::vector<Instance> instances;
+    if (effort_.explored == 0) return instances;
+    Examples examples;
+    for (int i = 0; i < kExamplesToExplore; ++i)
+      examples.declared.push_back(
+          evidence_.cases()[random_.below(evidence_.cases().size())].instance().call);
+    const std::vector<Mesh> meshes =
+        settings_.meshes.empty() ? default_meshes(1) : settings_.meshes;
+    for (Call& call : explore(op_, examples, {random_.bits(), effort_.explored, settings_.dtypes}))
+      instances.push_back({std::move(call), random_.pick(meshes)});
+    return instances;
   }
 
   Observation observe(Instance instance, int trials) {
@@ -159,6 +187,7 @@ class Refinement {
                       .refutations = effort_.refutations,
                       .rules_per_call = 4,
                       .reach = {effort_.wild}};
+    std::ranges::copy(effort_.examples, std::back_inserter(campaign.near_misses));
     Outcome outcome = attack(op_, thesis, campaign, settings);
     if (!outcome.refutations.empty() || !settings.dtypes.empty() || !keeps_order(conjecture.rule))
       return outcome;

@@ -15,6 +15,9 @@ struct Effort {
   int variations = 32;
   /// More of them after each review, of the calls that are left unexplained.
   int probes = 0;
+  /// Calls to learn from and to attack with that a search for unusual ones finds, as for `audit`.
+  /// It is for kernels that check their arguments.
+  int explored = 0;
   /// The most times that rules are proposed and attacked.
   int rounds = 6;
   /// The other calls that attack each rule, and the fewest that it must survive.
@@ -26,6 +29,9 @@ struct Effort {
   size_t refutations = 3;
   /// The least share of the concrete rules that a general one must explain to be worth a line.
   double least_share = 0.012;
+  /// Calls that must not be missed: those of real models, and those that catch false rules. Each is
+  /// learnt from with its variations, and attacks start from it.
+  std::span<const Instance> examples;
   /// See `Reach::wild`.
   bool wild = false;
 };

@@ -124,9 +124,17 @@ GeneralRule Learner::rule_of(const Pattern& pattern, const Guard& guard) const {
   GeneralRule rule = pattern.rule;
   rule.guard = table.conditions(guard);
   std::set<int> dims;
+  std::vector<bool> seen(rule.inputs.size());
   table.select(guard, pattern.good).for_each([&](size_t row) {
     dims.insert(evidence_.dim_of(pattern, row));
+    const Site& site = evidence_.case_of(pattern, row).site();
+    for (size_t i = 0; i < std::min(seen.size(), site.inputs.size()); ++i)
+      seen[i] = seen[i] || !site.scope.operand(site.inputs[i].position).value->is<None>();
   });
+  // Nothing is claimed of an optional input that no example has: attacks may never make one.
+  for (size_t i = 0; i < seen.size(); ++i) {
+    if (!seen[i]) rule.inputs[i].choices = {{Term{.kind = Term::Kind::Absent}}};
+  }
   if (dims.size() == 1) pin_variable(rule, *dims.begin(), evidence_.schema());
   return rule;
 }

@@ -123,7 +123,23 @@ void for_each_dim(GeneralRule& rule, const auto& visit) {
   });
 }
 
+void mark_values_read(const Expr& expr, const Scope& scope, std::vector<bool>& read) {
+  if (expr.kind == Expr::Kind::Argument) {
+    for (const TensorSpec* tensor : scope.operand(expr.index).tensors)
+      read[std::ranges::find(scope.tensors(), tensor) - scope.tensors().begin()] = true;
+  }
+  for (size_t i = 0; i < expr.args.size(); ++i) {
+    if (functions()[expr.index].parameters[i] == 'x') mark_values_read(expr.args[i], scope, read);
+  }
+}
+
 }  // namespace
+
+std::vector<bool> values_read(const std::vector<Expr>& guard, const Scope& scope) {
+  std::vector<bool> read(scope.tensors().size());
+  for (const Expr& condition : guard) mark_values_read(condition, scope, read);
+  return read;
+}
 
 void require_room(const Schema& schema, size_t inputs, size_t outputs) {
   const auto require = [&](size_t items, const std::vector<Parameter>& parameters,

@@ -22,4 +22,7 @@ void require_room(const Schema& schema, size_t inputs, size_t outputs);
 /// The value of a resolved expression.
 Datum evaluate(const Expr& expr, const Scope& scope, const Variables& variables = {});
 
+/// For each of the call's tensors, whether a resolved guard asks for its values.
+std::vector<bool> values_read(const std::vector<Expr>& guard, const Scope& scope);
+
 }  // namespace shardcheck::rules

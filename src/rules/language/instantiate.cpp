@@ -111,10 +111,6 @@ class Expansion {
 
   bool run(const std::function<bool(const Rule&)>& visit) const {
     if (combinations_ == 0) return true;
-    if (combinations_ > kMostInstances) {
-      throw InputError(fmt::format("'{}' stands for more than {} rules on one call",
-                                   to_string(rule_), kMostInstances));
-    }
     const size_t inputs = site_.scope.tensors().size();
     Rule rule{.inputs = std::vector<Layout>(inputs), .rewrite = rule_.rewrite};
     rule.outputs.resize(ends_.size() - inputs);
@@ -319,6 +315,10 @@ int unmet_conditions(const GeneralRule& rule, const Site& site) {
 }
 
 std::vector<Rule> instantiate(const GeneralRule& rule, const Site& site) {
+  if (count_instances(rule, site) > kMostInstances) {
+    throw InputError(fmt::format("'{}' stands for more than {} rules on one call", to_string(rule),
+                                 kMostInstances));
+  }
   std::vector<Rule> rules;
   for (const Variables& values : solutions(rule, site.scope)) {
     expand(rule, site, values, [&](const Rule& concrete) {

@@ -46,7 +46,6 @@ inline constexpr int64_t kMostInstances = 200'000;
 
 /// Calls `visit` with each concrete rule that a resolved rule stands for when its variables have
 /// these values, until it returns false. The guard is not asked.
-/// Throws an InputError if there are too many.
 void expand(const GeneralRule& rule, const Site& site, const Variables& variables,
             const std::function<bool(const Rule&)>& visit);
 
@@ -58,6 +57,7 @@ std::vector<Variables> solutions(const GeneralRule& rule, const Scope& scope);
 int unmet_conditions(const GeneralRule& rule, const Site& site);
 
 /// Every concrete rule that a resolved rule claims of the call, each once, in listing order.
+/// Throws an InputError if there are too many.
 std::vector<Rule> instantiate(const GeneralRule& rule, const Site& site);
 
 /// How many that may be at most, however many.

@@ -36,7 +36,8 @@ int64_t add_instances(GeneralRule rule, const Site& site, RuleTable& table) {
     if (count_instances(rule, site) > kMostInstances) return count;
   }
   std::vector<Rule> rules = instantiate(rule, site);
-  for (Rule& concrete : rules) table.add(plain_form(std::move(concrete), site));
+  const std::vector<bool> read = values_read(rule.guard, site.scope);
+  for (Rule& concrete : rules) table.add(plain_form(std::move(concrete), site), read);
   return count > kMostInstances ? count - std::ssize(rules) : 0;
 }
 

@@ -8,17 +8,6 @@
 namespace shardcheck::rules {
 namespace {
 
-Range values_of(const TensorSpec& tensor) {
-  if (tensor.values && !is_complex(tensor.dtype)) {
-    Interval values;
-    for (int64_t i = 0; i < tensor.values->numel(); ++i) values.include(tensor.values->at(i));
-    return {values.low, values.high};
-  }
-  if (tensor.range) return *tensor.range;
-  if (tensor.dtype == DType::Bool) return {0, 1};
-  return {tensor.dtype == DType::UInt8 ? 0 : -HUGE_VAL, HUGE_VAL};
-}
-
 void add_tensor(const TensorSpec& tensor, Operand& operand) {
   const Range values = values_of(tensor);
   operand.numbers.include(values.low);
@@ -41,6 +30,17 @@ DType dtype_of_number(const Value& number) {
 }
 
 }  // namespace
+
+Range values_of(const TensorSpec& tensor) {
+  if (tensor.values && !is_complex(tensor.dtype)) {
+    Interval values;
+    for (int64_t i = 0; i < tensor.values->numel(); ++i) values.include(tensor.values->at(i));
+    return {values.low, values.high};
+  }
+  if (tensor.range) return *tensor.range;
+  if (tensor.dtype == DType::Bool) return {0, 1};
+  return {tensor.dtype == DType::UInt8 ? 0 : -HUGE_VAL, HUGE_VAL};
+}
 
 bool names_dims(const Parameter& parameter) {
   const Type::Base base = parameter.type.base;

@@ -41,6 +41,9 @@ struct Operand {
   std::optional<uint32_t> dims;
 };
 
+/// The least and the greatest value that the tensor may hold, as far as guards know.
+Range values_of(const TensorSpec& tensor);
+
 /// Whether a parameter names dimensions of the first tensor, by ATen's conventions.
 bool names_dims(const Parameter& parameter);
 

@@ -4,18 +4,16 @@
 #include <bit>
 
 #include "base/choices.h"
+#include "engine/settings.h"
 
 namespace shardcheck::rules {
 namespace {
-
-/// Discovery's own limits: on combinations of inputs, and on the rules of each.
-constexpr size_t kMostRows = 20'000;
-constexpr size_t kMostRulesPerRow = 1024;
 
 /// R, then each kind of Partial, then each dimension.
 constexpr char kWhole = 0;
 constexpr char kFirstPartial = 1;
 constexpr char kFirstShard = 8;
+constexpr char kReadMark = 32;
 
 char letter_of(const Placement& placement) {
   if (placement.is_replicate()) return kWhole;
@@ -37,8 +35,16 @@ constexpr uint32_t kImpliedBits =
     bit_of(Reduction::Avg) | bit_of(Reduction::Min) | bit_of(Reduction::Max);
 
 bool can_be_whole(uint32_t placements) { return (placements & kWholeBit) != 0; }
+char unmarked(char letter) { return static_cast<char>(letter & ~kReadMark); }
 /// True of the letters of a rewrite's name too, so a rule with one is never the second of two.
-bool cuts(char letter) { return letter >= kFirstShard; }
+bool cuts(char letter) { return unmarked(letter) >= kFirstShard; }
+
+/// Whether the first rule rests on the values of an input that the second makes a Partial.
+bool reads_shares(std::string_view reader, std::string_view splitter) {
+  return !std::ranges::equal(reader, splitter, [](char a, char b) {
+    return (a & kReadMark) == 0 || unmarked(b) == kWhole || cuts(b);
+  });
+}
 
 }  // namespace
 
@@ -54,7 +60,12 @@ RuleTable::Row RuleTable::row_of(const Rule& rule) {
   return row;
 }
 
-void RuleTable::add(const Rule& rule) { add(row_of(rule)); }
+void RuleTable::add(const Rule& rule, const std::vector<bool>& read) {
+  Row row = row_of(rule);
+  for (size_t input = 0; input < read.size(); ++input)
+    row.first[input] |= read[input] ? kReadMark : 0;
+  add(row);
+}
 
 bool RuleTable::add(const Row& row) {
   auto [place, grew] = rows_.insert(row);
@@ -75,13 +86,19 @@ bool RuleTable::implies(const Rule& rule) const {
 }
 
 std::optional<RuleTable::Row> RuleTable::combined(const Row& first, const Row& second) {
-  const auto are_apart = [](char a, char b) { return a == kWhole || b == kWhole; };
+  const auto are_apart = [](char a, char b) {
+    return unmarked(a) == kWhole || unmarked(b) == kWhole;
+  };
   if (!std::ranges::equal(first.first, second.first, are_apart)) return std::nullopt;
   Row both = first;
   std::ranges::transform(first.first, second.first, both.first.begin(), std::bit_or<char>());
-  std::ranges::transform(
-      first.second, second.second, both.second.begin(),
-      [](uint32_t a, uint32_t b) { return (can_be_whole(a) ? b : 0) | (can_be_whole(b) ? a : 0); });
+  const bool first_yields = !reads_shares(first.first, second.first);
+  const bool second_yields = !reads_shares(second.first, first.first);
+  std::ranges::transform(first.second, second.second, both.second.begin(),
+                         [&](uint32_t a, uint32_t b) {
+                           return (first_yields && can_be_whole(a) ? b : 0) |
+                                  (second_yields && can_be_whole(b) ? a : 0);
+                         });
   return std::ranges::count(both.second, 0) == 0 ? std::optional(std::move(both)) : std::nullopt;
 }
 
@@ -96,7 +113,7 @@ int64_t RuleTable::combine() {
     return std::ranges::any_of(row.second, can_be_whole);
   };
   const auto others = std::ranges::stable_partition(seconds, has_whole).begin();
-  const size_t limit = rows_.size() + kMostRows;
+  const size_t limit = rows_.size() + kDefaultBudget;
   for (size_t next = 0; next < waiting.size(); ++next) {
     if (rows_.size() >= limit) return static_cast<int64_t>(waiting.size() - next);
     const Row first = std::move(waiting[next]);
@@ -169,7 +186,7 @@ int64_t RuleTable::add_rules(const Row& row, std::vector<Rule>& rules) const {
     for (; placements != 0; placements &= placements - 1)
       layouts.push_back(layout_of(std::countr_zero(placements)));
   }
-  const size_t limit = rules.size() + kMostRulesPerRow;
+  const size_t limit = rules.size() + kRulesPerCandidate;
   return for_each_choice(options, [&](const std::vector<Layout>& outputs) {
     if (rules.size() == limit) return false;
     rules.emplace_back(rule).outputs.assign(outputs.begin(), outputs.end());
@@ -178,8 +195,13 @@ int64_t RuleTable::add_rules(const Row& row, std::vector<Rule>& rules) const {
 }
 
 Listing RuleTable::list() const {
+  RuleTable plain(whole_.size(), rows_.at(whole_).size());
+  for (Row row : rows_) {
+    std::ranges::transform(std::span(row.first).first(whole_.size()), row.first.begin(), unmarked);
+    plain.add(row);
+  }
   Listing listing;
-  for (const auto& row : rows_) listing.skipped += add_rules(row, listing.rules);
+  for (const auto& row : plain.rows_) listing.skipped += add_rules(row, listing.rules);
   std::ranges::sort(listing.rules, listed_before);
   return listing;
 }

@@ -19,14 +19,17 @@ struct Listing {
 ///
 /// Two rules combine if they split different inputs, the second shards none, and each output is R
 /// in one of them. What leaves an output R makes no difference to it, so the output takes the
-/// other rule's placement. Calls that ignore inputs have thousands of rules, and a dozen give all.
+/// other rule's placement, unless the guard of the one that leaves it R reads the values of an
+/// input that the other makes a Partial: the shares of a zero are no zeros. Calls that ignore
+/// inputs have thousands of rules, and a dozen give all.
 class RuleTable {
  public:
   /// It starts with the all-R rule.
   RuleTable(size_t inputs, size_t outputs);
 
   /// The rule places every output, and has only placements that discovery tries.
-  void add(const Rule& rule);
+  /// `read` is empty, or says for each input whether the rule rests on its values.
+  void add(const Rule& rule, const std::vector<bool>& read = {});
   /// Whether it has the rule, or one with R for outputs that this calls P(avg), P(min) or P(max).
   bool implies(const Rule& rule) const;
 
@@ -39,7 +42,8 @@ class RuleTable {
   Listing list() const;
 
  private:
-  /// A letter for each input's placement, then the name of the rewrite.
+  /// A letter for each input's placement, marked if its values are read, then the name of the
+  /// rewrite.
   using Inputs = std::string;
   /// For each output, a bit for each placement that it takes.
   using Outputs = std::vector<uint32_t>;

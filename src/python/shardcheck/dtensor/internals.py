@@ -28,7 +28,7 @@ try:
     from torch.distributed.tensor._ops.single_dim_strategy import _ShardingPlaceholder
     from torch.distributed.tensor.debug import _clear_sharding_prop_cache
     from torch.distributed.tensor.placement_types import _MaskPartial, _StridedShard
-    from torch.utils._pytree import tree_leaves
+    from torch.utils._pytree import tree_leaves, tree_map_only
 
     _PROPAGATOR: Any = DTensor._op_dispatcher.sharding_propagator
     _HANDLERS = DTensor._op_dispatcher._custom_op_handlers
@@ -208,8 +208,9 @@ def failures_remembered() -> Iterator[None]:
     """
 
     def trace(question: Any, placements: tuple[Any, ...], mesh: DeviceMesh) -> Any:
-        args = [leaf.tensor_meta if is_spec(leaf) else leaf for leaf in _leaves(question)]
-        call = question.op, args, list(question.kwargs_schema), torch.is_inference_mode_enabled()
+        arguments = question.args_schema, question.kwargs_schema
+        shapes = tree_map_only(DTensorSpec, lambda leaf: leaf.tensor_meta, arguments)
+        call = question.op, shapes, torch.is_inference_mode_enabled()
         if (key := (repr(call), placements)) in _failed_traces:
             raise RuntimeError("it failed before")
         try:
