@@ -155,6 +155,20 @@ void split_elements(std::span<Tensor> shares, Random& shared, Split split) {
   shared = random;
 }
 
+void give_all(const Tensor& whole, uint64_t holder, std::span<Tensor> shares) {
+  std::ranges::fill(shares, Tensor::zeros(whole.dtype(), whole.shape()));
+  shares[holder % shares.size()] = whole;
+}
+
+/// A landmark takes the place of a losing share, if it loses too.
+template <class T, class Round>
+void move_to_landmark(const Numbers<T, Round>& numbers, double landmark, T winner, int sign,
+                      T& share) {
+  if (!(landmark >= numbers.low && landmark <= numbers.high)) return;
+  const T moved = numbers.round(static_cast<T>(landmark));
+  if (moved * sign > winner * sign) share = moved;
+}
+
 void draw_norm_shares(const Tensor& whole, double order, Random& random, std::span<Tensor> shares) {
   std::vector<double> weights(shares.size());
   for (int64_t i = 0; i < whole.numel(); ++i) {
@@ -173,11 +187,7 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
   for (Tensor& share : shares) share = Tensor(whole.dtype(), whole.shape());
   const Reduction reduction = effective(partial.reduction, whole.dtype());
   if (reduction == Reduction::Norm) return draw_norm_shares(whole, partial.order, random, shares);
-  if (reduction == Reduction::Sum && limits.holder) {
-    std::ranges::fill(shares, Tensor::zeros(whole.dtype(), whole.shape()));
-    shares[*limits.holder % shares.size()] = whole;
-    return;
-  }
+  if (reduction == Reduction::Sum && limits.holder) return give_all(whole, *limits.holder, shares);
   std::ranges::copy(whole.data<Cell>(), shares[0].data<Cell>().begin());
   if (whole.dtype() == DType::Bool) shares[0].narrow();
 
@@ -201,9 +211,7 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
         other = losing_share(numbers, holder, steps.from<T>(bits), sign);
         if (!on_landmarks) return;
         const double landmark = limits.landmarks[(bits & 0xffff) * limits.landmarks.size() >> 16];
-        if (!(landmark >= limits.low && landmark <= limits.high)) return;
-        const T share = numbers.round(static_cast<T>(landmark));
-        if (share * sign > holder * sign) other = share;
+        move_to_landmark(numbers, landmark, holder, sign, other);
       });
     }
   });

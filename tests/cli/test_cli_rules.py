@@ -94,7 +94,9 @@ def test_lookup_gives_no_false_rule_on_the_calls_that_catch_tempting_ones():
         for call, result in zip(load(calls), given, strict=True)
         for rule in result["rules"][:40]
     ]
-    judged = json.loads(run("check", save("claims.json", claims), "--json", "-", status=None).stdout)
+    judged = json.loads(
+        run("check", save("claims.json", claims), "--json", "-", status=None).stdout
+    )
     assert len(claims) > 1000
     assert "refuted" not in verdicts(judged)
 

@@ -42,6 +42,7 @@ void compare(const Operator& op, const Observation& observation, const std::vect
   const std::string place =
       fmt::format("{}({}), mesh {}", op.name(), to_string(call), to_string(mesh));
   std::vector<Rule> found;
+  found.reserve(observation.findings.rules.size());
   for (const Judgement& judgement : observation.findings.rules) found.push_back(judgement.rule);
   const std::vector<Rule> missing = without(found, given);
   Tally tally{.calls = 1,

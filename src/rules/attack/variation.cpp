@@ -173,7 +173,7 @@ bool change_domain(const Schema& schema, Call& call, const Reach& reach, Draw& d
       if (other == &tensor || (all && is_float(other->dtype))) other->range.reset();
     }
   } else if (tensor.dtype != DType::Bool && draw.one_in(3)) {
-    const Range range = draw.pick<Range>(
+    const auto range = draw.pick<Range>(
         {{0.5, 4}, {0, 1}, {-1, 1}, {-4, -0.5}, {1, 9}, {0, 9}, {-9, 0}, {0, 0}, {1, 300}});
     tensor.range =
         is_float(tensor.dtype) ? range : Range{std::ceil(range.low), std::floor(range.high)};

@@ -29,17 +29,19 @@ Case::Case(const Schema& schema, const Observation& observation, uint32_t first_
           std::ranges::any_of(site_.scope.tensors(),
                               [](const TensorSpec* tensor) { return numel(tensor->shape) == 0; })),
       is_complete_(observation.findings.error.empty() && observation.findings.skipped == 0),
-      holding_(site_.scope.tensors().size(), output_count) {
+      holding_(site_.scope.tensors().size(), output_count),
+      undecided_(holding_) {
   std::vector<Rule> held;
   for (const Judgement& judgement : observation.findings.rules) {
     Rule plain = plain_form(judgement.rule, site_);
     if (judgement.verdict == Verdict::Holds) {
       holding_.add(held.emplace_back(std::move(plain)));
+    } else if (judgement.verdict == Verdict::Refuted) {
+      refuted_.push_back(std::move(plain));
     } else {
-      (judgement.verdict == Verdict::Refuted ? refuted_ : undecided_).push_back(std::move(plain));
+      undecided_.add(plain);
     }
   }
-  sort_unique(undecided_);
   std::map<Rule, int, decltype(&listed_before)> needs(listed_before);
   for (const Rule& rule : held) {
     for (Rule& factor : holding_.factors(rule)) ++needs[std::move(factor)];
@@ -53,10 +55,8 @@ Case::Case(const Schema& schema, const Observation& observation, uint32_t first_
 
 Case::Fit Case::fit(const Rule& rule, Facts& facts) const {
   if (std::ranges::count(refuted_, rule) != 0) return Fit::Bad;
-  if (!holding_.implies(rule)) {
-    const bool undecided = std::ranges::binary_search(undecided_, rule, listed_before);
-    return is_complete_ && !undecided ? Fit::Bad : Fit::Silent;
-  }
+  if (!holding_.implies(rule))
+    return is_complete_ && !undecided_.implies(rule) ? Fit::Bad : Fit::Silent;
   const auto found = std::ranges::lower_bound(rules_, rule, listed_before);
   if (found != rules_.end() && *found == rule)
     facts.push_back(first_fact_ + static_cast<uint32_t>(found - rules_.begin()));

@@ -51,8 +51,8 @@ class Case {
   /// Whether discovery ran to its end, so that a rule that it does not list is false.
   bool is_complete_;
   RuleTable holding_;
+  RuleTable undecided_;
   std::vector<Rule> refuted_;
-  std::vector<Rule> undecided_;
   std::vector<Rule> rules_;
   std::vector<int> dependents_;
 };

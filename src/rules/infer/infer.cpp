@@ -47,6 +47,12 @@ bool keeps_order(const GeneralRule& rule) {
   return found;
 }
 
+int64_t constants_in(const Call& call) {
+  return std::ranges::count_if(call.tensors(), [](const TensorSpec* tensor) {
+    return tensor->range && tensor->range->low == tensor->range->high;
+  });
+}
+
 /// Proposes rules, attacks them, and learns from the calls that refute them.
 class Refinement {
  public:
@@ -68,13 +74,14 @@ class Refinement {
       if (is_coherent(op_, instance))
         evidence_.add(observe(std::move(instance), settings_.trials), 1);
     }
+    const size_t unvaried = evidence_.cases().size();
     for (const Instance& example : effort_.examples) {
       evidence_.add(observe(example, settings_.trials * kPatienceForExample), kWeightOfExample);
       for (int i = 0; i < kVariationsPerExample; ++i) observe_beside(example, 1);
     }
     for (int i = 0; i < effort_.variations; ++i) {
-      const auto& cases = evidence_.cases();
-      observe_beside(cases[random_.below(cases.size())].instance(), kWeightOfVariation);
+      const Instance& start = evidence_.cases()[random_.below(unvaried)].instance();
+      observe_beside(start, kWeightOfVariation);
     }
     Settings fresh = reseeded();
     fresh.calls = effort_.attacks + effort_.final_attacks;
@@ -142,6 +149,8 @@ class Refinement {
       Instance instance = vary(op_.schema(), start, settings_, {effort_.wild}, random_);
       if (evidence_.identities().contains(identity_of(instance)) || !is_coherent(op_, instance))
         continue;
+      // A constant tensor tests guards well, but its own rules are not worth a line.
+      if (constants_in(instance.call) > constants_in(start.call)) weight = 0;
       return evidence_.add(observe(std::move(instance), settings_.trials), weight);
     }
   }

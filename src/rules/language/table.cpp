@@ -91,7 +91,7 @@ std::optional<RuleTable::Row> RuleTable::combined(const Row& first, const Row& s
   };
   if (!std::ranges::equal(first.first, second.first, are_apart)) return std::nullopt;
   Row both = first;
-  std::ranges::transform(first.first, second.first, both.first.begin(), std::bit_or<char>());
+  std::ranges::transform(first.first, second.first, both.first.begin(), std::bit_or<>());
   const bool first_yields = !reads_shares(first.first, second.first);
   const bool second_yields = !reads_shares(second.first, first.first);
   std::ranges::transform(first.second, second.second, both.second.begin(),
@@ -130,7 +130,7 @@ std::optional<std::pair<RuleTable::Row, RuleTable::Row>> RuleTable::split(
     const Row& row, const Inputs& second) const {
   Row a = row;
   Row b = {second, Outputs(row.second.size(), kWholeBit)};
-  std::ranges::transform(row.first, second, a.first.begin(), std::bit_xor<char>());
+  std::ranges::transform(row.first, second, a.first.begin(), std::bit_xor<>());
   const auto of_a = rows_.find(a.first);
   const auto of_b = rows_.find(b.first);
   if (of_a == rows_.end() || of_b == rows_.end()) return std::nullopt;
