@@ -71,6 +71,10 @@ Expected<Tensors> batch_norm_backward(const Tensor& grad_out, const Tensor& inpu
   if (mean == nullptr || spread == nullptr) return reject("the statistics are missing");
   if (const auto dtype = check_channels(input, {weight, mean, spread}); !dtype)
     return dtype.rejection();
+  // The statistics that ATen does not read may have any shape, but not any dtype.
+  const Status alike =
+      check_dtypes(mean->dtype(), {running_mean, running_var, save_mean, save_invstd});
+  if (!alike) return alike.rejection();
   if (const Status fits = check_like(input.shape(), input.dtype(), {&grad_out}); !fits)
     return fits.rejection();
   const Statistics statistics =
