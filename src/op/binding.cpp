@@ -141,7 +141,7 @@ Call bind_positional(const Schema& schema, Value::List values) {
 Call abridge(const Schema& schema, const Call& call) {
   Call brief;
   for (size_t i = 0; i < call.args.size(); ++i) {
-    const Parameter& parameter = schema.parameters[i];
+    const Parameter& parameter = schema.parameters.at(i);
     if (!parameter.default_value || default_of(parameter) != call.args[i].value) {
       brief.args.push_back(call.args[i]);
     }

@@ -49,7 +49,7 @@ def test_pytorchs_own_samples_conform(name):
         ("aten.var.dim", "aten.std.dim"),
         ("aten.sum.dim_IntList", "aten.nansum.default"),
         ("aten.max.dim", "aten.min.dim"),
-        ("aten.neg.default", "aten.clone.default"),
+        ("aten.neg.default", "aten.abs.default"),
         ("aten.clone.default", "aten.squeeze.default"),
     ],
 )
