@@ -37,9 +37,6 @@ void add_rule(InferredRule added, const Schema& schema, std::vector<InferredRule
 }
 
 bool keeps_order(const GeneralRule& rule) {
-  const auto is_order = [](Reduction kind) {
-    return kind == Reduction::Min || kind == Reduction::Max;
-  };
   bool found = std::ranges::any_of(rule.kinds, is_order);
   for_each_term(rule, [&](const Term& term) {
     found |= term.placement.is_partial() && is_order(term.placement.reduction);

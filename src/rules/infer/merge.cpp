@@ -47,9 +47,6 @@ std::optional<GeneralRule> over_kinds(GeneralRule rule, const std::vector<Reduct
                                       const Schema& schema) {
   rule.kinds = kinds;
   rule.kind_variable = schema.find("k") == nullptr ? "k" : "kind";
-  const auto is_order = [](Reduction kind) {
-    return kind == Reduction::Min || kind == Reduction::Max;
-  };
   std::optional<Reduction> first;
   const auto abstract = [&](Term& term, bool may_lead) {
     if (term.kind != Term::Kind::Fixed || !term.placement.is_partial()) return;

@@ -8,6 +8,8 @@
 
 namespace shardcheck::rules {
 
+constexpr bool is_order(Reduction kind) { return kind == Reduction::Min || kind == Reduction::Max; }
+
 /// The rule with its inputs' first kind of Partial as a variable over `kinds`, if that is one of
 /// them.
 std::optional<GeneralRule> over_kinds(GeneralRule rule, const std::vector<Reduction>& kinds,

@@ -43,6 +43,11 @@ bool has_kind(const TensorSpec& tensor, Reduction kind) {
   return tensor.dtype != DType::Bool && can_reduce(kind, tensor.dtype);
 }
 
+/// Whether a tensor that is R is this Partial as well.
+bool is_implied_by_replicas(const Placement& placement) {
+  return placement.is_partial() && keeps_replicas(placement.reduction, DType::Float32);
+}
+
 int total_of(const std::vector<Slot>& slots) {
   int total = 0;
   for (const Slot& slot : slots) total += slot.count;
@@ -85,8 +90,9 @@ int unmet_with(const Variables& values, const GeneralRule& rule, const Scope& sc
 }
 
 int unwanted(const std::vector<Item>& items, const std::vector<Slot>& slots) {
+  if (!goes_by_slot(items, slots)) return 0;
   int count = 0;
-  for (size_t i = 0; i < items.size() && goes_by_slot(items, slots); ++i) {
+  for (size_t i = 0; i < items.size(); ++i) {
     const bool is_none = items[i].choices.size() == 1 && allows(items[i], {Term::Kind::Absent});
     count += is_none && slots[i].count > 0 ? 1 : 0;
   }
@@ -342,10 +348,6 @@ int64_t count_instances(const GeneralRule& rule, const Site& site) {
 void sort_unique(std::vector<Rule>& rules) {
   std::ranges::sort(rules, listed_before);
   rules.erase(std::ranges::unique(rules).begin(), rules.end());
-}
-
-bool is_implied_by_replicas(const Placement& placement) {
-  return placement.is_partial() && keeps_replicas(placement.reduction, DType::Float32);
 }
 
 }  // namespace shardcheck::rules

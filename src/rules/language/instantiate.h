@@ -66,7 +66,4 @@ int64_t count_instances(const GeneralRule& rule, const Site& site);
 /// Sorts rules into listing order and drops repeats.
 void sort_unique(std::vector<Rule>& rules);
 
-/// Whether a tensor that is R is this Partial as well.
-bool is_implied_by_replicas(const Placement& placement);
-
 }  // namespace shardcheck::rules
