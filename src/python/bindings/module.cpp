@@ -8,6 +8,7 @@ namespace shardcheck {
 void bind_values(nanobind::module_& module);
 void bind_placements(nanobind::module_& module);
 void bind_schemas(nanobind::module_& module);
+void bind_traces(nanobind::module_& module);
 void bind_operators(nanobind::module_& module);
 void bind_calls(nanobind::module_& module);
 void bind_reports(nanobind::module_& module);
@@ -27,6 +28,7 @@ NB_MODULE(_core, module) {
   bind_values(module);
   bind_placements(module);
   bind_schemas(module);
+  bind_traces(module);
   bind_operators(module);
   bind_calls(module);
   bind_reports(module);

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "op/call.h"
+
+namespace shardcheck {
+
+/// The operator calls of one run, in order.
+///
+/// Tensors are numbered: the run's inputs first, then the results of each step in turn. A step that
+/// writes to a tensor gives it a new number.
+struct Trace {
+  /// The number of a tensor that the run neither was given nor made, such as a module's weight.
+  static constexpr int kClosedOver = -1;
+
+  struct Step {
+    /// "aten.clamp.default", "lax.gt".
+    std::string op;
+    /// A tensor of a few elements that depends on no input has its `values`.
+    Call call;
+    /// The number of each of `call.tensors()`.
+    std::vector<int> operands;
+    std::vector<TensorSpec> results;
+
+    /// The qualified name of the innermost module, and the user's line, where they are known.
+    std::string module;
+    std::string file;
+    int line = 0;
+  };
+
+  /// None if the kernel is opaque, as a NumPy function is.
+  std::vector<Step> steps;
+  /// The numbers in the source code that ran. They show what Python itself compares.
+  std::vector<double> literals;
+};
+
+/// What a shadow and the judge tell each other. A shadow is a run in float64 that follows the real
+/// run's path; see `Operator::shadow`.
+///
+/// A *decision* is a step whose result jumps as its float operands change: a comparison, an argmax,
+/// a `floor`, a cast to an integer.
+struct ShadowLog {
+  /// Set by the judge. Unless it is 0, it seeds a change of a few float64 rounding errors to each
+  /// operand of a decision that has been rounded.
+  uint64_t nudge = 0;
+
+  /// Whether such a change would have turned a decision.
+  bool close_call = false;
+  /// Whether the real run decided otherwise than the shadow, or underflowed where it did not.
+  bool strayed = false;
+  /// The coarsest dtype whose rounding got into the shadow, as through `item()` or a kernel that
+  /// has no float64 form.
+  DType precision = DType::Float64;
+};
+
+}  // namespace shardcheck
