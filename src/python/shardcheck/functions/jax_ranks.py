@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from shardcheck.functions.ranks import Arrays, Axes, Body, RankError, UnevenShards
+from shardcheck.functions.ranks import Arrays, Axes, Body, RankError, Unsupported
 
 
 class JaxRanks:
@@ -18,7 +18,7 @@ class JaxRanks:
     ) -> Sequence[Arrays]:
         shares = list(zip(*inputs, strict=True))
         if any(len({share.shape for share in locals_}) > 1 for locals_ in shares):
-            raise UnevenShards("JAX's collectives need shards of equal shape")
+            raise Unsupported("JAX's collectives need shards of equal shape")
         mapped = bodies[0]
         for name in reversed(self.axes.names or [None] * self.axes.count):
             mapped = jax.vmap(mapped, axis_name=name)

@@ -19,7 +19,7 @@ from shardcheck._core import (
     explore,
 )
 from shardcheck.functions.arrays import Library, arrays_in, to_tensor
-from shardcheck.functions.ranks import RankError, Ranks, UnevenShards
+from shardcheck.functions.ranks import RankError, Ranks, Unsupported
 from shardcheck.functions.template import Template
 from shardcheck.values import Call
 
@@ -101,7 +101,7 @@ class CollectiveOperator(FunctionOperator):
             calls = [given.localize(rank) or given.call for rank in range(len(inputs))]
             try:
                 run.outputs = self._run_on(given.mesh, calls, inputs)
-            except UnevenShards as error:
+            except Unsupported as error:
                 run.decline(str(error))
             except RankError as error:
                 run.fail(str(error))

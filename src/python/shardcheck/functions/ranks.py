@@ -24,8 +24,8 @@ class RankError(Exception):
         self.cause = cause
 
 
-class UnevenShards(Exception):
-    """The library cannot run ranks whose shapes differ."""
+class Unsupported(Exception):
+    """The simulated ranks cannot run this. It is a limit of ours, so it never refutes a rule."""
 
 
 class Ranks(Protocol):
