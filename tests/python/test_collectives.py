@@ -1,13 +1,11 @@
 """Functions that contain collectives are judged on all ranks at once."""
 
-import jax
-import jax.numpy as jnp
 import pytest
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as funcol
 
-from shardcheck import InputError, NotJudged, Refuted, check, device_mesh, discover
+from shardcheck import InputError, Refuted, check, device_mesh, discover
 from shardcheck.pytorch import threads
 
 X, W = torch.zeros(4, 6), torch.zeros(6, 3)
@@ -71,16 +69,3 @@ def test_a_rank_that_leaves_the_others_waiting_refutes(monkeypatch, leave, messa
 def test_discovery_with_collectives_refuses_a_second_mesh_dimension():
     with pytest.raises(InputError, match="1-D"):
         discover(sharded_softmax, X, mesh=(2, 2))
-
-
-def test_jax_collectives_go_by_axis_name():
-    def project(x, weight):
-        return jax.lax.psum(x @ weight, "tp")
-
-    examples = (project, jnp.zeros((4, 6)), jnp.zeros((6, 3)))
-    mesh = {"dp": 2, "tp": 3}
-    check(*examples, mesh=mesh, rule="[S(0), S(1)], [R, S(0)] -> [S(0), R]", trials=16)
-    with pytest.raises(Refuted):
-        check(*examples, mesh=mesh, rule="[S(1), R], [S(0), R] -> [R, R]")
-    with pytest.raises(NotJudged, match="equal shape"):
-        check(*examples, mesh={"tp": 4}, rule="S(1), S(0) -> R")

@@ -94,7 +94,7 @@ def _ranks(function: Function, axes: Axes) -> Ranks:
 
         return ThreadRanks(axes)
     if function.library == "jax":
-        from shardcheck.functions.jax_ranks import JaxRanks
+        from shardcheck.jax.ranks import JaxRanks
 
         return JaxRanks(axes)
     raise InputError("collectives need PyTorch or JAX arrays")

@@ -19,7 +19,7 @@ from shardcheck._core import (
     explore,
 )
 from shardcheck.functions.arrays import Library, arrays_in, to_tensor
-from shardcheck.functions.ranks import RankError, Ranks, Unsupported
+from shardcheck.functions.ranks import Body, Layouts, RankError, Ranks, Unsupported
 from shardcheck.functions.template import Template
 from shardcheck.values import Call
 
@@ -84,6 +84,7 @@ class CollectiveOperator(FunctionOperator):
     def __init__(self, function: Function, ranks: Ranks) -> None:
         super().__init__(function)
         self._ranks = ranks
+        self._bodies: dict[str, Body] = {}
 
     def run(self, call: Call, inputs: Sequence[Tensor]) -> list[Tensor]:
         try:
@@ -100,7 +101,7 @@ class CollectiveOperator(FunctionOperator):
             inputs = run.inputs
             calls = [given.localize(rank) or given.call for rank in range(len(inputs))]
             try:
-                run.outputs = self._run_on(given.mesh, calls, inputs)
+                run.outputs = self._run_on(given.mesh, calls, inputs, given.rule.inputs)
             except Unsupported as error:
                 run.decline(str(error))
             except RankError as error:
@@ -110,9 +111,18 @@ class CollectiveOperator(FunctionOperator):
         return run_mesh
 
     def _run_on(
-        self, mesh: tuple[int, ...], calls: Sequence[Call], inputs: Sequence[Sequence[Tensor]]
+        self,
+        mesh: tuple[int, ...],
+        calls: Sequence[Call],
+        inputs: Sequence[Sequence[Tensor]],
+        layouts: Layouts | None = None,
     ) -> list[list[Tensor]]:
-        bodies = [functools.partial(self.function.apply, call) for call in calls]
+        bodies = [
+            self._bodies.setdefault(repr(call), functools.partial(self.function.apply, call))
+            for call in calls
+        ]
         with self.function.precision_for(inputs[0]):
-            outputs = self._ranks.run(mesh, bodies, list(map(self.function.arrays, inputs)))
+            outputs = self._ranks.run(
+                mesh, bodies, list(map(self.function.arrays, inputs)), layouts
+            )
             return [list(map(to_tensor, arrays)) for arrays in outputs]

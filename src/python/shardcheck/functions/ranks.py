@@ -4,8 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
+from shardcheck._core import Placement
+
 Arrays: TypeAlias = Sequence[Any]
 Body: TypeAlias = Callable[[Arrays], Arrays]
+# The placement of each input along each dimension of the mesh.
+Layouts: TypeAlias = Sequence[Sequence[Placement]]
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,16 @@ class Ranks(Protocol):
     axes: Axes
 
     def run(
-        self, mesh: tuple[int, ...], bodies: Sequence[Body], inputs: Sequence[Arrays]
+        self,
+        mesh: tuple[int, ...],
+        bodies: Sequence[Body],
+        inputs: Sequence[Arrays],
+        layouts: Layouts | None = None,
     ) -> Sequence[Arrays]:
-        """What `bodies[rank](inputs[rank])` returns for each rank, in row-major order."""
+        """What `bodies[rank](inputs[rank])` returns for each rank, in row-major order.
+
+        The full call, on one rank, has no `layouts`. JAX compiles a body when it first meets it,
+        so pass the same object for the same call.
+        """
 
     def close(self) -> None: ...

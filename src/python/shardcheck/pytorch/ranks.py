@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from shardcheck.functions.ranks import Arrays, Axes, Body
+from shardcheck.functions.ranks import Arrays, Axes, Body, Layouts
 from shardcheck.pytorch.threads import World
 
 
@@ -13,7 +13,11 @@ class ThreadRanks:
         self._worlds: dict[tuple[int, ...], World] = {}
 
     def run(
-        self, mesh: tuple[int, ...], bodies: Sequence[Body], inputs: Sequence[Arrays]
+        self,
+        mesh: tuple[int, ...],
+        bodies: Sequence[Body],
+        inputs: Sequence[Arrays],
+        layouts: Layouts | None = None,
     ) -> Sequence[Arrays]:
         if mesh not in self._worlds:
             self._worlds[mesh] = World(mesh, self.axes.names)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from shardcheck.functions.ranks import Arrays, Axes, Body, RankError, Unsupported
+from shardcheck.functions.ranks import Arrays, Axes, Body, Layouts, RankError, Unsupported
 
 
 class JaxRanks:
@@ -14,7 +14,11 @@ class JaxRanks:
         self.axes = axes
 
     def run(
-        self, mesh: tuple[int, ...], bodies: Sequence[Body], inputs: Sequence[Arrays]
+        self,
+        mesh: tuple[int, ...],
+        bodies: Sequence[Body],
+        inputs: Sequence[Arrays],
+        layouts: Layouts | None = None,
     ) -> Sequence[Arrays]:
         shares = list(zip(*inputs, strict=True))
         if any(len({share.shape for share in locals_}) > 1 for locals_ in shares):

@@ -1,0 +1,1 @@
+"""JAX functions: their ranks, traces and shadows."""
