@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <iterator>
 #include <tuple>
 
 #include "audit/simplify.h"
@@ -96,19 +96,24 @@ Facts Unexplained::condition_of(const Outcome& failed, Facts given, const Facts&
   return given;
 }
 
-void Unexplained::account_for(const Outcome& failed, const Facts& condition) {
-  std::erase_if(outcomes_, [&](const Outcome& other) {
-    return other.failure && raises(other) == raises(failed) &&
-           has_facts(other.forms, failed.forms) && has_facts(other.facts, condition);
+std::vector<Suspect> Unexplained::account_for(const Outcome& failed, const Facts& condition) {
+  const auto accounted = std::ranges::stable_partition(outcomes_, [&](const Outcome& other) {
+    return !other.failure || raises(other) != raises(failed) ||
+           !has_facts(other.forms, failed.forms) || !has_facts(other.facts, condition);
   });
+  std::vector<Suspect> failures;
+  for (Outcome& outcome : accounted) failures.push_back(std::move(*outcome.failure));
+  std::ranges::reverse(failures);
+  outcomes_.erase(accounted.begin(), accounted.end());
+  return failures;
 }
 
-std::vector<JudgedRule> find_causes(const Operator& op, Subject& subject,
-                                    std::vector<Outcome> outcomes, const Request& request) {
-  std::vector<JudgedRule> findings;
-  // Each by its forms, whether it raises, and what it needs or its whole condition.
-  std::set<std::tuple<std::vector<std::string>, bool, Facts>> known;
-  std::set<std::string> examples;
+std::vector<Cause> find_causes(const Operator& op, Subject& subject, std::vector<Outcome> outcomes,
+                               const Request& request) {
+  std::vector<Cause> causes;
+  // Their positions by forms, whether they raise, and what they need or their whole condition.
+  std::map<std::tuple<std::vector<std::string>, bool, Facts>, size_t> known;
+  std::map<std::string, size_t> examples;
   int dispatch_turns = kLeastDispatchTurns + (request.settings.calls / kCallsForADispatchTurn);
   Unexplained unexplained(std::move(outcomes));
   while (const auto failed = unexplained.next()) {
@@ -121,18 +126,20 @@ std::vector<JudgedRule> find_causes(const Operator& op, Subject& subject,
     const Facts condition = unexplained.condition_of(*failed, plain->needs,
                                                      common_facts(failed->facts, plain->untested));
     const auto forms = suspect.context.after ? failed->forms : forms_of(example.call, example.rule);
-    if (!known.contains({forms, raises(*failed), condition})) {
+    const std::tuple key(forms, raises(*failed), condition);
+    if (!known.contains(key)) {
       auto finding = establish(op, subject, plain->suspect, {true, condition, request.confirm});
       if (!finding) continue;
-      if (examples.insert(finding->kind + to_string(finding->judgement.counterexample->call))
-              .second) {
-        findings.push_back(std::move(*finding));
-      }
-      known.insert({{forms, raises(*failed), condition}, {forms, raises(*failed), plain->needs}});
+      const auto [shown, is_new] = examples.try_emplace(
+          finding->kind + to_string(finding->judgement.counterexample->call), causes.size());
+      if (is_new) causes.push_back({std::move(*finding)});
+      known.insert({{key, shown->second}, {{forms, raises(*failed), plain->needs}, shown->second}});
     }
-    unexplained.account_for(*failed, condition);
+    std::vector<Suspect>& failures = causes[known.at(key)].failures;
+    failures.push_back(suspect);
+    std::ranges::move(unexplained.account_for(*failed, condition), std::back_inserter(failures));
   }
-  return findings;
+  return causes;
 }
 
 }  // namespace shardcheck::audit

@@ -34,7 +34,8 @@ class Unexplained {
   /// `given`, and those of `candidates` that clearly tell failures like this one from passes.
   Facts condition_of(const Outcome& failed, Facts given, const Facts& candidates) const;
 
-  void account_for(const Outcome& failed, const Facts& condition);
+  /// Removes and returns the other failures of this form that meet the condition.
+  std::vector<Suspect> account_for(const Outcome& failed, const Facts& condition);
 
  private:
   /// The passes, and then the failures with the next one last.
@@ -42,8 +43,13 @@ class Unexplained {
   std::map<std::pair<std::vector<std::string>, bool>, int> turns_;
 };
 
-/// One refuted rule for each cause of the failures among `outcomes`.
-std::vector<JudgedRule> find_causes(const Operator& op, Subject& subject,
-                                    std::vector<Outcome> outcomes, const Request& request);
+/// A refuted rule, and the failures that it accounts for, plainest first.
+struct Cause {
+  JudgedRule finding;
+  std::vector<Suspect> failures;
+};
+
+std::vector<Cause> find_causes(const Operator& op, Subject& subject, std::vector<Outcome> outcomes,
+                               const Request& request);
 
 }  // namespace shardcheck::audit

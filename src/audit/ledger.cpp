@@ -21,8 +21,9 @@ std::optional<Rule> Ledger::judge_claim(const Plan& plan) {
     return std::nullopt;
   }
   rewrites_arguments_ |= answer.rewrites_arguments;
-  const int trials = request_.settings.trials - claims_[to_string(answer.rule)].trials;
-  tally(judge_rule({&specimen, answer.rule}, std::max(trials, kScreeningTrials)));
+  const int trials = request_.settings.trials - claims_.trials_of(answer.rule);
+  claims_.tally(specimen.call, specimen.mesh,
+                judge_rule({&specimen, answer.rule}, std::max(trials, kScreeningTrials)));
   return answer.rule;
 }
 
@@ -30,9 +31,19 @@ bool Ledger::screen(const Plan& plan) {
   return judge_rule(plan, kScreeningTrials).counterexample.has_value();
 }
 
+void Ledger::retry(const Plan& plan) {
+  const Specimen& specimen = *plan.specimen;
+  const Judgement judgement = try_rule(plan, kScreeningTrials);
+  if (!judgement.counterexample || subject_.ask(plan.placed()).rule != plan.rule) return;
+  claims_.tally(specimen.call, specimen.mesh, judgement);
+  record(plan, forms_of(specimen.call, plan.rule), judgement, Suspect::Lane::Rule);
+}
+
 bool Ledger::dispatch(const Plan& plan, int trials) {
   const Judgement judgement = probe(op_, subject_, plan.placed(), plan.context, reseeded(), trials);
-  if (trials >= kScreeningTrials) tally(judgement);
+  if (trials >= kScreeningTrials || (judgement.counterexample && !plan.context.after)) {
+    claims_.tally(plan.specimen->call, plan.specimen->mesh, judgement);
+  }
   if (judgement.counterexample && is_moved_into_wrong_rule(plan)) return false;
   // The dispatcher treats the kinds of Partial alike.
   auto forms = plan.context.after
@@ -44,31 +55,22 @@ bool Ledger::dispatch(const Plan& plan, int trials) {
 
 void Ledger::report(Result& result) && {
   result.tried = std::ssize(outcomes_);
-  result.rules = find_causes(op_, subject_, std::move(outcomes_), request_);
-  for (const JudgedRule& finding : result.rules) claims_.erase(finding.text());
-  for (auto& [text, claim] : claims_) {
-    if (claim.verdict == Verdict::Refuted || claim.trials < request_.settings.trials) continue;
-    claim.verdict = Verdict::Holds;
-    result.rules.push_back({.judgement = std::move(claim)});
-  }
+  result.rules = claims_.settle(
+      op_, subject_, find_causes(op_, subject_, std::move(outcomes_), request_), request_.settings);
   std::ranges::stable_sort(result.rules, listed_before,
                            [](const JudgedRule& rule) { return rule.judgement.rule; });
   if (result.tried == 0) result.error = obstacle_.empty() ? "no rule could be judged" : obstacle_;
 }
 
-void Ledger::tally(const Judgement& judgement) {
-  Judgement& claim = claims_[to_string(judgement.rule)];
-  claim.rule = judgement.rule;
-  claim.trials += judgement.trials;
-  if (judgement.counterexample) claim.verdict = Verdict::Refuted;
+Judgement Ledger::try_rule(const Plan& plan, int trials) {
+  const RuleLane lane(op_, subject_, rewrites_arguments_);
+  const Specimen& specimen = *plan.specimen;
+  return judge(lane, specimen.call, specimen.mesh, {&plan.rule, 1}, reseeded(), trials).front();
 }
 
 Judgement Ledger::judge_rule(const Plan& plan, int trials) {
-  const RuleLane lane(op_, subject_, rewrites_arguments_);
-  const Specimen& specimen = *plan.specimen;
-  Judgement judgement =
-      judge(lane, specimen.call, specimen.mesh, {&plan.rule, 1}, reseeded(), trials).front();
-  record(plan, forms_of(specimen.call, plan.rule), judgement, Suspect::Lane::Rule);
+  Judgement judgement = try_rule(plan, trials);
+  record(plan, forms_of(plan.specimen->call, plan.rule), judgement, Suspect::Lane::Rule);
   return judgement;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "audit/causes.h"
+#include "audit/claims.h"
 #include "audit/plans.h"
 #include "base/random.h"
 
@@ -21,17 +21,24 @@ class Ledger {
   std::optional<Rule> judge_claim(const Plan& plan);
   /// Gives the plan's rule a few trials without asking. Returns whether it failed.
   bool screen(const Plan& plan);
+  /// Tries a claim on another call. A failure counts if the subject claims it there too.
+  void retry(const Plan& plan);
   /// Runs the subject itself. Returns whether it failed.
   bool dispatch(const Plan& plan, int trials);
 
   /// Whether any answer so far has rewritten arguments, so that screening has to ask after all.
   bool rewrites_arguments() const { return rewrites_arguments_; }
 
+  /// The claims that would be listed as holding if the search ended now.
+  std::vector<Claim> unrefuted_claims() const {
+    return claims_.unrefuted(request_.settings.trials);
+  }
+
   /// Looks into the failures, and lists the causes with the claims that held.
   void report(Result& result) &&;
 
  private:
-  void tally(const Judgement& judgement);
+  Judgement try_rule(const Plan& plan, int trials);
   Judgement judge_rule(const Plan& plan, int trials);
   bool is_moved_into_wrong_rule(const Plan& plan);
   void record(const Plan& plan, std::vector<std::string> forms, const Judgement& judgement,
@@ -43,8 +50,7 @@ class Ledger {
   const Request& request_;
   Random seeds_;
 
-  /// The subject's answers by their text, with the trials that each has had on all calls.
-  std::map<std::string, Judgement> claims_;
+  Claims claims_;
   bool rewrites_arguments_ = false;
   std::vector<Outcome> outcomes_;
   /// Why some call could not be judged, in case none can.

@@ -22,7 +22,13 @@ constexpr double kHandlerBudget = 8;
 constexpr double kLeastHandlerBudget = 4000;
 
 constexpr size_t kLeastQueries = 6;
+/// However small the budget, a dispatcher that is wrong whatever the placements must be seen.
+constexpr size_t kLeastProbes = 4;
 constexpr int kProbesOfASpecimen = 8;
+/// The other calls that a claim must survive, beside the variants of its own.
+constexpr size_t kRetriesOfAClaim = 4;
+/// An argument that takes no more values than this is a flag or an enumeration.
+constexpr size_t kMostModes = 4;
 
 std::vector<Rule> with_replicated(const Specimen& specimen) {
   std::vector<Rule> rows = specimen.rows;
@@ -34,6 +40,23 @@ std::vector<Rule> plain_rules(const Specimen& specimen) {
   std::vector<Rule> rules;
   for (Inputs& inputs : plain_inputs(specimen.call)) rules.push_back({std::move(inputs)});
   return rules;
+}
+
+/// For each argument, its values if it selects a mode, as `reduction` and `keepdim` do.
+std::vector<std::vector<Value>> modes_of(const Schema& schema,
+                                         const std::vector<Specimen>& specimens) {
+  std::vector<std::vector<Value>> modes(schema.parameters.size());
+  for (size_t arg = 0; arg < modes.size(); ++arg) {
+    for (const Specimen& specimen : specimens) {
+      const Value& value = specimen.call.args[arg].value;
+      if (value.is<bool>() || value.is<int64_t>() || value.is<std::string>()) {
+        add_new(modes[arg], value);
+      }
+      if (modes[arg].size() > kMostModes) break;
+    }
+    if (modes[arg].size() > kMostModes) modes[arg].clear();
+  }
+  return modes;
 }
 
 /// Plans the search of one operator. Its stages go from what the subject says to what it does.
@@ -57,6 +80,7 @@ class Search {
     }
     probe_dispatcher();
     probe_caches();
+    if (source_ != Source::Handler) retry_claims();
   }
 
  private:
@@ -141,7 +165,8 @@ class Search {
     }
     const double allowed =
         handled ? std::max(kLeastHandlerBudget, budget(kHandlerBudget)) : budget(kDispatchBudget);
-    for (const Plan& plan : agenda.choose(allowed, 0)) ledger_.dispatch(plan, trials);
+    const size_t least = source_ == Source::Decomposition ? 1 : kLeastProbes;
+    for (const Plan& plan : agenda.choose(allowed, least)) ledger_.dispatch(plan, trials);
   }
 
   /// Makes a call after another that differs in one argument, where the subject's keys are equal.
@@ -168,6 +193,43 @@ class Search {
         stale.insert(plan.varied_argument());
       }
     }
+  }
+
+  /// A claim has had most of its trials on one call, perhaps a sum where it is wrong for a mean.
+  /// Before it holds, it meets that call in each other mode and on each other mesh, and other
+  /// calls.
+  void retry_claims() {
+    const auto modes = modes_of(schema_, specimens_);
+    std::vector<Mesh> meshes;
+    for (const Specimen& specimen : specimens_) add_new(meshes, specimen.mesh);
+    for (const Claim& claim : ledger_.unrefuted_claims()) {
+      const Rule& rule = claim.judgement.rule;
+      const auto retry_on = [&](const Call& call, const Mesh& mesh) {
+        const Specimen variant{call, mesh, facts_of(schema_, call), describe(schema_, call)};
+        ledger_.retry({&variant, rule});
+      };
+      const Placed& own = claim.example;
+      for (size_t arg = 0; arg < modes.size(); ++arg) {
+        for (const Value& mode : modes[arg]) {
+          Call call = own.call;
+          call.args[arg].value = mode;
+          if (call != own.call) retry_on(call, own.mesh);
+        }
+      }
+      for (const Mesh& mesh : meshes) {
+        if (mesh != own.mesh && mesh.axes() == own.mesh.axes()) retry_on(own.call, mesh);
+      }
+      for (const Plan& plan : calls_with_row(rule).choose(0, kRetriesOfAClaim)) ledger_.retry(plan);
+    }
+  }
+
+  Agenda calls_with_row(const Rule& rule) const {
+    Agenda agenda;
+    for (const Specimen& specimen : specimens_) {
+      if (specimen.mesh.axes() > 1 || std::ranges::count(specimen.rows, rule) == 0) continue;
+      agenda.add({&specimen, rule}, screening_price(specimen), "", {{specimen.options}});
+    }
+    return agenda;
   }
 
   /// Rules for the specimen's mesh, made of `rows`.

@@ -32,6 +32,8 @@ class PinnedAudit {
     judge_claims();
     for (const Inputs& inputs : opaque_) dispatch(inputs, request_.settings.trials, true);
     probe_unclaimed();
+    dispatch(all_replicated(call_, mesh_), kDispatchTrials, false);
+    if (dispatch_is_wrong_) dispatch_claims();
     if (result_.rules.empty()) explain_refusal(all_replicated(call_, mesh_));
   }
 
@@ -45,6 +47,7 @@ class PinnedAudit {
       const bool claimed = std::ranges::find(unclaimed, inputs) == unclaimed.end();
       dispatch(inputs, claimed ? kDispatchTrials : request_.settings.trials, !claimed);
     }
+    if (dispatch_is_wrong_) dispatch_claims();
     if (result_.rules.empty()) explain_refusal(given.front());
   }
 
@@ -133,6 +136,11 @@ class PinnedAudit {
     }
   }
 
+  /// The rule lane cannot vouch for a subject that has done something else than its rules say.
+  void dispatch_claims() {
+    for (const Rule& claim : claims_) dispatch(claim.inputs, kScreeningTrials, false);
+  }
+
   /// Reports a failure, and a pass if it is to be `listed`.
   void dispatch(const Inputs& inputs, int trials, bool listed) {
     const auto is_refuted = [&](const JudgedRule& rule) {
@@ -143,7 +151,8 @@ class PinnedAudit {
         probe(op_, subject_, {call_, mesh_, inputs}, context(), request_.settings, trials);
     if (judgement.trials > 0) ++result_.tried;
     if (judgement.counterexample) {
-      report(suspect_in(std::move(judgement), Suspect::Lane::Dispatch, context()));
+      dispatch_is_wrong_ |=
+          report(suspect_in(std::move(judgement), Suspect::Lane::Dispatch, context()));
     } else if (listed && judgement.trials > 0) {
       result_.rules.push_back(reported(std::move(judgement), op_.schema()));
     }
@@ -180,6 +189,7 @@ class PinnedAudit {
 
   std::vector<Rule> claims_;
   bool rewrites_arguments_ = false;
+  bool dispatch_is_wrong_ = false;
   /// Accepted inputs that only dispatch can judge.
   std::vector<Inputs> opaque_;
 };

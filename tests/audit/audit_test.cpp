@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "audit/causes.h"
+#include "audit/claims.h"
 #include "audit/variety.h"
 #include "kernels/builtin.h"
 #include "op/binding.h"
@@ -44,7 +45,8 @@ class Toy final : public Subject {
   }
 
   std::unique_ptr<MeshKernel> dispatch(const Placed& placed, const Context&, Ranks) override {
-    return std::make_unique<Run>(op->bind(placed.call), ask(placed), gathers);
+    const Operator& run = mistaken_for ? *mistaken_for : *op;
+    return std::make_unique<Run>(run.bind(placed.call), ask(placed), gathers);
   }
 
   Result audit_call(DType dtype, const std::vector<Inputs>& given = {}) {
@@ -59,6 +61,8 @@ class Toy final : public Subject {
   std::vector<Rule> listed;
   /// Whether dispatch ignores the rules, and computes the full result everywhere.
   bool gathers = false;
+  /// The operator that dispatch runs in this one's place.
+  std::shared_ptr<const Operator> mistaken_for;
 
  private:
   struct Run final : MeshKernel {
@@ -141,6 +145,30 @@ TEST_CASE("the search finds the dtype for which a rule fails") {
   audit_open(*toy.op, toy, {{.calls = 200, .meshes = {Mesh{2}}}}, result);
   CHECK(std::ranges::any_of(result.rules, [](const JudgedRule& rule) {
     return rule.notes.contains(kWhenNote) && rule.notes.at(kWhenNote) == "self is uint8";
+  }));
+}
+
+TEST_CASE("a rule that fails on some calls is not listed because it met only the others") {
+  const Texts rows = {"S(0) -> P(avg)", "S(1) -> P(avg)", "S(2) -> P(avg)", "S(3) -> P(avg)"};
+  Toy toy("aten.mean.default", rows);
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Result result;
+    audit_open(*toy.op, toy, {{.seed = seed, .calls = 24, .meshes = {Mesh{2}}}}, result);
+    CAPTURE(seed);
+    CHECK(with_verdict(result, Verdict::Holds) == Texts{"R -> R"});
+  }
+}
+
+TEST_CASE("no rule holds where dispatch is wrong whatever the placements") {
+  Toy toy("aten.relu.default", {"S(0) -> S(0)", "S(2) -> S(2)", "P(max) -> P(max)"});
+  toy.mistaken_for = kernels::builtin_registry().get("aten.abs.default");
+  CHECK(with_verdict(toy.audit_call(DType::Float32), Verdict::Holds).empty());
+  Result result;
+  audit_open(*toy.op, toy, {{.calls = 64, .meshes = {Mesh{2}}}}, result);
+  CHECK(with_verdict(result, Verdict::Holds).empty());
+  CHECK(std::ranges::any_of(result.rules, [](const JudgedRule& rule) {
+    return rule.notes.contains(kCoversNote) &&
+           rule.notes.at(kCoversNote).find("S(2) -> S(2)") != std::string::npos;
   }));
 }
 

@@ -1,4 +1,4 @@
-"""A custom operator with one right and one wrong sharding rule."""
+"""Custom operators with right and wrong sharding rules."""
 
 import torch
 from torch import Tensor
@@ -20,3 +20,20 @@ def _(x):
 def _(x):
     rules = [([Shard(dim)], [Shard(dim)]) for dim in range(x.ndim)]
     return [*rules, ([Partial()], [Partial()]), ([Replicate()], [Replicate()])]
+
+
+@torch.library.custom_op("audited::scan", mutates_args=())
+def scan(x: Tensor) -> Tensor:
+    if x.ndim != 3:
+        raise ValueError("three dimensions only")
+    return x.cumsum(0).cumsum(2).to(x.dtype)
+
+
+@scan.register_fake
+def _(x):
+    return torch.empty_like(x)
+
+
+@register_sharding(torch.ops.audited.scan.default)
+def _(x):
+    return [([placement], [placement]) for placement in (Replicate(), *map(Shard, range(3)))]

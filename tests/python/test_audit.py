@@ -52,6 +52,12 @@ def test_only_the_wrong_rule_of_a_custom_operator_is_reported(tmp_path):
     assert "import shardcheck" not in finding["script"]
 
 
+def test_a_right_rule_holds_beside_wrong_ones_of_its_form():
+    flags = ["--samples", "200", "--mesh", "2", "--import", CUSTOM]
+    report = shardcheck.run("audit", "audited.scan", *flags)
+    assert report.rules == ["R -> R", "S(1) -> S(1)"]
+
+
 def test_sound_rules_hold():
     cases = json.loads((CASES / "dtensor-sound.json").read_text())
     report = shardcheck.run("audit", "--calls", CASES / "dtensor-sound.json")
@@ -121,6 +127,26 @@ def test_missing_rules_stand_apart_from_faults(tmp_path):
         tmp_path, [{"op": "aten.tril.default", "args": {"self": tensor(4, 3, 3)}}], "--missing"
     )
     assert "S(0) -> S(0)" in [rule["rule"] for rule in report.require().results[0]["missing"]]
+
+
+@pinned_version
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rule_that_is_false_for_a_mean_never_holds(seed):
+    flags = ["--samples", "200", "--seed", str(seed)]
+    report = shardcheck.run("audit", "aten.mse_loss_backward.default", *flags)
+    assert "R, R, R -> R" in report
+    # The mean divides by the number of elements that a rank has of `self`, the second input.
+    assert not [rule for rule in report.rules if re.match(r"(R|S\(.\)), S", rule)]
+
+
+@pinned_version
+def test_no_rule_holds_of_an_operator_that_dtensor_does_not_run(tmp_path):
+    op = "aten.__lshift__.Scalar"
+    args = {"self": {"shape": [4, 4], "dtype": "int64"}, "other": 1}
+    pinned = audit_calls(tmp_path, [{"op": op, "args": args}])
+    for report in (pinned, shardcheck.run("audit", op, "--samples", "200")):
+        assert with_verdict(report, "refuted")
+        assert not with_verdict(report, "holds")
 
 
 @pinned_version

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "audit/causes.h"
+
+namespace shardcheck::audit {
+
+/// The note of a finding: the other claims that it keeps from holding.
+inline constexpr const char* kCoversNote = "covers";
+
+/// One of the subject's answers, with the trials that it has had on all calls.
+struct Claim {
+  Judgement judgement;
+  /// The call on which it had the most of them.
+  Placed example;
+};
+
+/// Decides which answers for an open operator may be listed as holding. Trials alone cannot: a rule
+/// that is wrong for a mean passes them all if its only call was a sum.
+class Claims {
+ public:
+  void tally(const Call& call, const Mesh& mesh, const Judgement& judgement);
+  int trials_of(const Rule& rule) const;
+  /// Those that have had so many trials, and have failed none.
+  std::vector<Claim> unrefuted(int trials) const;
+
+  /// The findings, and then the claims that have had their trials and that no finding covers.
+  std::vector<JudgedRule> settle(const Operator& op, Subject& subject, std::vector<Cause> causes,
+                                 const Settings& settings) const;
+
+ private:
+  std::map<std::string, Claim> claims_;
+};
+
+}  // namespace shardcheck::audit
