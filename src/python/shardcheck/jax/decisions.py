@@ -1,0 +1,125 @@
+"""The primitives whose results jump as their float operands change. See op/trace.h."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import JaxprEqn
+
+from shardcheck.functions.ranks import Arrays
+from shardcheck.jax.dtypes import is_inexact, is_widened
+from shardcheck.jax.jaxprs import operand_avals, result_avals
+
+# The relative size of a few rounding errors in float64.
+_NOISE = 2.0**-46
+# A value that is exact, such as a product of two float32s, leaves these bits of a float64 clear.
+_LOW_BITS = np.uint64(0xFF)
+
+_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "eq_to", "lt_to", "le_to"}
+_STEPS = {"ceil", "floor", "reduce_precision", "rem", "round", "sign"}
+
+
+def is_decision(eqn: JaxprEqn) -> bool:
+    operands = list(filter(is_widened, operand_avals(eqn)))
+    if eqn.primitive.name in _STEPS:
+        # The sign of a complex number is its direction.
+        return any(jnp.issubdtype(aval.dtype, jnp.floating) for aval in operands)
+    return bool(operands) and not all(map(is_widened, result_avals(eqn)))
+
+
+def outcome(eqn: JaxprEqn, operands: Arrays, results: Arrays) -> Arrays:
+    """What a decision decided, in a form that two precisions can be compared on."""
+    if eqn.primitive.name == "rem":
+        return [jnp.round((operands[0] - results[0]) / operands[1])]
+    if eqn.primitive.name in _STEPS:
+        return results
+    return [r for r, var in zip(results, eqn.outvars, strict=True) if not is_widened(var.aval)]
+
+
+@jax.jit
+def differ(first: Arrays, second: Arrays) -> Any:
+    """Whether two outcomes are not the same."""
+    found = jnp.zeros((), bool)
+    for a, b in zip(first, second, strict=True):
+        if is_inexact(a):
+            a, b = a.astype(jnp.float64), b.astype(jnp.float64)
+        found |= jnp.any((a != b) & ((a == a) | (b == b)))
+    return found
+
+
+@jax.jit
+def slack(operand: Any, exact: Any) -> Any:
+    """How far rounding may have moved each element. `exact` holds sorted magnitudes."""
+    if operand.dtype != jnp.float64:
+        return jnp.zeros_like(operand)
+    size = jnp.abs(operand)
+    method = "compare_all" if size.size * exact.size < 2**20 else "scan_unrolled"
+    is_given = jnp.take(exact, jnp.searchsorted(exact, size, method=method), mode="clip") == size
+    is_full = lax.bitcast_convert_type(size, jnp.uint64) & _LOW_BITS != 0
+    return jnp.where(is_full & ~is_given & jnp.isfinite(size), size * _NOISE, 0.0)
+
+
+@jax.jit
+def nudged(operand: Any, room: Any, seed: Any, salt: Any) -> Any:
+    """`operand` with each element moved within its `room`, unless `seed` is 0."""
+    # SplitMix64 compiles far sooner than JAX's generators. The value is hashed too, so that the
+    # steps of a loop and the ranks get different changes, while replicas stay equal.
+    position = lax.iota(jnp.uint64, operand.size).reshape(operand.shape) + (salt << 32)
+    bits = _mix(_mix(seed + _mix(position)) ^ lax.bitcast_convert_type(operand, jnp.uint64))
+    factor = lax.bitcast_convert_type(bits, jnp.int64).astype(jnp.float64) * 2.0**-63
+    return jnp.where((seed != 0) & (room > 0), operand + factor * room, operand)
+
+
+def is_close_call(
+    eqn: JaxprEqn, operands: Arrays, rooms: Arrays, run: Callable[[Arrays], Sequence[Any]]
+) -> Any:
+    """Where moving the operands within their `rooms` could turn the decision that `run` makes."""
+    name, params = eqn.primitive.name, eqn.params
+    if name in _COMPARISONS:
+        return _near(operands[0], rooms[0], operands[1], rooms[1])
+    if name in ("argmax", "argmin"):
+        sign = 1 if name == "argmax" else -1
+        values, axes = sign * operands[0], params["axes"]
+        best = jnp.max(values, axes, keepdims=True)
+        room = jnp.max(jnp.where(values == best, rooms[0], 0), axes, keepdims=True)
+        return _near(values, rooms[0], best, room)
+    if name == "sort":
+        keys = zip(operands[: params["num_keys"]], rooms, strict=False)
+        found = [_neighbours(*key, params["dimension"]) for key in keys if is_widened(key[0])]
+        return jnp.array([jnp.any(near) for near in found], bool)
+    if name in ("top_k", "approx_top_k"):
+        axis = params.get("axis", params.get("reduction_dimension", -1))
+        sign = -1 if params.get("is_max_k", True) else 1
+        return _neighbours(sign * operands[0], rooms[0], axis)[..., : params["k"]]
+
+    def moved(direction: int) -> Arrays:
+        # The first operand grows as the others shrink, which moves a quotient most.
+        changed = [
+            x + jnp.sign(x) * room * (-direction if i else direction) if is_widened(x) else x
+            for i, (x, room) in enumerate(zip(operands, rooms, strict=True))
+        ]
+        if name == "rem":  # An exact multiple is a tie.
+            is_tie = lax.rem(*operands) == 0
+            changed = [jnp.where(is_tie, *pair) for pair in zip(operands, changed, strict=True)]
+        return outcome(eqn, changed, run(changed))
+
+    return differ(moved(1), moved(-1))
+
+
+def _near(a: Any, a_room: Any, b: Any, b_room: Any) -> Any:
+    return (a != b) & (jnp.abs(a - b) <= jnp.abs(a_room + b_room))
+
+
+def _neighbours(values: Any, room: Any, axis: int) -> Any:
+    """Whether each value is near the next larger one, in rising order along the last axis."""
+    values, room = lax.sort((jnp.moveaxis(values, axis, -1), jnp.moveaxis(room, axis, -1)))
+    return _near(values[..., :-1], room[..., :-1], values[..., 1:], room[..., 1:])
+
+
+def _mix(bits: Any) -> Any:
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> 31)

@@ -1,0 +1,79 @@
+"""Reading a jaxpr."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
+
+Aval: TypeAlias = Any
+T = TypeVar("T")
+
+_CALLS = {
+    "closed_call",
+    "composite",
+    "custom_jvp_call",
+    "custom_vjp_call",
+    "custom_vmap_call",
+    "eval_jaxpr",
+    "jit",
+    "remat2",
+}
+
+
+def callee(eqn: JaxprEqn, operands: Sequence[T]) -> tuple[Jaxpr, Sequence[T]] | None:
+    """If `eqn` does no more than run another jaxpr: that jaxpr, and its operands."""
+    params = eqn.params
+    if eqn.primitive.name in _CALLS:
+        return next(jaxprs_in_params(params)), operands
+    if eqn.primitive.name == "custom_linear_solve":
+        sizes = params["const_lengths"]
+        solve = operands[sizes.matvec + sizes.vecmat :][: sizes.solve]
+        return params["jaxprs"].solve, [*solve, *operands[sum(sizes) :]]
+    if platforms := params.get("branches_platforms"):
+        # The default branch, whose platforms are None, comes last.
+        index = next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
+        return params["branches"][index], operands[1:]
+    return None
+
+
+def scan_operands(eqn: JaxprEqn, operands: Sequence[T]) -> list[list[T]]:
+    """The constants, the carry and the arrays that are scanned."""
+    return [list(group) for group in eqn.params["ft_in"].update(operands).unpack()]
+
+
+def while_operands(eqn: JaxprEqn, operands: Sequence[T]) -> list[list[T]]:
+    """The constants of the condition, those of the body, and the carry."""
+    body = eqn.params["cond_nconsts"]
+    carry = body + eqn.params["body_nconsts"]
+    return [list(operands[:body]), list(operands[body:carry]), list(operands[carry:])]
+
+
+def operand_avals(eqn: JaxprEqn) -> list[Aval]:
+    return [atom.aval for atom in eqn.invars]
+
+
+def result_avals(eqn: JaxprEqn) -> list[Aval]:
+    return [var.aval for var in eqn.outvars]
+
+
+def nested(jaxpr: Jaxpr) -> Iterator[Jaxpr]:
+    """`jaxpr`, and all that it contains."""
+    yield jaxpr
+    for eqn in jaxpr.eqns:
+        for inner in jaxprs_in_params(eqn.params):
+            yield from nested(inner)
+
+
+def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
+    return (eqn for inner in nested(jaxpr) for eqn in inner.eqns)
+
+
+def bind(eqn: JaxprEqn, operands: Sequence[Any], **changes: Any) -> list[Any]:
+    """The results of `eqn` for these operands, with `changes` to its parameters."""
+    results = eqn.primitive.bind(*operands, **eqn.primitive.get_bind_params(eqn.params | changes))
+    return list(results) if eqn.primitive.multiple_results else [results]
+
+
+def varying_axes(aval: Aval) -> tuple[str, ...]:
+    """The mesh axes along which `shard_map` takes a value to differ among the ranks."""
+    return tuple(axis for axis in aval.sharding.mesh.axis_names if axis in aval.mat.varying)

@@ -1,0 +1,283 @@
+"""A JAX function's shadow: the jaxpr of its real dtypes, run in float64. See op/trace.h."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jax.interpreters.partial_eval import dce_jaxpr
+
+from shardcheck._core import DType, ShadowLog
+from shardcheck.functions.ranks import Arrays, Body
+from shardcheck.jax import decisions
+from shardcheck.jax.dtypes import float_info, is_inexact, is_widened, to_jax, widen
+from shardcheck.jax.interpreter import Flags, Interpreter, Values, vary
+from shardcheck.jax.jaxprs import (
+    Aval,
+    bind,
+    equations,
+    nested,
+    operand_avals,
+    result_avals,
+    varying_axes,
+)
+from shardcheck.jax.staging import NEEDS_VALUES, ROUND_EVERY_STEP, stage
+
+_64_BITS = (DType.int64, DType.float64, DType.complex128)
+_FLOATS = (DType.float16, DType.bfloat16, DType.float32)
+
+# These take a Python number with all its digits, so that `1 / 9` is a third of `1 / 3`. Others take
+# it as the real run does, so that `x == 0.1` finds the same elements.
+_ARITHMETIC = {"add", "div", "mul", "pow", "sub"}
+# These have no float64 form: they work on bits, or run code that we cannot see.
+_NARROW = {
+    "bitcast_convert_type",
+    "buffer_callback",
+    "custom_partitioning",
+    "ffi_call",
+    "io_callback",
+    "nextafter",
+    "pallas_call",
+    "pure_callback",
+}
+# These can make a tiny number from ordinary ones.
+_UNDERFLOWING = {
+    *("conv_general_dilated", "convert_element_type", "cumprod", "div", "dot_general", "erfc"),
+    *("exp", "exp2", "integer_pow", "logistic", "mul", "pow", "reduce_prod", "square"),
+}
+
+
+def shadowed(body: Body, dtypes: Sequence[DType], log: ShadowLog) -> Body:
+    """The shadow of `body` for real inputs of these dtypes, which reports to `log` on each run.
+
+    It takes the inputs widened, and needs `jax.enable_x64(True)`. It compiles once for each shape.
+    """
+    is_x64 = jax.enable_x64.get_global() or any(dtype in _64_BITS for dtype in dtypes)
+
+    def run(arrays: Arrays, seed: Any) -> tuple[Arrays, Flags]:
+        real = [array.astype(to_jax(dtype)) for array, dtype in zip(arrays, dtypes, strict=True)]
+        with jax.enable_x64(is_x64):
+            staged = stage(body, real)
+        shadow = _Shadow(seed, _exact_values(staged.jaxpr, arrays))
+        shadow.leak(staged.read)
+        inputs = [
+            _Twin(*pair) if is_widened(pair[1]) else pair[1]
+            for pair in zip(arrays, real, strict=True)
+        ]
+        return list(map(_wide, shadow.run(staged.jaxpr, inputs))), shadow.flags
+
+    compiled = jax.jit(run, compiler_options=ROUND_EVERY_STEP)
+
+    def report(flags: Flags) -> None:
+        log.close_call |= bool(flags["close_call"])
+        log.strayed |= bool(flags["strayed"])
+        for dtype in _FLOATS:
+            if flags[dtype.name]:
+                log.leak(dtype)
+
+    # In a caller's program, which is compiled once, only callbacks reach the log on each run.
+    @jax.jit
+    def fetch_seed() -> Any:
+        # A callback's own thread may have x64 off.
+        halves = jax.pure_callback(
+            lambda: np.array([log.nudge], np.uint64).view(np.uint32),
+            jax.ShapeDtypeStruct((2,), jnp.uint32),
+        )
+        return lax.bitcast_convert_type(halves, jnp.uint64)
+
+    @jax.jit
+    def send(flags: Flags) -> None:
+        is_raised = jnp.any(jnp.stack(list(flags.values())))
+        lax.cond(is_raised, lambda: jax.debug.callback(report, flags), lambda: None)
+
+    def shadow_body(arrays: Arrays) -> Arrays:
+        if any(isinstance(array, jax.core.Tracer) for array in arrays):
+            outputs, flags = run(arrays, fetch_seed())
+            send(flags)
+            return outputs
+        try:
+            outputs, flags = compiled(arrays, np.uint64(log.nudge))
+        except NEEDS_VALUES:
+            outputs, flags = run(arrays, np.uint64(log.nudge))
+        report(flags)
+        return outputs
+
+    return shadow_body
+
+
+class _Twin(NamedTuple):
+    """A float array in the shadow and in the real run, which takes the shadow's decisions."""
+
+    wide: Any
+    real: Any
+
+
+@dataclass(frozen=True)
+class _Number:
+    """A float literal, before it is rounded to the dtype of whatever uses it."""
+
+    value: Any
+
+
+def _wide(value: Any) -> Any:
+    return value.wide if isinstance(value, _Twin) else value
+
+
+def _real(value: Any) -> Any:
+    return value.real if isinstance(value, _Twin) else value
+
+
+def _exactly(real: Any) -> Any:
+    return _Twin(real.astype(widen(real.dtype)), real) if is_widened(real) else real
+
+
+class _Shadow(Interpreter):
+    def __init__(self, seed: Any, exact: Any) -> None:
+        """With no `exact` values it does not watch decisions."""
+        super().__init__(["close_call", "strayed", *(dtype.name for dtype in _FLOATS)])
+        self._seed, self._exact = seed, exact
+        self._nudges = 0
+
+    def leak(self, dtypes: Any) -> None:
+        for dtype in dtypes:
+            if jnp.issubdtype(dtype, jnp.inexact) and widen(dtype) != dtype:
+                self.flag(float_info(dtype).dtype.name, True)
+
+    def constant(self, value: Any, aval: Aval) -> Any:
+        if not is_widened(aval):
+            return value
+        if isinstance(value, jax.Array) or aval.shape:
+            return _exactly(jnp.asarray(value, aval.dtype))
+        return _Number(value if isinstance(value, float | complex) else value.item())
+
+    def settle(self, value: Any, aval: Aval, *, rounds: bool = True) -> Any:
+        if not isinstance(value, _Number):
+            return value
+        with np.errstate(over="ignore"):
+            real = np.asarray(value.value, aval.dtype)
+        # A number beyond the real dtype's range, as -1e9 is in float16, is never kept.
+        keeps = not rounds and np.isfinite(real) and real != 0
+        wide = np.asarray(value.value if keeps else real, widen(aval.dtype))
+        return _Twin(*(vary(part, varying_axes(aval)) for part in (wide, real)))
+
+    def apply(self, eqn: JaxprEqn, operands: Values) -> Values:
+        name = eqn.primitive.name
+        if name in ("debug_callback", "debug_print"):
+            return []
+        if _keeps_value(eqn, operands):
+            return operands
+        operands = [
+            self.settle(operand, var.aval, rounds=name not in _ARITHMETIC)
+            for operand, var in zip(operands, eqn.invars, strict=True)
+        ]
+        wide, real = list(map(_wide, operands)), list(map(_real, operands))
+        if not any(map(is_widened, operand_avals(eqn) + result_avals(eqn))):
+            return bind(eqn, real)
+        if eqn.effects and name in _NARROW:  # It must run only once.
+            results = self._run(eqn, wide)
+            pairs = zip(results, result_avals(eqn), strict=True)
+            return [_Twin(x, x.astype(aval.dtype)) if is_widened(aval) else x for x, aval in pairs]
+
+        real_results = bind(eqn, real)
+        if self._exact is not None and decisions.is_decision(eqn):
+            results = self._decide(eqn, wide, decisions.outcome(eqn, real, real_results))
+        else:
+            results = self._run(eqn, wide)
+        if name in _UNDERFLOWING and is_widened(real_results[0]):
+            is_tiny = jnp.abs(results[0]) < float(float_info(real_results[0].dtype).tiny)
+            self.flag("strayed", is_tiny & (results[0] != _exactly(real_results[0]).wide))
+        pairs = zip(results, real_results, strict=True)
+        return [_Twin(*pair) if is_widened(pair[1]) else pair[0] for pair in pairs]
+
+    def _run(self, eqn: JaxprEqn, operands: Arrays) -> Arrays:
+        """In float64 if the primitive can, and else in its real dtypes."""
+        if eqn.primitive.name not in _NARROW:
+            with contextlib.suppress(NotImplementedError, TypeError, ValueError):
+                results = _run_wide(eqn, operands)
+                if all(x.dtype == widen(x.dtype) for x in results if is_widened(x)):
+                    return results
+        avals = operand_avals(eqn)
+        # Bits that are cast to a float lose nothing, as those of random numbers are.
+        rounded = avals + result_avals(eqn) * (eqn.primitive.name != "bitcast_convert_type")
+        self.leak(aval.dtype for aval in rounded if is_widened(aval))
+        pairs = zip(operands, avals, strict=True)
+        results = bind(eqn, [x.astype(aval.dtype) if is_widened(aval) else x for x, aval in pairs])
+        return [_wide(_exactly(result)) for result in results]
+
+    def _decide(self, eqn: JaxprEqn, operands: Arrays, real_outcome: Arrays) -> Arrays:
+        rooms = [decisions.slack(jnp.asarray(operand), self._exact) for operand in operands]
+        run = partial(self._run, eqn)
+        self.flag("close_call", decisions.is_close_call(eqn, operands, rooms, run))
+        operands = list(map(self._nudged, operands, rooms))
+        results = run(operands)
+        outcome = decisions.outcome(eqn, operands, results)
+        self.flag("strayed", decisions.differ(outcome, real_outcome))
+        return results
+
+    def _nudged(self, operand: Any, room: Any) -> Any:
+        if room.dtype != jnp.float64:
+            return operand
+        self._nudges += 1
+        return decisions.nudged(operand, room, self._seed, self._nudges)
+
+
+def _keeps_value(eqn: JaxprEqn, operands: Values) -> bool:
+    match eqn.primitive.name:
+        case "convert_element_type" | "pvary" if isinstance(operands[0], _Number):
+            source, result = operand_avals(eqn)[0], result_avals(eqn)[0]
+            return is_widened(result) and widen(source.dtype) == widen(result.dtype)
+        case "reduce_precision":
+            # `jax.checkpoint` rounds what it saves to the dtype that it has.
+            own = float_info(operand_avals(eqn)[0].dtype)
+            asked = eqn.params["exponent_bits"], eqn.params["mantissa_bits"]
+            return bool(asked[0] >= own.nexp and asked[1] >= own.nmant)
+    return False
+
+
+def _run_wide(eqn: JaxprEqn, operands: Arrays) -> Arrays:
+    changes: dict[str, Any] = {}
+    for key, value in eqn.params.items():
+        if isinstance(value, np.dtype):
+            changes[key] = widen(value)
+        elif isinstance(value, Jaxpr):
+            changes[key] = _widen_combiner(value)
+    if "precision" in eqn.params:
+        # A product may name an algorithm of low precision, and may take float8 to a wider result.
+        changes["precision"] = None
+        operands = [
+            x.astype(jnp.float64) if is_inexact(x) and not is_widened(x) else x for x in operands
+        ]
+    return bind(eqn, operands, **changes)
+
+
+def _widen_combiner(jaxpr: Jaxpr) -> Jaxpr:
+    """The function of scalars by which a scatter or a reduction combines its elements."""
+
+    def combine(*wide: Any) -> Arrays:
+        pairs = zip(wide, jaxpr.in_avals, strict=True)
+        inputs = [_Twin(x, x.astype(aval.dtype)) if is_widened(aval) else x for x, aval in pairs]
+        return list(map(_wide, _Shadow(None, None).run(jaxpr, inputs)))
+
+    avals = [aval.update(dtype=widen(aval.dtype)) for aval in jaxpr.in_avals]
+    return dce_jaxpr(jax.make_jaxpr(combine)(*avals), True, instantiate=True)[0]
+
+
+def _exact_values(jaxpr: Jaxpr, inputs: Arrays) -> Any:
+    """The sorted magnitudes of all ranks' inputs and of the constants, if any decision asks."""
+    if not any(map(decisions.is_decision, equations(jaxpr))):
+        return None
+    constants = [value for inner in nested(jaxpr) for value in inner.consts]
+    constants += [v.val for eqn in equations(jaxpr) for v in eqn.invars if isinstance(v, Literal)]
+    # A narrower constant has no low bits, so it need not be listed.
+    numbers = [value for value in constants if isinstance(value, float)]
+    arrays = [x for x in (*inputs, *constants) if getattr(x, "dtype", None) == jnp.float64]
+    values = jnp.abs(jnp.concatenate([np.array([0.0, *numbers]), *map(jnp.ravel, arrays)]))
+    if axes := varying_axes(jax.typeof(values)):
+        values = lax.all_gather(values, axes, tiled=True, to="invarying")
+    return jnp.sort(values)
