@@ -157,6 +157,23 @@ TEST_CASE("factor notation is a claim") {
   CHECK(verdict_on("view.default", "(i j) -> (j i) {i=2, j=2}") == Verdict::Inconclusive);
 }
 
+TEST_CASE("a run of dimensions is numbered as JAX numbers it") {
+  CHECK(verdict_on("relu.default", "... i -> ...0 i") == Verdict::Holds);
+  CHECK(verdict_on("relu.default", "...00 i -> ... i") == Verdict::Holds);
+  CHECK(verdict_on("relu.default", "...010 i -> ...10 i") == Verdict::Holds);
+  CHECK(verdict_on("relu.default", "...1 i -> ...10 i") == Verdict::Refuted);
+}
+
+TEST_CASE("only JAX's text without a list of factors is an einsum") {
+  CHECK(verdict_on("mm.default", "m k, k n -> m n") == Verdict::Holds);
+  CHECK(verdict_on("mm.default", "m k, k n -> m n {k=4}") == Verdict::Holds);
+  CHECK(verdict_on("mm.default", "m k, k n -> m n reduction={}") == Verdict::Refuted);
+  CHECK(verdict_on("mm.default", "([i, j], [j, k])->([i, k])") == Verdict::Refuted);
+  CHECK(verdict_on("mm.default",
+                   "#sdy.op_sharding_rule<([i, j], [j, k])->([i, k]) {i=4, j=6, k=8}>") ==
+        Verdict::Refuted);
+}
+
 TEST_CASE("the condition under which something fails is inferred, but not from a few calls") {
   const auto op = builtin("mean.dim");
   std::vector<LabelledCall> calls;

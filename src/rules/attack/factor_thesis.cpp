@@ -107,10 +107,8 @@ std::vector<Rule> rules_for(const FactorRule& rule, const std::string& factor,
   solve_sizes(*outputs, made, sizes);
   if (!solve_sizes(*inputs, given, sizes)) return {};
 
-  const bool is_einsum =
-      rule.reduction.empty() && rule.need_replication.empty() && rule.permutation.empty();
   const bool sums =
-      is_einsum ? !has_factor(rule.outputs, factor) : is_among(rule.reduction, factor);
+      rule.is_einsum ? !has_factor(rule.outputs, factor) : is_among(rule.reduction, factor);
   const Placement without = sums ? Placement::partial(Reduction::Sum) : Placement::replicate();
   std::vector<Rule> rules;
   for (const auto& [name, size] : sizes) {

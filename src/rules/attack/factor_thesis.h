@@ -15,8 +15,8 @@ std::vector<std::string> shardable_factors(const FactorRule& rule);
 /// What the rule claims of one factor, on calls whose shapes fit it and whose ranks divide the
 /// factor's size. The rule must outlive it.
 ///
-/// An output that lacks the factor is P(sum) if it is a reduction factor, and else R. If the rule
-/// has no clause at all, it is read as an einsum: each factor that no output has is summed.
+/// An output that lacks the factor is P(sum) if it is a reduction factor, and else R. In an
+/// einsum, each factor that no output has is a reduction factor.
 Thesis thesis_of(const FactorRule& rule, const std::string& factor);
 
 }  // namespace shardcheck::rules

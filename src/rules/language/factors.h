@@ -8,7 +8,8 @@ namespace shardcheck::rules {
 
 /// A sharding rule in the factor notation of Shardy and JAX: `m k, k n -> m n`.
 struct FactorRule {
-  /// A dimension's factors, major first. A name that starts with "..." is a run of dimensions.
+  /// A dimension's factors, major first. A name that starts with "..." is a run of dimensions,
+  /// which has one name however it was written.
   using Dim = std::vector<std::string>;
   using Mapping = std::vector<Dim>;
 
@@ -18,6 +19,9 @@ struct FactorRule {
   std::vector<std::string> reduction;
   std::vector<std::string> need_replication;
   std::vector<std::string> permutation;
+  /// JAX's text without any such list: each factor that no output has is summed. In Shardy's syntax
+  /// such a factor passes through.
+  bool is_einsum = false;
 };
 
 }  // namespace shardcheck::rules

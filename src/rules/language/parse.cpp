@@ -129,9 +129,9 @@ struct FactorList : seq<peg::at<Label>, Token<Name>, Sign<'='>, Need<Sign<'{'>, 
                         opt<Commas<Token<Name>, "a factor">>, Need<Sign<'}'>, "'}'">, Close> {};
 struct Clauses : star<sor<Sizes, FactorList>> {};
 struct SdyStart : Token<TAO_PEGTL_ISTRING("#sdy.op_sharding_rule<")> {};
-struct Sdy : seq<sor<SdyStart, peg::at<Sign<'('>, one<'[', ')'>>>, SdySide<"inputs">, Arrow, SdySide<"outputs">, Clauses,
+struct Sdy : seq<sor<SdyStart, peg::at<Sign<'('>, one<'[', ')'>>>, Node<"shardy", SdySide<"inputs">, Arrow, SdySide<"outputs">, Clauses>,
                  opt<Sign<','>, Token<TAO_PEGTL_ISTRING("custom")>>, opt<Sign<'>'>>> {};
-struct FactorText : Node<"factors", sor<Sdy, seq<JaxSide<"inputs">, Arrow, JaxSide<"outputs">, Clauses>>> {};
+struct FactorText : sor<Sdy, Node<"jax", JaxSide<"inputs">, Arrow, JaxSide<"outputs">, Clauses>> {};
 
 template <class R> struct Whole : seq<Blanks, Need<R, "a value">, Need<peg::eof, "the end of the line">> {};
 template <class R> struct Build : peg::nothing<R> {};

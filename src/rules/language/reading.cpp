@@ -104,6 +104,13 @@ void read_clause(Expr clause, GeneralRule& rule) {
   for (const Expr& kind : std::span(clause.args).subspan(1)) rule.kinds.push_back(read_kind(kind));
 }
 
+/// JAX reads the digits after "..." as a number, and no digits as 0.
+std::string factor_name(const Expr& factor) {
+  if (!factor.name.starts_with("...")) return factor.name;
+  const size_t first = factor.name.find_first_not_of(".0");
+  return "..." + (first == std::string::npos ? "" : factor.name.substr(first));
+}
+
 std::vector<FactorRule::Mapping> read_mappings(const Expr& side, std::set<std::string>& known) {
   std::vector<FactorRule::Mapping> mappings;
   for (const Expr& tree : side.args) {
@@ -113,8 +120,9 @@ std::vector<FactorRule::Mapping> read_mappings(const Expr& side, std::set<std::s
       if (dim.name.starts_with("...") && !mapping.empty()) fail(dim, "'...' must come first");
       mapping.emplace_back();
       for (const Expr& factor : dim.args.empty() ? std::span(&dim, 1) : dim.args) {
-        if (!seen.insert(factor.name).second) fail(factor, "a tensor has each factor once");
-        mapping.back().push_back(factor.name);
+        const std::string name = factor_name(factor);
+        if (!seen.insert(name).second) fail(factor, "a tensor has each factor once");
+        mapping.back().push_back(name);
       }
     }
     known.merge(seen);
@@ -141,7 +149,8 @@ FactorRule read_factors(const Expr& tree) {
   std::set<std::string> known;
   std::set<std::string> made;
   FactorRule rule{.inputs = read_mappings(tree.args[0], known),
-                  .outputs = read_mappings(tree.args[1], made)};
+                  .outputs = read_mappings(tree.args[1], made),
+                  .is_einsum = tree.name == "jax"};
   if (tree.args.size() == 2 && !made.empty() &&
       std::ranges::find_first_of(made, known) == made.end()) {
     fail(tree.args[1], "expected placements, or factors that the inputs have");
@@ -159,6 +168,7 @@ FactorRule read_factors(const Expr& tree) {
     if (name.ends_with("_factors")) name.resize(name.rfind('_'));
     const auto list = lists.find(name);
     if (list == lists.end()) fail(clause, "expected reduction, need_replication or permutation");
+    if (name != "sizes") rule.is_einsum = false;
     for (const Expr& factor : clause.args) {
       if (!known.contains(factor.name)) fail(factor, "no tensor has the factor " + factor.name);
       list->second->push_back(factor.name);
