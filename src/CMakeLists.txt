@@ -2,9 +2,10 @@ shardcheck_layer(base)
 shardcheck_layer(tensor ON base)
 shardcheck_layer(mesh ON tensor)
 shardcheck_layer(op ON mesh)
-shardcheck_layer(calls ON op)
+shardcheck_layer(trace ON op)
+shardcheck_layer(calls ON trace)
 shardcheck_layer(kernels ON op)
-shardcheck_layer(engine ON op USES rapidcheck)
+shardcheck_layer(engine ON trace USES rapidcheck)
 # GCC warns, wrongly, about the optional inside RapidCheck's findLocalMin.
 set_source_files_properties(engine/shrink.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

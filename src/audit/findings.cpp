@@ -4,7 +4,6 @@
 #include <functional>
 #include <map>
 
-#include "audit/excuses.h"
 #include "audit/lanes.h"
 #include "base/text.h"
 #include "engine/check.h"
@@ -35,7 +34,6 @@ std::optional<Counterexample> reproduce(const Operator& op, Subject& subject,
                                         const Counterexample& example, const Context& context) {
   auto real = replay(dispatch_for(op, subject, example, context), example).counterexample;
   if (!real || real->reason == Reason::Error) return real;
-  if (is_excused(*real)) return std::nullopt;
   // A misshapen shard may do no harm, so the result that a user would gather must be wrong too.
   Context gathering = context;
   gathering.gathers = true;
@@ -77,8 +75,7 @@ std::optional<Suspect> dispatched(const Operator& op, Subject& subject, const Su
   // Outside inference mode a composite operator's parts may refuse what the whole claims.
   if (suspect.counterexample.reason == Reason::Error) contexts = {suspect.context};
   for (const Context& context : contexts) {
-    if (auto example =
-            reproduce(op, subject, without_signed_zeros(suspect.counterexample), context)) {
+    if (auto example = reproduce(op, subject, suspect.counterexample, context)) {
       return Suspect{std::move(*example), Suspect::Lane::Dispatch, context};
     }
   }

@@ -17,6 +17,9 @@ class Lane : public Operator {
   std::optional<int64_t> tie_dim(const Call& call, size_t output) const override {
     return op_.tie_dim(call, output);
   }
+  Trace trace(const Call& call, TensorList inputs, TensorList results) const override {
+    return op_.trace(call, inputs, results);
+  }
   std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const final;
 
  protected:

@@ -11,27 +11,6 @@ namespace {
 constexpr float kWeightOfAFact = 4;
 constexpr float kWeightOfAMark = 16;
 
-bool is_byte(DType dtype) { return is_integer(dtype) && item_size(dtype) == 1; }
-
-/// Trials keep integers small, but everyday bytes, such as pixels, take every value, and the wider
-/// integers that meet them may not fit.
-void reach_past_bytes(Call& call) {
-  constexpr double kPastAByte = 300;
-  const auto tensors = call.tensors();
-  const auto names_byte = [](const Argument& arg) {
-    return arg.value.is<DType>() && is_byte(arg.value.as<DType>());
-  };
-  if (std::ranges::none_of(call.args, names_byte) &&
-      std::ranges::none_of(tensors, is_byte, &TensorSpec::dtype)) {
-    return;
-  }
-  for (TensorSpec* tensor : tensors) {
-    if (!is_integer(tensor->dtype) || tensor->range || tensor->values) continue;
-    tensor->range = Range{std::max(-kPastAByte, lowest(tensor->dtype)),
-                          std::min(kPastAByte, highest(tensor->dtype))};
-  }
-}
-
 std::string options_of(const Schema& schema, const Call& call) {
   std::string options;
   for (const Argument& arg : call.args) {
@@ -62,7 +41,6 @@ std::vector<Specimen> draw_specimens(const Operator& op, Subject& subject,
     const Mesh mesh = settings.meshes.empty()
                           ? random.pick<Mesh>({{2}, {2}, {2}, {2}, {3}, {3}, {4}, {2, 2}})
                           : instance.mesh;
-    if (random.one_in(2)) reach_past_bytes(instance.call);
     const Call& call = instance.call;
     const std::string options = options_of(op.schema(), call);
     specimens.push_back({call, mesh, facts_of(op.schema(), call), describe(op.schema(), call),

@@ -10,6 +10,7 @@
 #include "calls/probe.h"
 #include "calls/roles.h"
 #include "calls/safety.h"
+#include "calls/size_constants.h"
 
 namespace shardcheck {
 namespace {
@@ -46,6 +47,11 @@ bool is_degenerate(const Call& call) {
   return largest_numel(call) <= 1 || numel(lead_tensor(call)->shape) == 0;
 }
 
+bool have_same_ndims(const Call& a, const Call& b) {
+  const auto ndim = [](const TensorSpec* tensor) { return tensor->shape.size(); };
+  return std::ranges::equal(a.tensors(), b.tensors(), {}, ndim, ndim);
+}
+
 struct Candidate {
   Accepted call;
   Description description;
@@ -57,7 +63,8 @@ class Explorer {
       : op_(op),
         draw_(sampling.seed),
         mutagen_{op.schema(), draw_, {}, kDTypes},
-        mutations_(kMutations) {
+        mutations_(kMutations),
+        keeps_ndims_(examples.is_anchor) {
     if (examples.unchecked) {
       mutations_ = kUncheckedMutations;
       mutagen_.dtypes = kFloatTypes;
@@ -127,6 +134,7 @@ class Explorer {
     draw_.pick(mutations_)(mutant, mutagen_);
     if (draw_.one_in(4)) draw_.pick(mutations_)(mutant, mutagen_);
     if (mutant == parent || mutant.tensors().empty()) return std::nullopt;
+    if (keeps_ndims_ && !have_same_ndims(parent, mutant)) return std::nullopt;
     if (largest_numel(mutant) > std::max(kLargestMutant, largest_numel(parent)))
       return std::nullopt;
     if (!is_safe_change(parent, mutant) || !refit_values(mutant)) return std::nullopt;
@@ -157,6 +165,7 @@ class Explorer {
   Draw draw_;
   Mutagen mutagen_;
   std::span<const Mutation> mutations_;
+  bool keeps_ndims_;
   Coverage coverage_;
   /// The starts, then every accepted mutant.
   std::vector<Candidate> pool_;
@@ -171,7 +180,21 @@ class Explorer {
 }  // namespace
 
 std::vector<Call> explore(const Operator& op, const Examples& examples, const Sampling& sampling) {
-  return Explorer(op, examples, sampling).choose(sampling.count);
+  std::vector<Call> calls = Explorer(op, examples, sampling).choose(sampling.count);
+  if (calls.empty()) return calls;
+  std::vector<Call> aimed =
+      examples.unchecked ? std::vector<Call>() : past_size_constants(op, calls[0]);
+  if (examples.is_anchor) aimed.insert(aimed.begin(), examples.declared.at(0));
+  // They take every other place, so that any number of the first calls has both sorts.
+  size_t place = 1;
+  for (Call& call : aimed) {
+    if (std::ranges::count(calls, call) > 0) continue;
+    calls.insert(calls.begin() + static_cast<std::ptrdiff_t>(std::min(place, calls.size())),
+                 std::move(call));
+    place += 2;
+  }
+  calls.resize(std::min<size_t>(calls.size(), sampling.count));
+  return calls;
 }
 
 }  // namespace shardcheck

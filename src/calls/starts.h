@@ -19,6 +19,9 @@ struct Examples {
   /// kernels do. It is then given only the examples' own, since it might accept others and read
   /// past the end of a tensor.
   bool unchecked = false;
+  /// The one declared example is the call that the user means, so that a rule's dimensions are its
+  /// dimensions. It is among the calls itself, and they all have its numbers of dimensions.
+  bool is_anchor = false;
 };
 
 /// A call that the kernel accepts.

@@ -31,6 +31,8 @@ Flags trial_flags() {
        fmt::format("Informative trials before a rule holds (default: {})", defaults.trials)},
       {"--samples", "N",
        fmt::format("Calls drawn for an open operator (default: {})", defaults.calls)},
+      {"--rtol", "X", "A relative difference to accept, where rounding cannot be measured"},
+      {"--atol", "X", "An absolute difference to accept likewise"},
   };
 }
 

@@ -2,18 +2,10 @@
 
 #include <algorithm>
 
-#include "base/split.h"
 #include "cli/files.h"
 #include "kernels/builtin.h"
 
 namespace shardcheck {
-
-std::vector<std::string> general_rules_of(const Job& job) {
-  const auto found = job.options.find(kGeneralRules);
-  if (found == job.options.end()) return {};
-  const auto lines = split(found->second, '\n');
-  return {lines.begin(), lines.end()};
-}
 
 const rules::Library& builtin_library() {
   static const rules::Library kLibrary = rules::builtin_library(kernels::builtin_registry());

@@ -10,11 +10,6 @@
 /// What the commands share for general rules.
 namespace shardcheck {
 
-/// The key among a check job's options for its general and factor rules, one a line.
-inline constexpr const char* kGeneralRules = "rules";
-
-std::vector<std::string> general_rules_of(const Job& job);
-
 /// The library that ships with the program.
 const rules::Library& builtin_library();
 

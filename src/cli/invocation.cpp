@@ -19,6 +19,15 @@ Reduction parse_reduction(std::string_view name) {
   throw InputError(fmt::format("expected sum, avg, min, max or product, not '{}'", name));
 }
 
+double tolerance_in(const Invocation& invocation, const std::string& flag) {
+  const std::string text = invocation.value(flag).value_or("0");
+  Scanner scanner(text, flag);
+  const auto number = scanner.number();
+  if (number && scanner.at_end() && is_tolerance(*number)) return *number;
+  throw InputError(
+      fmt::format("{}: expected a finite number that is not negative, not '{}'", flag, text));
+}
+
 /// Each item once, if the flag was given.
 template <class T, class Parse>
 void update(std::vector<T>& target, const Invocation& invocation, const std::string& flag,
@@ -72,6 +81,7 @@ Settings Invocation::settings() const {
   settings.trials = static_cast<int>(integer("--trials", 1, kMaxTrials).value_or(settings.trials));
   settings.calls = static_cast<int>(integer("--samples", 1, kMaxSamples).value_or(settings.calls));
   settings.budget = integer("--budget", 1, kMaxBudget).value_or(settings.budget);
+  settings.tolerance = {tolerance_in(*this, "--rtol"), tolerance_in(*this, "--atol")};
   settings.bool_partials = has("--bool-partials");
   settings.rewrites = has("--rewrites");
   update(settings.meshes, *this, "--mesh", parse_mesh);

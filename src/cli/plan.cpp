@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "base/within.h"
 #include "cli/files.h"
-#include "cli/general.h"
 #include "cli/jobs/run.h"
 #include "cli/jobs/validate.h"
 #include "report/json.h"
@@ -23,7 +22,7 @@ namespace {
 /// The overloads that an open entry stands for: those that have room for its rules.
 std::vector<std::string> overloads_for(const Job& entry, const Registry& registry) {
   std::vector<std::string> names = registry.match(entry.op);
-  const std::vector<std::string> general = general_rules_of(entry);
+  const std::vector<std::string>& general = entry.general_rules;
   if (names.size() == 1 || (entry.claims.empty() && general.empty())) return names;
   const std::string first = names[0];
   std::erase_if(names, [&](const std::string& name) {
@@ -109,6 +108,7 @@ std::vector<Job> plan_jobs(Invocation& invocation, const std::string& kind, bool
     if (calls.empty()) throw InputError(path + ": it holds no calls");
     for (Job& call : calls) {
       if (!with_claims) call.claims.clear();
+      call.general_rules.clear();
       entries.push_back(std::move(call));
     }
   }

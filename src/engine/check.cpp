@@ -61,6 +61,7 @@ std::string obstacle_to(const Rule& rule, const Call& call) {
 Judgement confirm(const Operator& op, Candidate& candidate) {
   Counterexample& found = *candidate.counterexample;
   Judgement judgement{candidate.rule(), Verdict::Refuted, candidate.informative};
+  judgement.set_aside = candidate.set_aside;
   if (judgement.rule.outputs.empty()) judgement.rule = found.rule;
   Tensors inputs;
   for (const TensorSpec* spec : found.call.tensors()) inputs.push_back(*spec->values);

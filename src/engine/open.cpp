@@ -76,7 +76,11 @@ Settings settings_for(size_t position, Settings settings) {
 
 Settings with_meshes_for(const Rule& rule, Settings settings) {
   const int axes = axes_of(rule);
-  if (settings.meshes.empty()) settings.meshes = default_meshes(axes);
+  if (settings.meshes.empty()) {
+    settings.meshes = default_meshes(axes);
+    // One rule can afford the larger meshes, on which more shards are short or empty.
+    if (axes == 1) settings.meshes.insert(settings.meshes.end(), {{8}, {5}});
+  }
   std::erase_if(settings.meshes, [&](const Mesh& mesh) { return mesh.axes() != axes; });
   if (settings.meshes.empty()) {
     throw InputError(fmt::format("the rule '{}' is for a {}-D mesh, and no such mesh is given",
@@ -131,10 +135,16 @@ Judgement check_open(const Operator& op, const Rule& rule, const Settings& setti
     Judgement one = findings.rules.empty() ? Judgement{rule, Verdict::Error, 0, findings.error}
                                            : std::move(findings.rules[0]);
     total.trials += one.trials;
+    total.set_aside += one.set_aside;
     if (one.counterexample) {
-      return {rule, Verdict::Refuted, total.trials, "",
-              shrink(op, *one.counterexample, {.open = true})};
+      return {rule,
+              Verdict::Refuted,
+              total.trials,
+              "",
+              shrink(op, *one.counterexample, {.open = true}),
+              total.set_aside};
     }
+    if (one.verdict != Verdict::Holds) ++total.set_aside[SetAside::UnjudgedCall];
     if (total.verdict != Verdict::Holds) {
       total.verdict = one.verdict;
       total.message = one.message;

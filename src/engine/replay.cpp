@@ -17,7 +17,7 @@ bool is_split_of(const Tensor& whole, const Tensors& locals, const Layout& layou
   if (std::ssize(locals) != mesh.ranks()) return false;
   const auto addresses = addresses_of(locals);
   if (compare_shapes(addresses, layout, mesh, whole)) return false;
-  const auto wrong = compare_values(addresses, layout, mesh, whole, {whole.dtype()});
+  const auto wrong = compare_values(addresses, layout, mesh, whole);
   return !wrong || std::ranges::all_of(wrong->cells, [&](int64_t cell) {
     const double found = wrong->actual->at(cell);
     return is_inexact(whole.dtype()) &&
@@ -49,7 +49,7 @@ Tensors verified_inputs(const Subject& subject, const Rule& rule,
 }  // namespace
 
 Judgement replay(const Operator& op, const Counterexample& counterexample) {
-  Subject subject(op, counterexample.call, counterexample.mesh);
+  Subject subject(op, counterexample.call, counterexample.mesh, counterexample.tolerance);
   Experiment experiment(subject,
                         fit_inputs(op, subject.call(), subject.mesh(), counterexample.rule));
   const Tensors inputs = verified_inputs(subject, experiment.rule(), counterexample.locals);

@@ -12,11 +12,21 @@ inline constexpr int64_t kDefaultBudget = 20'000;
 /// Several empty or constant outputs multiply the rules of one combination without telling more.
 inline constexpr int kRulesPerCandidate = 1024;
 
+/// A difference of floats that the user accepts: `absolute + relative * |expected|`. It is for
+/// kernels whose rounding cannot be measured.
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+
+  bool operator==(const Tolerance&) const = default;
+};
+
 /// How rules are searched for and judged. The same settings always give the same verdicts.
 struct Settings {
   uint64_t seed = 0;
   /// The informative trials that a rule must survive to hold.
   int trials = kDefaultTrials;
+  Tolerance tolerance;
 
   /// The Partial kinds that discovery tries.
   std::vector<Reduction> partials = {Reduction::Sum, Reduction::Avg, Reduction::Min,

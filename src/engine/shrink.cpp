@@ -19,6 +19,8 @@ namespace {
 
 /// Shrinking a large counterexample stops after about this many elements have been run.
 constexpr int64_t kElementBudget = 20'000'000;
+/// An error of this relative size is plain to see, and nobody would take it for rounding.
+constexpr double kPlainError = 0.05;
 
 Witness witness_of(const Operator& op, const Counterexample& found) {
   const Subject subject(op, found.call, found.mesh);
@@ -45,7 +47,7 @@ std::optional<Tensor> whole_of(const Tensors& shares, const Layout& layout, cons
   const bool rounds = std::ranges::count(layout, Reduction::Norm, &Placement::reduction) > 0;
   if ((whole != exact && !rounds) || (spec.values && whole != *spec.values)) return std::nullopt;
   for (int64_t i = 0; i < whole.cell_count(); ++i) {
-    if (spec.range && !spec.range->contains(whole.at(i))) return std::nullopt;
+    if (!spec.allows(whole.at(i))) return std::nullopt;
     const auto is_negative = [&](const Tensor& share) { return share.at(i) < 0; };
     if (rounds && std::ranges::any_of(shares, is_negative)) return std::nullopt;
   }
@@ -60,6 +62,21 @@ bool lacks_dimension(const Counterexample& found) {
 
 bool gives_non_finite(const Counterexample& found) {
   return found.reason == Reason::Values && !is_finite(*found.actual[found.output]);
+}
+
+/// The largest error beside its element, or beside 1 if that is larger, up to `kPlainError`.
+double visible_error(const Counterexample& found) {
+  if (found.reason != Reason::Values || !is_float(found.expected[found.output].dtype())) {
+    return kPlainError;
+  }
+  double largest = 0;
+  for (const int64_t position : found.wrong) {
+    const double expected = found.expected[found.output].at(position);
+    const double error = std::abs(found.actual[found.output]->at(position) - expected);
+    if (!std::isfinite(error)) return kPlainError;
+    largest = std::max(largest, error / std::max(std::abs(expected), 1.0));
+  }
+  return std::min(largest, kPlainError);
 }
 
 /// A smaller case may fail in a more trivial way, such as the NaN mean of an empty shard.
@@ -79,7 +96,11 @@ using SharedStep = std::shared_ptr<const Step>;
 class Shrinker {
  public:
   Shrinker(const Operator& op, const Counterexample& found, const Shrinking& shrinking)
-      : op_(op), shrinking_(shrinking), best_(found), witness_(witness_of(op, found)) {
+      : op_(op),
+        shrinking_(shrinking),
+        best_(found),
+        witness_(witness_of(op, found)),
+        least_error_(visible_error(found) / 2) {
     int64_t elements = 1;
     for (const Tensors& locals : found.locals) {
       for (const Tensor& local : locals) elements += local.numel();
@@ -137,6 +158,7 @@ class Shrinker {
     if (experiment == nullptr) return false;
     auto found = run_trial(*experiment, inputs, locals);
     if (!found || !*found || !is_same_fault(**found, best_)) return false;
+    if (visible_error(**found) < least_error_) return false;
     best_ = std::move(**found);
     return true;
   }
@@ -147,7 +169,8 @@ class Shrinker {
       const auto& still_claimed = shrinking_.still_claimed;
       if (still_claimed && !still_claimed(witness.call, witness.mesh, best_.rule)) return nullptr;
       experiment_.reset();
-      experiment_.emplace(subject_.emplace(op_, witness.call, witness.mesh), best_.rule);
+      experiment_.emplace(subject_.emplace(op_, witness.call, witness.mesh, best_.tolerance),
+                          best_.rule);
     }
     return experiment_ ? &*experiment_ : nullptr;
   }
@@ -156,6 +179,7 @@ class Shrinker {
   const Shrinking& shrinking_;
   Counterexample best_;
   Witness witness_;
+  double least_error_;
   int64_t budget_;
   std::optional<Subject> subject_;
   std::optional<Experiment> experiment_;

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/set_aside.h"
+#include "engine/settings.h"
 #include "mesh/rule.h"
 #include "op/call.h"
 
@@ -46,6 +48,8 @@ struct Counterexample {
 
   /// The call before it had values, whose ranges and fixed values bind shrinking. Reports omit it.
   std::optional<Call> origin;
+  /// What it exceeds, and must exceed as it shrinks. Reports omit it too.
+  Tolerance tolerance;
 };
 
 struct Judgement {
@@ -56,6 +60,7 @@ struct Judgement {
   /// Why the verdict is inconclusive or an error.
   std::string message;
   std::optional<Counterexample> counterexample;
+  SetAsideCounts set_aside;
 };
 
 /// What trials on one pinned call showed.

@@ -25,6 +25,12 @@ bool has_partial(const Layout& layout) {
   return std::ranges::any_of(layout, &Placement::is_partial);
 }
 
+bool has_reduction(const Layout& layout, Reduction reduction) {
+  return std::ranges::any_of(layout, [&](const Placement& placement) {
+    return placement.is_partial() && placement.reduction == reduction;
+  });
+}
+
 std::string_view to_string(Reduction reduction) {
   return kReductionNames[static_cast<size_t>(reduction)];
 }

@@ -53,6 +53,7 @@ inline Layout replicated(const Mesh& mesh) {
 bool is_replicated(const Layout& layout);
 bool has_shard(const Layout& layout);
 bool has_partial(const Layout& layout);
+bool has_reduction(const Layout& layout, Reduction reduction);
 
 /// Whether equal shares reduce to themselves, so that a replicated tensor is such a Partial too.
 constexpr bool keeps_replicas(Reduction reduction, DType dtype) {

@@ -14,7 +14,7 @@ class Steps {
   /// The scale is drawn apart from the values, so that zeros get large shares and tiny values too.
   Steps(const Tensor& whole, const ShareLimits& limits, Random& random) {
     const bool exact = !is_inexact(whole.dtype());
-    double reach = exact ? limits.everyday : 8;
+    double reach = 8;
     switch (random.below(8)) {
       case 0:
       case 1:
@@ -29,6 +29,9 @@ class Steps {
         break;
       case 5:
         reach = exact ? 2 : 1024;
+        break;
+      case 6:
+        if (exact) reach = random.one_in(2) ? limits.reach : std::sqrt(limits.reach);
         break;
       default:
         break;
@@ -169,6 +172,23 @@ void move_to_landmark(const Numbers<T, Round>& numbers, double landmark, T winne
   if (moved * sign > winner * sign) share = moved;
 }
 
+/// A value that only just loses to `winner`: close to it, or on or just past the next landmark.
+double close_loser(double winner, int sign, DType dtype, const ShareLimits& limits, uint64_t bits) {
+  const std::span<const double> marks = limits.landmarks;
+  const auto next = sign > 0 ? std::ranges::upper_bound(marks, winner) - marks.begin()
+                             : std::ranges::lower_bound(marks, winner) - marks.begin() - 1;
+  if (bits % 2 == 1 || next < 0 || next >= std::ssize(marks))
+    return close_to(winner, sign, dtype, bits);
+  return bits % 4 == 2 ? marks[next] : close_to(marks[next], sign, dtype, bits);
+}
+
+/// Makes `taker` the landmark, if the sum of the two shares can stay exactly the same.
+template <class T, class Round>
+bool share_landmark(const Numbers<T, Round>& numbers, double landmark, T& giver, T& taker) {
+  return std::isfinite(giver) && std::abs(landmark) < 0x1p60 &&
+         numbers.transfer(static_cast<T>(landmark) - taker, giver, taker);
+}
+
 void draw_norm_shares(const Tensor& whole, double order, Random& random, std::span<Tensor> shares) {
   std::vector<double> weights(shares.size());
   for (int64_t i = 0; i < whole.numel(); ++i) {
@@ -182,6 +202,19 @@ void draw_norm_shares(const Tensor& whole, double order, Random& random, std::sp
 
 }  // namespace
 
+double close_to(double value, int direction, DType dtype, uint64_t bits) {
+  const int digits =
+      is_inexact(dtype) ? -std::ilogb(epsilon(dtype)) : std::ilogb(std::abs(value) + 1);
+  // A quarter of the draws go past the last digit, and so give the neighbour.
+  const auto depth = static_cast<int>((bits >> 40 & 0xff) * (digits + (digits / 3) + 1) >> 8);
+  const double spread = 1 - (static_cast<double>(bits >> 32 & 0xff) / 512);
+  // The neighbours of 0 are subnormal, and kernels differ in what they make of those.
+  const double distance = std::ldexp(value == 0 ? spread : std::abs(value) * spread, -depth);
+  const double moved = value + (direction * distance);
+  const double held = is_inexact(dtype) ? narrow(moved, dtype) : std::round(moved);
+  return held != value ? held : next_value(value, direction, dtype);
+}
+
 void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimits& limits,
                  Random& random, std::span<Tensor> shares) {
   for (Tensor& share : shares) share = Tensor(whole.dtype(), whole.shape());
@@ -193,13 +226,18 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
 
   const Steps steps(whole, limits, random);
   const bool on_landmarks = !limits.landmarks.empty() && random.one_in(4);
+  const auto landmark = [&](uint64_t bits) {
+    return limits.landmarks[(bits & 0xffff) * limits.landmarks.size() >> 16];
+  };
   with_numbers(whole.dtype(), limits, [&]<class T>(T, const auto& numbers) {
     const T* wholes = whole.data<T>().data();
     if (reduction == Reduction::Sum || reduction == Reduction::Avg) {
       const bool average = reduction == Reduction::Avg;
       split_elements<T>(shares, random, [&](uint64_t bits, int64_t i, T& holder, T& other) {
         other = average && std::isfinite(wholes[i]) ? wholes[i] : 0;
-        spread_sum(numbers, steps, bits, holder, other);
+        const bool moved =
+            on_landmarks && bits % 4 == 1 && share_landmark(numbers, landmark(bits), holder, other);
+        if (!moved) spread_sum(numbers, steps, bits, holder, other);
       });
     } else if (reduction == Reduction::Product) {
       split_elements<T>(shares, random, [&](uint64_t bits, int64_t, T& holder, T& other) {
@@ -209,9 +247,12 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
       const int sign = reduction == Reduction::Min ? 1 : -1;
       split_elements<T>(shares, random, [&](uint64_t bits, int64_t, T& holder, T& other) {
         other = losing_share(numbers, holder, steps.from<T>(bits), sign);
-        if (!on_landmarks) return;
-        const double landmark = limits.landmarks[(bits & 0xffff) * limits.landmarks.size() >> 16];
-        move_to_landmark(numbers, landmark, holder, sign, other);
+        if (limits.are_close && (bits >> 16 & 7) != 0 && std::isfinite(holder)) {
+          const double close =
+              close_loser(static_cast<double>(holder), sign, whole.dtype(), limits, bits);
+          return move_to_landmark(numbers, close, holder, sign, other);
+        }
+        if (on_landmarks) move_to_landmark(numbers, landmark(bits), holder, sign, other);
       });
     }
   });

@@ -1,5 +1,7 @@
 #include "op/operator.h"
 
+#include <numeric>
+
 #include "op/localize.h"
 
 namespace shardcheck {
@@ -25,6 +27,13 @@ class SeparateKernels final : public MeshKernel {
 
 std::unique_ptr<MeshKernel> run_separately(std::vector<std::shared_ptr<Kernel>> kernels) {
   return std::make_unique<SeparateKernels>(std::move(kernels));
+}
+
+Trace Operator::trace(const Call& call, TensorList inputs, TensorList results) const {
+  Trace::Step step{name(), call, std::vector<int>(inputs.size())};
+  std::iota(step.operands.begin(), step.operands.end(), 0);
+  for (const Tensor& result : results) step.results.push_back({result.shape(), result.dtype()});
+  return {.steps = {std::move(step)}};
 }
 
 std::unique_ptr<MeshKernel> Operator::distribute(const Distribution& distribution) const {

@@ -11,6 +11,7 @@
 #include "op/draw.h"
 #include "op/kernel.h"
 #include "op/schema.h"
+#include "op/trace.h"
 
 namespace shardcheck {
 
@@ -60,6 +61,15 @@ class Operator {
   /// By default each rank runs the kernel alone, with the call's sizes made local. Rewrites and
   /// mesh operators replace that.
   virtual std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const;
+
+  /// The steps of the run that gave `results` for `inputs`. By default the call is the one step.
+  virtual Trace trace(const Call& call, TensorList inputs, TensorList results) const;
+  /// An operator that is bound to the same calls, but is given their floats in double precision.
+  /// It keeps to the path that the call's own dtypes take, rounds nothing to them, and writes to
+  /// `log`. If this is null, the judge has to trust the call with its dtypes made float64.
+  virtual std::shared_ptr<const Operator> shadow(const std::shared_ptr<ShadowLog>& /*log*/) const {
+    return nullptr;
+  }
 
   /// The names that a rule may give after `with`.
   virtual std::vector<std::string> rewrites() const { return {}; }

@@ -43,14 +43,21 @@ struct Trace {
 /// A *decision* is a step whose result jumps as its float operands change: a comparison, an argmax,
 /// a `floor`, a cast to an integer.
 struct ShadowLog {
-  /// Set by the judge. Unless it is 0, it seeds a change of a few float64 rounding errors to each
-  /// operand of a decision that has been rounded.
+  /// The most that a nudge changes a value by, relative to its size: 64 epsilons.
+  static constexpr double kNudge = 0x1p-46;
+
+  /// Set by the judge. Unless it is 0, it seeds a nudge to each value that a step has rounded.
+  /// Equal values get equal nudges, so exact ties stay.
   uint64_t nudge = 0;
 
-  /// Whether such a change would have turned a decision.
+  /// Whether nudges might turn a decision.
   bool close_call = false;
   /// Whether the real run decided otherwise than the shadow, or underflowed where it did not.
   bool strayed = false;
+  /// Whether such a decision chose a shape or a branch, which the shadow then had to follow.
+  bool diverted = false;
+  /// Whether a float was cast to an integer dtype that cannot hold it.
+  bool undefined = false;
   /// The coarsest dtype whose rounding got into the shadow, as through `item()` or a kernel that
   /// has no float64 form.
   DType precision = DType::Float64;

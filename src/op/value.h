@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <optional>
@@ -27,6 +28,13 @@ struct TensorSpec {
   DType dtype = DType::Float32;
   std::optional<Range> range;
   std::optional<Tensor> values;
+  /// Values that it may have beside those of `range`, as a label may be -100.
+  std::vector<double> also;
+
+  /// Whether the full value may hold this element, as far as `range` and `also` say.
+  bool allows(double value) const {
+    return !range || range->contains(value) || std::ranges::count(also, value) > 0;
+  }
 
   /// The tensor that has just these values.
   static TensorSpec fixed(const Tensor& tensor) {

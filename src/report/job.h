@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
@@ -14,6 +15,8 @@ namespace shardcheck {
 inline constexpr int kMaxTrials = 10'000'000;
 inline constexpr int kMaxSamples = 100'000;
 inline constexpr int kMaxBudget = 100'000'000;
+
+inline bool is_tolerance(double number) { return std::isfinite(number) && number >= 0; }
 
 struct Claim {
   Rule rule;
@@ -31,10 +34,15 @@ struct Job {
   std::optional<Call> call;
   std::optional<Mesh> mesh;
   std::vector<Claim> claims;
+  /// Rules with variables, guards or factors, and the verdict that they are to get.
+  std::vector<std::string> general_rules;
+  std::optional<Verdict> expect;
   /// `locals[input][rank]` of the one trial to replay.
   std::vector<Tensors> locals;
-  /// Whatever else its kind needs, such as a general rule's text.
+  /// Whatever else its kind needs, such as an audit's placements.
   std::map<std::string, std::string> options;
+  /// What its results are to say beside what is found.
+  Notes notes;
   /// When a job is run, the seed here is replaced by one derived from its operator, call and mesh.
   Settings settings;
 
@@ -44,7 +52,12 @@ struct Job {
 
 /// A result with the job's id, operator, call and mesh, and nothing found yet.
 inline Result result_for(const Job& job) {
-  return {.id = job.id, .op = job.op, .call = job.call, .mesh = job.mesh, .open = !job.call};
+  return {.id = job.id,
+          .op = job.op,
+          .call = job.call,
+          .mesh = job.mesh,
+          .open = !job.call,
+          .notes = job.notes};
 }
 
 inline Result failure_of(const Job& job, std::string error) {

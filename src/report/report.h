@@ -60,6 +60,8 @@ struct Result {
   int64_t tried = 0;
   int64_t skipped = 0;
   int64_t bool_partials = 0;
+  /// What was set aside apart from the rules' own counts.
+  SetAsideCounts set_aside;
   Notes notes;
 
   /// The position of its job in the whole run. The scheduler sets it, and `merge` sorts by it.

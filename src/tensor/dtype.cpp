@@ -53,6 +53,19 @@ double epsilon(DType dtype) { return facts(dtype).epsilon; }
 double lowest(DType dtype) { return facts(dtype).lowest; }
 double highest(DType dtype) { return facts(dtype).highest; }
 
+double smallest_normal(DType dtype) {
+  if (dtype == DType::Float16) return 0x1p-14;
+  return epsilon(dtype) == DBL_EPSILON ? DBL_MIN : FLT_MIN;
+}
+
+double next_value(double value, int direction, DType dtype) {
+  if (!is_inexact(dtype)) return value + direction;
+  const double step = std::max(std::abs(value), smallest_normal(dtype)) * epsilon(dtype);
+  // The gap is between half of `step` and all of it.
+  if (const double near = narrow(value + (direction * step / 2), dtype); near != value) return near;
+  return narrow(value + (direction * step), dtype);
+}
+
 std::optional<DType> find_dtype(std::string_view name) {
   constexpr std::string_view kPrefix = "torch.";
   std::string plain = lowercase(trim(name));
@@ -72,10 +85,9 @@ DType parse_dtype(std::string_view name) {
 double round_to_half(double value, DType dtype) {
   if (!(std::abs(value) <= FLT_MAX)) return value * INFINITY;
   constexpr uint64_t kExponentBits = 0x7ffULL << 52;
-  const double smallest_normal = dtype == DType::Float16 ? 0x1p-14 : 0x1p-126;
   const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(value) & kExponentBits);
   // Adding a number whose last bit is the dtype's last bit makes the hardware round there.
-  const double shift = std::max(binade, smallest_normal) * epsilon(dtype) * 0x1.8p52;
+  const double shift = std::max(binade, smallest_normal(dtype)) * epsilon(dtype) * 0x1.8p52;
   const double rounded = std::copysign((value + shift) - shift, value);
   return std::abs(rounded) > highest(dtype) ? rounded * INFINITY : rounded;
 }

@@ -53,6 +53,10 @@ DType parse_dtype(std::string_view name);
 int item_size(DType dtype);
 /// The gap between 1 and the next value; 0 for bool and integers.
 double epsilon(DType dtype);
+/// The one with the larger rounding errors, or `a` if they are alike.
+inline DType coarser(DType a, DType b) { return epsilon(b) > epsilon(a) ? b : a; }
+/// Below it an inexact dtype loses digits.
+double smallest_normal(DType dtype);
 /// The finite extremes.
 double lowest(DType dtype);
 double highest(DType dtype);
@@ -73,6 +77,9 @@ inline double narrow(double value, DType dtype) {
       return value;
   }
 }
+
+/// The neighbour of `value` in `dtype`: the next above if `direction` is 1, below if it is -1.
+double next_value(double value, int direction, DType dtype);
 
 /// `value` as bool or an integer `dtype` holds it: integers wrap around.
 inline int64_t narrow(int64_t value, DType dtype) {

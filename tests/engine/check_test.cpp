@@ -97,11 +97,6 @@ TEST_CASE("group norm's sizes stay as they are given unless its input is sharded
   CHECK(norm.holds("R, P(avg) -> P(avg), R, R"));
 }
 
-TEST_CASE("wrap-around that everyday values reach refutes") {
-  CHECK(Case("aten.neg.default", {tensor({4}, DType::UInt8)}).refutes("P(max) -> P(min)"));
-  CHECK(Case("aten.neg.default", {tensor({4}, DType::Int8)}).holds("P(max) -> P(min)"));
-}
-
 TEST_CASE("a range narrows the full value and not its shares") {
   const Case clamp("aten.clamp.default", {tensor({4}, DType::Float32, 0, 1), -20, 20});
   CHECK(clamp.refutes("P(sum) -> P(sum)"));

@@ -98,6 +98,7 @@ TEST_CASE("a job survives its JSON") {
   const Counterexample example = uneven_mean();
   const Settings settings{.seed = 3,
                           .trials = 4,
+                          .tolerance = {.relative = 0.5},
                           .partials = {Reduction::Product},
                           .bool_partials = true,
                           .rewrites = true,
@@ -106,9 +107,18 @@ TEST_CASE("a job survives its JSON") {
                           .calls = 6,
                           .meshes = {Mesh{2, 2}},
                           .dtypes = {DType::Int8}};
-  const Job job{"replay",       "id",         "aten.mean.default",
-                example.call,   example.mesh, {{example.rule, Verdict::Refuted}},
-                example.locals, {{"a", "b"}}, settings};
+  const Job job{.kind = "replay",
+                .id = "id",
+                .op = "aten.mean.default",
+                .call = example.call,
+                .mesh = example.mesh,
+                .claims = {{example.rule, Verdict::Refuted}},
+                .general_rules = {"S(d) -> S(d)"},
+                .expect = Verdict::Refuted,
+                .locals = example.locals,
+                .options = {{"a", "b"}},
+                .notes = {{"c", "d"}},
+                .settings = settings};
   const Job read = parse_job(to_json(job), "");
   CHECK(to_json(read) == to_json(job));
   CHECK(read.settings == settings);

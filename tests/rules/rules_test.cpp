@@ -107,7 +107,7 @@ TEST_CASE("a rule holds with its guard and is refuted without it") {
        "< 0",
        "target != ignore_index"},
       {"relu.default", "P(sum) -> P(sum) if self >= 0 and self is integer", "self is uint8"},
-      {"neg.default", "P(min) -> P(max) if self is integer", "self is not uint8"},
+      {"neg.default", "P(min) -> P(max) if self is integer", "self is not small_int"},
   }));
   CAPTURE(op, rule);
   CHECK(verdict_on(op, rule + " and " + guard) == Verdict::Holds);

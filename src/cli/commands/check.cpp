@@ -16,7 +16,9 @@ namespace {
 
 std::vector<Job> claims_in(const std::string& path) {
   std::vector<Job> entries = parse_calls(read_text(path), path);
-  const auto lacks_rule = [](const Job& entry) { return entry.claims.empty(); };
+  const auto lacks_rule = [](const Job& entry) {
+    return entry.claims.empty() && entry.general_rules.empty();
+  };
   if (std::ranges::all_of(entries, lacks_rule)) {
     throw InputError(path + ": it holds no claims, which are calls with a 'rule'");
   }
@@ -31,10 +33,9 @@ std::vector<Job> general_rules_in(const std::string& path, const Registry& regis
   const rules::Library library = read_library({path}, registry);
   std::vector<Job> entries;
   for (const std::string& op : library.operators()) {
-    const std::string lines =
-        join(library.find(op)->rules, "\n", [](const auto& rule) { return to_string(rule); });
-    if (!lines.empty())
-      entries.push_back({.op = op, .options = {{kGeneralRules, lines}}, .origin = path});
+    Job entry{.op = op, .origin = path};
+    for (const auto& rule : library.find(op)->rules) entry.general_rules.push_back(to_string(rule));
+    if (!entry.general_rules.empty()) entries.push_back(std::move(entry));
   }
   if (entries.empty()) throw InputError(path + ": it holds no rules");
   return entries;
@@ -46,15 +47,13 @@ std::vector<Job> claims_in_flags(const Invocation& invocation) {
   if (ops.empty() || !invocation.has("--rule")) throw InputError("give both --op and --rule");
   Job entry;
   if (const auto args = invocation.value("--args")) entry.call = parse_args(*args, "--args");
-  std::vector<std::string> general;
   for (const std::string& text : invocation.values("--rule")) {
     if (rules::is_concrete(text)) {
       entry.claims.push_back({parse_rule(text)});
     } else {
-      general.emplace_back(trim(text));
+      entry.general_rules.emplace_back(trim(text));
     }
   }
-  if (!general.empty()) entry.options[kGeneralRules] = join(general, "\n");
   std::vector<Job> entries(ops.size(), entry);
   for (size_t i = 0; i < ops.size(); ++i) entries[i].op = ops[i];
   return entries;

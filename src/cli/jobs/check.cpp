@@ -33,10 +33,11 @@ Findings check_drawn(const Operator& op, const Job& job) {
 void add_general(Result& result, const Operator& op, const Job& job, bool wild) {
   std::optional<Instance> pinned;
   if (job.call) pinned = {bind_call(op.schema(), *job.call), job.mesh.value()};
-  for (const std::string& text : general_rules_of(job)) {
+  for (const std::string& text : job.general_rules) {
     for (auto& judged : rules::check_general(op, text, pinned, job.settings, wild)) {
       result.rules.push_back(reported(std::move(judged.judgement), op.schema()));
       result.rules.back().general = std::move(judged.text);
+      result.rules.back().expect = job.expect;
     }
   }
 }
@@ -44,7 +45,7 @@ void add_general(Result& result, const Operator& op, const Job& job, bool wild) 
 }  // namespace
 
 std::vector<Result> run_check(const Job& job, const Registry& registry) {
-  if (job.claims.empty() && general_rules_of(job).empty()) return {};
+  if (job.claims.empty() && job.general_rules.empty()) return {};
   const auto op = registry.get(job.op);
   Result result = result_for(job);
   add_findings(result, job.call ? check_pinned(*op, job) : check_drawn(*op, job), op->schema());

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/general.h"
 #include "cli/jobs/run.h"
 #include "engine/check.h"
 #include "engine/limits.h"
@@ -92,7 +91,7 @@ Job validated(Job job, const Registry& registry) {
     job.settings.meshes = {*job.mesh};
   }
   for (const Claim& claim : job.claims) require_room(op->schema(), claim.rule);
-  for (const std::string& text : general_rules_of(job)) rules::validate(op->schema(), text);
+  for (const std::string& text : job.general_rules) rules::validate(op->schema(), text);
   return job;
 }
 

@@ -9,12 +9,6 @@
 namespace shardcheck {
 namespace {
 
-/// Half-precision kernels compute in float32 and round once; the others round at each step.
-double tolerance_of(DType dtype) {
-  if (is_half(dtype)) return epsilon(dtype);
-  return (epsilon(dtype) < 1e-10 ? 4096 : 32) * epsilon(dtype);
-}
-
 /// Whether the pieces have the right size between them, and are only cut in other places.
 bool pieces_add_up(Locals locals, const Layout& layout, const Mesh& mesh, const Tensor& expected) {
   int64_t surplus = 0;
@@ -30,13 +24,6 @@ bool pieces_add_up(Locals locals, const Layout& layout, const Mesh& mesh, const 
     surplus += local.numel() - numel(wanted);
   }
   return surplus == 0;
-}
-
-bool adds_shares(const Layout& layout) {
-  return std::ranges::any_of(layout, [](const Placement& placement) {
-    return placement.is_partial() &&
-           (placement.reduction == Reduction::Sum || placement.reduction == Reduction::Avg);
-  });
 }
 
 /// For each element, the size of the shares that were added to give it. Where they cancel, the
@@ -71,15 +58,14 @@ std::vector<int64_t> unequal_cells(const Tensor& actual, const Tensor& expected)
 }
 
 std::vector<int64_t> distant_cells(const Tensor& actual, const Tensor& expected, Locals locals,
-                                   const Layout& layout, const Mesh& mesh, Allowance allowance) {
-  const double tolerance = tolerance_of(allowance.precision);
+                                   const Layout& layout, const Mesh& mesh, double tolerance) {
   std::vector<int64_t> cells;
   const auto a = actual.data<double>();
   const auto b = expected.data<double>();
   std::optional<Tensor> sizes;
   for (int64_t i = 0; i < std::ssize(a); ++i) {
     if (is_close(a[i], b[i], tolerance)) continue;
-    if (!sizes && allowance.for_shares && adds_shares(layout)) {
+    if (!sizes && tolerance > 0 && adds_shares(layout)) {
       sizes = share_sizes(locals, layout, mesh, expected.shape());
     }
     if (!sizes || !is_close(a[i], b[i], tolerance, sizes->at(i))) cells.push_back(i);
@@ -89,6 +75,16 @@ std::vector<int64_t> distant_cells(const Tensor& actual, const Tensor& expected,
 
 }  // namespace
 
+bool adds_shares(const Layout& layout) {
+  return has_reduction(layout, Reduction::Sum) || has_reduction(layout, Reduction::Avg);
+}
+
+/// Half-precision kernels compute in float32 and round once; the others round at each step.
+double tolerance_of(DType dtype) {
+  if (is_half(dtype)) return epsilon(dtype);
+  return (epsilon(dtype) < 1e-10 ? 4096 : 32) * epsilon(dtype);
+}
+
 std::optional<Mismatch> compare_shapes(Locals locals, const Layout& layout, const Mesh& mesh,
                                        const Tensor& expected) {
   if (!fits(layout, expected.ndim())) return Mismatch{Reason::Layout};
@@ -96,17 +92,22 @@ std::optional<Mismatch> compare_shapes(Locals locals, const Layout& layout, cons
   return Mismatch{pieces_add_up(locals, layout, mesh, expected) ? Reason::Layout : Reason::Shape};
 }
 
+std::vector<int64_t> wrong_cells(const Tensor& actual, const Tensor& expected, Locals locals,
+                                 const Layout& layout, const Mesh& mesh, double tolerance) {
+  const auto bytes = std::as_bytes(expected.data<Cell>());
+  if (bytes.empty() || std::memcmp(actual.data<Cell>().data(), bytes.data(), bytes.size()) == 0)
+    return {};
+  return is_inexact(expected.dtype())
+             ? distant_cells(actual, expected, locals, layout, mesh, tolerance)
+             : unequal_cells(actual, expected);
+}
+
 std::optional<Mismatch> compare_values(Locals locals, const Layout& layout, const Mesh& mesh,
-                                       const Tensor& expected, Allowance allowance) {
-  if (expected.numel() == 0) return std::nullopt;
+                                       const Tensor& expected) {
   for (int view = 0, views = view_count(layout, mesh); view < views; ++view) {
     Tensor actual = recombine(locals, layout, mesh, expected.shape(), view);
-    const auto bytes = std::as_bytes(expected.data<Cell>());
-    if (std::memcmp(actual.data<Cell>().data(), bytes.data(), bytes.size()) == 0) continue;
-    std::vector<int64_t> cells =
-        is_inexact(expected.dtype())
-            ? distant_cells(actual, expected, locals, layout, mesh, allowance)
-            : unequal_cells(actual, expected);
+    auto cells =
+        wrong_cells(actual, expected, locals, layout, mesh, tolerance_of(expected.dtype()));
     if (!cells.empty()) return Mismatch{Reason::Values, std::move(actual), std::move(cells)};
   }
   return std::nullopt;

@@ -21,17 +21,21 @@ struct Mismatch {
 std::optional<Mismatch> compare_shapes(Locals locals, const Layout& layout, const Mesh& mesh,
                                        const Tensor& expected);
 
-/// How much of a float's error to put down to rounding.
-struct Allowance {
-  /// The dtype whose rounding it is.
-  DType precision;
-  /// Whether it follows the size of an element's shares too, and not only the element's own.
-  bool for_shares = true;
-};
+/// The relative error that a few steps in `dtype` make.
+double tolerance_of(DType dtype);
 
-/// Whether locals of the right shapes recombine to `expected`, to within the allowance. That is
-/// relative to each element, so a large one never hides the error of a small one.
+/// The cells in which `actual`, which `locals` recombine to, is not `expected`. Floats may differ
+/// by `tolerance` times the size of the element and of the shares that were added to give it. So a
+/// large element never hides the error of a small one.
+std::vector<int64_t> wrong_cells(const Tensor& actual, const Tensor& expected, Locals locals,
+                                 const Layout& layout, const Mesh& mesh, double tolerance);
+
+/// Whether locals of the right shapes recombine to `expected` in every view, as `wrong_cells` sees
+/// it.
 std::optional<Mismatch> compare_values(Locals locals, const Layout& layout, const Mesh& mesh,
-                                       const Tensor& expected, Allowance allowance);
+                                       const Tensor& expected);
+
+/// Whether it has a Partial that adds its shares.
+bool adds_shares(const Layout& layout);
 
 }  // namespace shardcheck

@@ -20,11 +20,11 @@ void Experiment::run(TensorList inputs, TensorList expected, MeshRun& run) {
   kernel_->run(inputs, run);
 }
 
-Experiment& Experiment::widened() {
-  Subject& wide = subject_->widened();
+Experiment& Experiment::shadow() {
+  Subject& wide = subject_->shadow();
   if (&wide == subject_) return *this;
-  if (!wide_) wide_ = std::make_unique<Experiment>(wide, rule_);
-  return *wide_;
+  if (!shadow_) shadow_ = std::make_unique<Experiment>(wide, rule_);
+  return *shadow_;
 }
 
 }  // namespace shardcheck

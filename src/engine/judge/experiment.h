@@ -38,14 +38,14 @@ class Experiment {
   /// Fills `run` from `run.inputs`.
   void run(TensorList inputs, TensorList expected, MeshRun& run);
 
-  /// The same experiment on the widened subject.
-  Experiment& widened();
+  /// The same experiment on the subject's shadow.
+  Experiment& shadow();
 
  private:
   Subject* subject_;
   Rule rule_;
   std::unique_ptr<MeshKernel> kernel_;
-  std::unique_ptr<Experiment> wide_;
+  std::unique_ptr<Experiment> shadow_;
 };
 
 }  // namespace shardcheck

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "mesh/shards.h"
@@ -39,6 +40,19 @@ std::string name_of(size_t output, size_t outputs) {
   return outputs == 1 ? "the output" : fmt::format("output {}", output);
 }
 
+bool can_recombine(const Layout& layout, DType dtype) {
+  return std::ranges::all_of(layout, [&](const Placement& placement) {
+    return !placement.is_partial() || can_reduce(placement.reduction, dtype);
+  });
+}
+
+/// The relative error that passes as rounding without a measurement. In 16 bits a real fault may be
+/// as small as one rounding error, and a minimum or maximum rounds nothing.
+double unquestioned_error(DType dtype, const Layout& layout) {
+  const bool picks = has_reduction(layout, Reduction::Min) || has_reduction(layout, Reduction::Max);
+  return is_half(dtype) || (picks && !adds_shares(layout)) ? 0 : tolerance_of(dtype);
+}
+
 bool is_mislabelled(const Outcome& outcome, size_t output) {
   if (outcome.run.labels.empty()) return false;
   const Label& label = outcome.run.labels[output];
@@ -53,24 +67,54 @@ std::optional<Reason> Inspection::breakdown() const {
   return outcome_.is_complete() ? std::nullopt : std::optional(Reason::Shape);
 }
 
+bool Inspection::is_diverted() {
+  if (!rounding_.is_diverted()) return false;
+  note(SetAside::FlippedDecision);
+  return true;
+}
+
 std::optional<Mismatch> Inspection::mismatch(size_t output, const Layout& layout) {
   const Subject& subject = experiment_.subject();
+  const Mesh& mesh = subject.mesh();
   const Tensor& expected = outcome_.expected[output];
   const Locals locals = outcome_.locals(output, buffer_);
-  if (auto wrong = compare_shapes(locals, layout, subject.mesh(), expected)) return wrong;
-  if (!subject.specifies(output)) return std::nullopt;
-
-  // The rounding of 16-bit shares is as large as real faults are, so double precision decides.
-  const Allowance allowance{expected.dtype(), !is_half(expected.dtype())};
-  auto wrong = compare_values(locals, layout, subject.mesh(), expected, allowance);
-  if (!wrong) return wrong;
-  if (is_inexact(expected.dtype())) {
-    rounding_.discount(output, layout, *wrong);
-  } else if (differs_only_in_ties(output, layout)) {
-    wrong->cells.clear();
+  if (auto wrong = compare_shapes(locals, layout, mesh, expected)) {
+    return is_diverted() ? std::nullopt : wrong;
   }
-  if (wrong->cells.empty()) return std::nullopt;
-  return wrong;
+  if (!subject.specifies(output) || expected.numel() == 0) return std::nullopt;
+  if (is_complex(expected.dtype()) && !can_recombine(layout, expected.dtype())) {
+    note(SetAside::Undefined);
+    return std::nullopt;
+  }
+
+  const double tolerance = unquestioned_error(expected.dtype(), layout);
+  for (int view = 0, views = view_count(layout, mesh); view < views; ++view) {
+    Tensor actual = recombine(locals, layout, mesh, expected.shape(), view);
+    std::vector<int64_t> cells = wrong_cells(actual, expected, locals, layout, mesh, tolerance);
+    if (cells.empty()) continue;
+    if (!is_inexact(expected.dtype()) && differs_only_in_ties(output, layout)) break;
+    discount({output, layout, view, mesh, expected.shape()}, actual, cells);
+    if (!cells.empty()) return Mismatch{Reason::Values, std::move(actual), std::move(cells)};
+  }
+  return std::nullopt;
+}
+
+void Inspection::discount(const Recombined& output, const Tensor& actual,
+                          std::vector<int64_t>& cells) {
+  const Tolerance& tolerance = experiment_.subject().tolerance();
+  if (tolerance != Tolerance() && is_inexact(actual.dtype())) {
+    std::erase_if(cells, [&](int64_t cell) {
+      const double expected = outcome_.expected[output.output].at(cell);
+      return std::abs(actual.at(cell) - expected) <=
+             tolerance.absolute + (tolerance.relative * std::abs(expected));
+    });
+  }
+  if (cells.empty()) return note(SetAside::Tolerance);
+  if (const auto why = rounding_.discount(output, cells)) note(*why);
+}
+
+void Inspection::note(SetAside why) {
+  if (!is_undecided()) set_aside_ = why;
 }
 
 /// Replicas must still agree with each other, so all views have to be the same.
@@ -82,13 +126,14 @@ bool Inspection::differs_only_in_ties(size_t output, const Layout& layout) {
   const Locals locals = outcome_.locals(output, buffer_);
   const Tensor actual = recombine(locals, layout, subject.mesh(), expected.shape());
   return selects_same_values(outcome_.inputs[0], *dim, expected, actual) &&
-         !compare_values(locals, layout, subject.mesh(), actual, {actual.dtype()});
+         !compare_values(locals, layout, subject.mesh(), actual);
 }
 
 std::optional<Counterexample> Inspection::refute(const Rule& rule) {
   const MeshRun& run = outcome_.run;
   const size_t count = outcome_.expected.size();
   if (const auto reason = breakdown()) {
+    if (is_diverted()) return std::nullopt;
     if (reason == Reason::Error) return record(rule, *reason, run.message);
     return record(rule, *reason,
                   "a rank does not give the full call's " + count_of(count, "output"));
@@ -145,7 +190,8 @@ Counterexample Inspection::record(const Rule& rule, Reason reason, std::string m
                        .outputs = run.outputs,
                        .expected = {outcome_.expected.begin(), outcome_.expected.end()},
                        .message = std::move(message),
-                       .origin = subject.call()};
+                       .origin = subject.call(),
+                       .tolerance = subject.tolerance()};
   for (TensorSpec* spec : found.call.tensors()) {
     const size_t input = found.locals.size();
     *spec = TensorSpec::fixed(outcome_.inputs[input]);

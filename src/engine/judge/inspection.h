@@ -19,6 +19,9 @@ class Inspection {
 
   /// Why the run fails whatever the layouts are: a rank raised, or gave too few or many outputs.
   std::optional<Reason> breakdown() const;
+  /// Whether a failure of shapes, or a breakdown, only follows from a decision that rounding
+  /// flipped.
+  bool is_diverted();
 
   /// How `output` fails to be a split under `layout`, beyond rounding and the order of ties.
   /// The run must not have broken down.
@@ -27,7 +30,16 @@ class Inspection {
   /// The counterexample that the outcome is to `rule`, or to its own labels if it has them.
   std::optional<Counterexample> refute(const Rule& rule);
 
+  /// Why a failure that was met so far does not count.
+  std::optional<SetAside> set_aside() const { return set_aside_; }
+  /// Whether that leaves it open if the outputs are right.
+  bool is_undecided() const {
+    return set_aside_ && set_aside_ != SetAside::Rounding && set_aside_ != SetAside::Tolerance;
+  }
+
  private:
+  void note(SetAside why);
+  void discount(const Recombined& output, const Tensor& actual, std::vector<int64_t>& cells);
   bool differs_only_in_ties(size_t output, const Layout& layout);
   std::optional<Layout> claimed(const Rule& rule, size_t output) const;
   std::string describe(size_t output, const Layout& layout, const Mismatch& wrong);
@@ -37,6 +49,7 @@ class Inspection {
   const Outcome& outcome_;
   std::vector<const Tensor*>& buffer_;
   RoundingCheck rounding_;
+  std::optional<SetAside> set_aside_;
 };
 
 }  // namespace shardcheck

@@ -1,39 +1,39 @@
 #pragma once
 
-#include <memory>
 #include <optional>
+#include <vector>
 
-#include "engine/judge/experiment.h"
+#include "engine/judge/noise.h"
+#include "engine/set_aside.h"
 
 namespace shardcheck {
 
-/// Tells the real float mismatches of one outcome from rounding, by running it again.
+/// Tells the real mismatches of one outcome from rounding, by measuring it.
 ///
-/// An error is rounding if it vanishes in double precision. One that is left, but is small beside
-/// the numbers that went into it, is real only if it survives slight rescalings of the inputs:
-/// these barely move a real error, and reshuffle rounding noise.
+/// Both sides run again as *shadows*, in float64. A mismatch is rounding if the shadows agree to
+/// within their own noise, and the real sides differ by no more than their dtypes explain.
 class RoundingCheck {
  public:
   RoundingCheck(Experiment& experiment, const Outcome& outcome)
       : experiment_(experiment), outcome_(outcome) {}
 
-  /// Removes the cells that rounding explains from a value mismatch of `output` under `layout`.
-  void discount(size_t output, const Layout& layout, Mismatch& mismatch);
+  /// Removes the cells that are no fault from those in which `output` is wrong. If that is all of
+  /// them, it returns why.
+  std::optional<SetAside> discount(const Recombined& output, std::vector<int64_t>& cells);
 
-  /// A repetition of an outcome on changed inputs.
-  struct Rerun {
-    Tensors inputs;
-    Tensors expected;
-    MeshRun run;
-
-    Outcome outcome() const { return {inputs, expected, run}; }
-  };
+  /// Whether rounding changed a shape or a branch of the real run, so that it shows nothing.
+  bool is_diverted();
 
  private:
+  class Verdicts;
+
+  void run_shadow();
+
   Experiment& experiment_;
   const Outcome& outcome_;
-  bool widening_tried_ = false;
-  std::optional<Rerun> wide_;
+  bool shadow_tried_ = false;
+  std::optional<Rerun> shadow_;
+  ShadowLog log_;
 };
 
 }  // namespace shardcheck

@@ -34,7 +34,10 @@ Expected<std::optional<Counterexample>> run_trial(Experiment& experiment, Tensor
   if (run.end == MeshRun::End::Declined) return reject("the operator declines: " + run.message);
   std::vector<const Tensor*> buffer;
   const Outcome outcome{inputs, expected, run};
-  return Inspection(experiment, outcome, buffer).refute(experiment.rule());
+  Inspection inspection(experiment, outcome, buffer);
+  auto found = inspection.refute(experiment.rule());
+  if (found || !inspection.is_undecided()) return found;
+  return reject(std::string(name_of(inspection.set_aside().value()).why));
 }
 
 }  // namespace shardcheck

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/judge/inspection.h"
 #include "engine/limits.h"
 
 namespace shardcheck {
@@ -16,6 +15,9 @@ constexpr int64_t kLargeCall = 1 << 20;
 /// How long a candidate is run without one informative trial, if results are empty or are not.
 constexpr int kRunsOnEmptyResults = 8;
 constexpr int kRunsWithoutEvidence = 96;
+/// If more failures than this are set aside for each pass, the passes may be just the trivial
+/// trials.
+constexpr int kFlipsPerTrial = 3;
 
 /// Threads and memory alignment may move a result by a rounding error, which is no randomness.
 bool is_repeat(const Tensor& again, const Tensor& first) {
@@ -28,10 +30,16 @@ bool is_repeat(const Tensor& again, const Tensor& first) {
   return true;
 }
 
+SetAside commonest_obstacle(const SetAsideCounts& counts) {
+  return std::ranges::max(
+      {SetAside::NoSplit, SetAside::FlippedDecision, SetAside::OutOfRange, SetAside::Undefined}, {},
+      [&](SetAside why) { return counts[why]; });
+}
+
 }  // namespace
 
 Contest::Contest(const Operator& op, const Call& call, const Mesh& mesh, const Settings& settings)
-    : subject_(op, call, mesh),
+    : subject_(op, call, mesh, settings.tolerance),
       source_(subject_, settings.seed, settings.trials),
       wanted_(settings.trials) {
   // The opening trials are kept with all their splits, so a large call has just one.
@@ -111,11 +119,12 @@ void Contest::finish(std::span<Candidate> candidates) {
 
 void Contest::try_on(Trial& trial, Candidate& candidate) {
   ++candidate.runs;
-  bool informative = trial.has_values && subject_.mesh().ranks() > 1;
+  candidate.set_aside += trial.discarded_before;
+  bool is_telling = subject_.mesh().ranks() > 1;
   for (size_t input = 0; input < candidate.splits.size(); ++input) {
     const Split& split = source_.split(trial, candidate.splits[input]);
-    if (split.locals.empty()) return;
-    informative = informative && split.is_telling;
+    if (split.locals.empty()) return static_cast<void>(++candidate.set_aside[SetAside::NoSplit]);
+    is_telling = is_telling && split.is_telling;
     for (size_t rank = 0; rank < split.locals.size(); ++rank) {
       run_.inputs[rank][input] = split.locals[rank];
     }
@@ -124,15 +133,24 @@ void Contest::try_on(Trial& trial, Candidate& candidate) {
   if (run_.end == MeshRun::End::Declined) {
     if (candidate.informative == 0) candidate.state = Candidate::State::Declined;
     candidate.message = run_.message;
+    ++candidate.set_aside[SetAside::Declined];
     return;
   }
   if (candidate.labels.empty()) candidate.labels = run_.labels;
-  judge({trial.inputs, trial.expected, run_}, candidate);
-  if (informative || !candidate.stands()) ++candidate.informative;
+  const Outcome outcome{trial.inputs, trial.expected, run_};
+  Inspection inspection(candidate.experiment, outcome, buffer_);
+  judge(inspection, candidate);
+  if (!candidate.stands()) return static_cast<void>(++candidate.informative);
+
+  if (const auto why = inspection.set_aside()) ++candidate.set_aside[*why];
+  if (!trial.has_values || !is_telling) {
+    ++candidate.set_aside[trial.has_values ? SetAside::NoSplit : SetAside::EmptyResult];
+  } else if (!inspection.is_undecided()) {
+    ++candidate.informative;
+  }
 }
 
-void Contest::judge(const Outcome& outcome, Candidate& candidate) {
-  Inspection inspection(candidate.experiment, outcome, buffer_);
+void Contest::judge(Inspection& inspection, Candidate& candidate) {
   if (!candidate.options) {
     if (auto found = inspection.refute(candidate.rule())) {
       candidate.state = Candidate::State::Refuted;
@@ -141,6 +159,7 @@ void Contest::judge(const Outcome& outcome, Candidate& candidate) {
     return;
   }
   if (inspection.breakdown()) {
+    if (inspection.is_diverted()) return;
     candidate.state = Candidate::State::Refuted;
     candidate.is_misshapen = true;
     return;
@@ -163,14 +182,22 @@ void Contest::judge(const Outcome& outcome, Candidate& candidate) {
 
 Judgement Contest::verdict_on(const Candidate& candidate) const {
   Judgement judgement{candidate.rule(), Verdict::Inconclusive, candidate.informative};
+  judgement.set_aside = candidate.set_aside;
   if (judgement.rule.outputs.empty()) {
     for (const Label& label : candidate.labels) judgement.rule.outputs.emplace_back(label.layout);
+  }
+  const int64_t flips = candidate.set_aside[SetAside::FlippedDecision];
+  if (flips > int64_t{kFlipsPerTrial} * wanted_) {
+    judgement.message =
+        fmt::format("{} trials were set aside, too many to trust the other {}: {}", flips,
+                    candidate.informative, name_of(SetAside::FlippedDecision).why);
+    return judgement;
   }
   if (candidate.informative >= wanted_) {
     judgement.verdict = Verdict::Holds;
     return judgement;
   }
-  std::string why = "the Partial shares are mere replicas";
+  std::string why(name_of(commonest_obstacle(candidate.set_aside)).why);
   if (candidate.state == Candidate::State::Declined || !candidate.message.empty()) {
     why = candidate.message.empty() ? "the operator declines these inputs" : candidate.message;
   } else if (!barren().empty()) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/judge/experiment.h"
+#include "engine/judge/inspection.h"
 #include "engine/settings.h"
 #include "engine/trial/trials.h"
 
@@ -29,6 +29,7 @@ struct Candidate {
   bool is_misshapen = false;
   int runs = 0;
   int informative = 0;
+  SetAsideCounts set_aside;
   std::string message;
   std::unique_ptr<Counterexample> counterexample;
   /// Those of its first run, if the operator labels its own outputs.
@@ -65,7 +66,7 @@ class Contest {
   void require_determinism(const Trial& trial);
   bool needs_trials(const Candidate& candidate) const;
   void try_on(Trial& trial, Candidate& candidate);
-  void judge(const Outcome& outcome, Candidate& candidate);
+  void judge(Inspection& inspection, Candidate& candidate);
 
   Subject subject_;
   TrialSource source_;

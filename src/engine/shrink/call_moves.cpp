@@ -54,6 +54,7 @@ void narrow_indices(const Resize& resize, TensorSpec& spec, Tensors& shares) {
   if (shares.size() > 1) return;
   shares[0] = shares[0].clone();
   for (int64_t i = 0; i < shares[0].numel(); ++i) {
+    if (spec.allows(shares[0].at(i))) continue;
     shares[0].set(i, std::clamp(shares[0].at(i), spec.range->low, spec.range->high));
   }
 }

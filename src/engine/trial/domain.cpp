@@ -6,13 +6,17 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "trace/constants.h"
+#include "trace/steps.h"
 
 namespace shardcheck {
 namespace {
 
-constexpr int64_t kLandmarksPerTensor = 16;
-/// Larger integers are sentinels, such as the end of a slice, and not thresholds.
-constexpr double kLargestIntegerLandmark = 0x1p53;
+/// Token ids, and offsets past 2^32. Ordinary arithmetic on them does not wrap around.
+constexpr double kInt32Reach = 0x1p18;
+constexpr double kInt64Reach = 0x1p34;
+/// Beyond these a product of three values leaves the range of a double, and so of any shadow.
+constexpr Range kLandmarkSizes{0x1p-340, 0x1p340};
 
 /// int64's own extremes are no doubles, so its bounds stop a little short of them.
 Range range_of(DType dtype) {
@@ -23,12 +27,8 @@ Range range_of(DType dtype) {
 /// The first value of `dtype` from `bound` on, going up if `direction` is 1 and down if it is -1.
 double round_inward(double bound, int direction, DType dtype) {
   if (!is_inexact(dtype)) return direction > 0 ? std::ceil(bound) : std::floor(bound);
-  double rounded = narrow(bound, dtype);
-  double step = std::max(std::abs(bound) * epsilon(dtype) / 4, 0x1p-1074);
-  for (; (rounded - bound) * direction < 0; step *= 2) {
-    rounded = narrow(bound + direction * step, dtype);
-  }
-  return rounded;
+  const double rounded = narrow(bound, dtype);
+  return (rounded - bound) * direction < 0 ? next_value(rounded, direction, dtype) : rounded;
 }
 
 Range intersect(const Range& a, const Range& b, DType dtype) {
@@ -36,47 +36,53 @@ Range intersect(const Range& a, const Range& b, DType dtype) {
           round_inward(std::min(a.high, b.high), -1, dtype)};
 }
 
-InputDomain domain_of(const TensorSpec& spec) {
+double reach_of(DType dtype) {
+  if (dtype == DType::Int64) return kInt64Reach;
+  return dtype == DType::Int32 ? kInt32Reach : highest(dtype);
+}
+
+void add_landmarks(InputDomain& input, const std::vector<double>& constants) {
+  const DType dtype = input.spec.dtype;
+  for (const double constant : constants) {
+    if (constant != 0 && !kLandmarkSizes.contains(std::abs(constant))) continue;
+    const double held = is_inexact(dtype) ? narrow(constant, dtype) : std::round(constant);
+    if (input.shares.contains(held)) input.landmarks.push_back(held + 0.0);
+  }
+  std::ranges::sort(input.landmarks);
+  input.landmarks.erase(std::ranges::unique(input.landmarks).begin(), input.landmarks.end());
+}
+
+InputDomain domain_of(const TensorSpec& spec, const std::vector<double>& constants) {
   const Range all = range_of(spec.dtype);
-  if (!spec.range) return {spec, all, all, is_inexact(spec.dtype)};
-  const Range full = intersect(*spec.range, all, spec.dtype);
-  if (full.low > full.high && !spec.values) {
+  InputDomain input{.spec = spec,
+                    .full = all,
+                    .shares = all,
+                    .non_finite = is_inexact(spec.dtype) && !spec.range,
+                    .reach = reach_of(spec.dtype)};
+  if (spec.range) input.full = intersect(*spec.range, all, spec.dtype);
+  if (input.full.low > input.full.high && !spec.values) {
     throw InputError(fmt::format("the range [{}, {}] holds no {} value", spec.range->low,
                                  spec.range->high, to_string(spec.dtype)));
   }
-  return {spec, full, all};
-}
-
-std::vector<double> landmarks_of(const Call& call) {
-  std::vector<double> landmarks;
-  const auto add = [&](double value) {
-    if (std::isfinite(value)) landmarks.insert(landmarks.end(), {value, 0 - value});
-  };
-  for (const Argument& arg : call.args) {
-    // Lists of integers are sizes and dimensions, which would crowd out the scalars.
-    const bool listed = arg.value.is<Value::List>();
-    for_each_leaf(arg.value, [&](const Value& leaf) {
-      if (leaf.is<double>()) add(leaf.number());
-      if (leaf.is<int64_t>() && std::abs(leaf.number()) < kLargestIntegerLandmark &&
-          (!listed || std::abs(leaf.number()) > 8)) {
-        add(leaf.number());
-      }
-      if (!leaf.is<TensorSpec>()) return;
-      const auto& spec = leaf.as<TensorSpec>();
-      if (spec.values) {
-        const int64_t cells = spec.values->cell_count();
-        const int64_t stride = cells / kLandmarksPerTensor + 1;
-        for (int64_t i = 0; i < cells; i += stride) add(spec.values->at(i));
-      } else if (spec.range) {
-        add(spec.range->low);
-        add(spec.range->high);
-      }
-    });
+  for (double& extra : input.spec.also) {
+    if (is_inexact(spec.dtype)) {
+      extra = narrow(extra, spec.dtype);
+    } else if (!all.contains(extra) || extra != std::floor(extra)) {
+      throw InputError(fmt::format("the extra value {} is no {}", extra, to_string(spec.dtype)));
+    }
   }
-  add(0);
-  std::ranges::sort(landmarks);
-  landmarks.erase(std::ranges::unique(landmarks).begin(), landmarks.end());
-  return landmarks;
+  if (spec.values && is_inexact(spec.dtype)) {
+    input.spec.values = spec.values->clone();
+    clear_signs_of_zeros(*input.spec.values);
+  }
+  add_landmarks(input, constants);
+  add_landmarks(input, {0});
+  if (spec.range || (is_integer(spec.dtype) && item_size(spec.dtype) <= 2)) {
+    const Range given = spec.range.value_or(all);
+    if (std::isfinite(given.low)) add_landmarks(input, {input.full.low});
+    if (std::isfinite(given.high)) add_landmarks(input, {input.full.high});
+  }
+  return input;
 }
 
 /// The integer dtype that a call makes of its floats: a result has it, and so does a dtype argument
@@ -100,24 +106,27 @@ std::optional<DType> cast_target(const Call& call, TensorList results) {
 
 }  // namespace
 
-double everyday_limit(DType dtype) {
-  switch (dtype) {
-    case DType::Bool:
-      return 1;
-    case DType::UInt8:
-    case DType::Int8:
-      return 8;
-    case DType::Int16:
-      return 32;
-    case DType::Int32:
-      return 256;
-    default:
-      return 1000;
-  }
+void clear_signs_of_zeros(Tensor& tensor) {
+  for (double& value : tensor.data<double>()) value += 0.0;
 }
 
-Domain::Domain(const Call& call) : landmarks_(landmarks_of(call)) {
-  for (const TensorSpec* spec : call.tensors()) inputs_.push_back(domain_of(*spec));
+Domain::Domain(const Call& call) {
+  const std::vector<double> constants = constants_in(call);
+  for (const TensorSpec* spec : call.tensors()) inputs_.push_back(domain_of(*spec, constants));
+}
+
+void Domain::aim_at(const Trace& trace) {
+  const auto constants = constants_by_input(trace, inputs_.size());
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    add_landmarks(inputs_[input], constants[input]);
+  }
+  if (counts_up_to_values(trace)) keep_integers_small();
+}
+
+void Domain::keep_integers_small() {
+  for (InputDomain& input : inputs_) {
+    if (is_integer(input.spec.dtype) && input.reach > INT16_MAX) input.reach = kSmallReach;
+  }
 }
 
 bool Domain::avoid_undefined_casts(const Call& call, TensorList results) {
@@ -137,7 +146,7 @@ bool Domain::avoid_undefined_casts(const Call& call, TensorList results) {
 
 ShareLimits Domain::share_limits(size_t input) const {
   const InputDomain& domain = inputs_[input];
-  return {domain.shares.low, domain.shares.high, everyday_limit(domain.spec.dtype), landmarks_};
+  return {domain.shares.low, domain.shares.high, domain.reach, domain.landmarks};
 }
 
 bool Domain::is_defined(size_t input, const Tensor& tensor) const {

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <iterator>
 
 namespace shardcheck {
 namespace {
@@ -32,6 +33,28 @@ constexpr int kRegimes = static_cast<int>(Regime::Mixed) + 1;
 constexpr std::array kPlainRegimes = {Regime::Dyadic, Regime::FullMantissa, Regime::Positive,
                                       Regime::Unit};
 
+/// How an aimed attempt fills a tensor. Whichever way it is cut, `AllButAFew` leaves some rank with
+/// nothing but the target, which the full tensor is not.
+enum class Pattern : uint8_t { Around, AllButAFew, AFew };
+
+/// `AllButAFew` takes one target at a time, and so needs more turns than those that take a group.
+constexpr std::array kPatterns = {Pattern::Around, Pattern::AllButAFew, Pattern::AFew,
+                                  Pattern::AllButAFew};
+/// After the first round of regimes, one attempt in this many is aimed.
+constexpr int64_t kAttemptsPerAimed = 3;
+/// What the default number of trials has time for. More targets than this share their turns.
+constexpr int64_t kTargetGroups = 8;
+
+/// The landmarks that the full value may have, and the infinities, with which masks are filled.
+std::vector<double> targets_of(const InputDomain& input) {
+  std::vector<double> targets;
+  if (input.non_finite) targets.push_back(-INFINITY);
+  std::ranges::copy_if(input.landmarks, std::back_inserter(targets),
+                       [&](double landmark) { return input.allows(landmark); });
+  if (input.non_finite) targets.push_back(INFINITY);
+  return targets;
+}
+
 /// In [0, 1), from the high bits.
 double unit_of(uint64_t bits) {
   return static_cast<double>(static_cast<int64_t>(bits >> 11)) * 0x1p-53;
@@ -49,9 +72,9 @@ double power_of_two(int64_t exponent) { return std::bit_cast<double>((exponent +
 /// Draws one input's values as doubles, and stores them as its dtype.
 class Filler {
  public:
-  Filler(const InputDomain& input, const std::vector<double>& landmarks, Random& random)
+  Filler(const InputDomain& input, Random& random)
       : input_(input),
-        landmarks_(landmarks),
+        landmarks_(input.landmarks),
         random_(random),
         exact_(!is_inexact(input.spec.dtype)),
         tensor_(input.spec.dtype, input.spec.shape) {}
@@ -66,7 +89,46 @@ class Filler {
     return std::move(tensor_);
   }
 
+  /// Successive turns go through each pattern on each target.
+  Tensor aim(int64_t turn) && {
+    const std::vector<double> all = targets_of(input_);
+    if (tensor_.numel() == 0 || all.empty()) return std::move(*this).draw(Regime::Dyadic);
+    const int64_t groups = std::min(std::ssize(all), kTargetGroups);
+    const int64_t group = turn / std::ssize(kPatterns) % groups;
+    const int64_t first = group * std::ssize(all) / groups;
+    const auto targets =
+        std::span(all).subspan(first, ((group + 1) * std::ssize(all) / groups) - first);
+    const auto around = [&](uint64_t bits) {
+      return on_or_beside(targets[below(std::ssize(targets), bits)], bits);
+    };
+    // Integers may be indices or labels, so the ordinary ones are valid as those.
+    const auto ordinary = [&](uint64_t bits) {
+      const double value = exact_ ? static_cast<double>(below(2, bits)) : small(bits);
+      return input_.spec.range ? within_range(value, bits) : value;
+    };
+    switch (kPatterns.at(turn % kPatterns.size())) {
+      case Pattern::Around:
+        fill(around);
+        break;
+      case Pattern::AllButAFew:
+        fill([target = all[turn / 2 % all.size()]](uint64_t) { return target; });
+        sprinkle(ordinary, /*just_one=*/true);
+        break;
+      case Pattern::AFew:
+        fill(ordinary);
+        sprinkle(
+            [&](uint64_t bits) { return bits % 2 == 0 ? random_.pick(targets) : around(bits); });
+        break;
+    }
+    return std::move(tensor_);
+  }
+
  private:
+  double on_or_beside(double landmark, uint64_t bits) const {
+    if (!std::isfinite(landmark) || (bits >> 20 & 3) == 0) return landmark;
+    return close_to(landmark, (bits >> 22 & 1) != 0 ? 1 : -1, tensor_.dtype(), bits);
+  }
+
   /// Eighths up to 8, or integers up to 8: their sums and products are exact.
   double small(uint64_t bits) const {
     if (exact_) return static_cast<double>(below(17, bits >> 48) - 8);
@@ -82,7 +144,11 @@ class Filler {
   }
 
   double wide(uint64_t bits) const {
-    if (exact_) return signed_unit_of(bits) * everyday_limit(tensor_.dtype());
+    if (exact_) {
+      // Half are of full size, and the others of any.
+      const int64_t digits = (bits & 0x10000) != 0 ? 0 : below(std::ilogb(input_.reach) + 1, bits);
+      return signed_unit_of(bits) * (input_.reach + 1) * power_of_two(-digits);
+    }
     return signed_unit_of(bits) *
            power_of_two(below(tensor_.dtype() == DType::Float16 ? 9 : 21, bits));
   }
@@ -101,6 +167,8 @@ class Filler {
         return (landmark + landmarks_[below(std::ssize(landmarks_), bits >> 48)]) / 2;
       case 4:
         return landmark * 2 + small(bits);
+      case 5:
+        return on_or_beside(landmark, bits);
       default:
         return landmark;
     }
@@ -125,6 +193,8 @@ class Filler {
     if (!input_.spec.range) return std::clamp(low >= 0 ? std::abs(value) : value, low, high);
     const bool low_given = std::isfinite(input_.spec.range->low);
     const bool high_given = std::isfinite(input_.spec.range->high);
+    const std::vector<double>& also = input_.spec.also;
+    if (bits % 8 == 2 && !also.empty()) return also[below(std::ssize(also), bits >> 8)];
     if (bits % 8 == 0 && low_given) return low;
     if (bits % 8 == 1 && high_given) return high;
     if (!high_given) return std::min(low + positive(bits), high);
@@ -143,22 +213,25 @@ class Filler {
     with_storage(tensor_.dtype(), [&]<class T>(T) {
       for (T& cell : tensor_.data<T>()) {
         const double value = make(random.bits());
-        cell = static_cast<T>(full.contains(value) ? value : within_range(value, random.bits()));
+        const bool fits = full.contains(value) || is_allowed(value);
+        cell = static_cast<T>(fits ? value : within_range(value, random.bits()));
       }
     });
     random_ = random;
     if (!exact_) tensor_.narrow();
   }
 
+  bool is_allowed(double value) const {
+    return input_.allows(value) || (!std::isfinite(value) && input_.non_finite);
+  }
+
   /// Overwrites one cell, or about a quarter of them.
   template <class Make>
-  void sprinkle(Make make) {
+  void sprinkle(Make make, bool just_one = false) {
     const int64_t cells = tensor_.cell_count();
-    for (int64_t left = random_.one_in(2) ? 1 : cells / 4 + 1; left > 0; --left) {
+    for (int64_t left = random_.one_in(2) || just_one ? 1 : cells / 4 + 1; left > 0; --left) {
       const double value = make(random_.bits());
-      if (std::isfinite(value) ? input_.full.contains(value) : input_.non_finite) {
-        tensor_.set(random_.below(cells), value);
-      }
+      if (is_allowed(value)) tensor_.set(random_.below(cells), value);
     }
   }
 
@@ -166,7 +239,7 @@ class Filler {
     std::array<double, 3> palette{};
     for (double& value : palette) {
       value = random_.one_in(3) ? near_landmark(random_.bits()) : small(random_.bits());
-      if (!input_.full.contains(value)) value = within_range(value, random_.bits());
+      if (!input_.allows(value)) value = within_range(value, random_.bits());
     }
     const int64_t count = random_.between(1, palette.size());
     fill([&](uint64_t bits) { return palette[below(count, bits)]; });
@@ -269,14 +342,45 @@ Regime regime_for(int64_t attempt, bool only_input, Random& random) {
                           : random.pick(kPlainRegimes);
 }
 
+/// Stores what doubles cannot express: the very ends of int64, if a range asks for them.
+void reach_ends_of_int64(const InputDomain& input, Tensor& tensor) {
+  for (int64_t& value : tensor.data<int64_t>()) {
+    if (input.spec.range->low <= -0x1p63 && value == input.shares.low) value = INT64_MIN;
+    if (input.spec.range->high >= 0x1p63 && value == input.shares.high) value = INT64_MAX;
+  }
+}
+
+Tensor draw_input(const InputDomain& input, int64_t attempt, bool only_input, Random& random) {
+  const int64_t later = std::max<int64_t>(attempt - kRegimes, 0);
+  Filler filler(input, random);
+  if (!is_aimed(attempt)) {
+    const int64_t aimed_before = (later + kAttemptsPerAimed - 1) / kAttemptsPerAimed;
+    return std::move(filler).draw(regime_for(attempt - aimed_before, only_input, random));
+  }
+  // An input that meets no constant mostly stays ordinary, so as not to drown those that do.
+  const bool aims = only_input || input.landmarks.size() > 1 || random.one_in(2);
+  return aims && input.spec.dtype != DType::Bool
+             ? std::move(filler).aim(later / kAttemptsPerAimed)
+             : std::move(filler).draw(random.pick(kPlainRegimes));
+}
+
 }  // namespace
+
+bool is_aimed(int64_t attempt) {
+  return attempt >= kRegimes && (attempt - kRegimes) % kAttemptsPerAimed == 0;
+}
 
 void draw_inputs(const Domain& domain, int64_t attempt, Random& random, Tensors& inputs) {
   inputs.clear();
   for (const InputDomain& input : domain.inputs()) {
-    const Regime regime = regime_for(attempt, domain.inputs().size() == 1, random);
-    inputs.push_back(input.spec.values ? *input.spec.values
-                                       : Filler(input, domain.landmarks(), random).draw(regime));
+    if (input.spec.values) {
+      inputs.push_back(*input.spec.values);
+      continue;
+    }
+    Tensor& drawn =
+        inputs.emplace_back(draw_input(input, attempt, domain.inputs().size() == 1, random));
+    if (is_inexact(drawn.dtype())) clear_signs_of_zeros(drawn);
+    if (drawn.dtype() == DType::Int64 && input.spec.range) reach_ends_of_int64(input, drawn);
   }
 }
 

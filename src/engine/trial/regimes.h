@@ -13,4 +13,7 @@ namespace shardcheck {
 /// show that rounding is not linear, nor random floats that ties matter.
 void draw_inputs(const Domain& domain, int64_t attempt, Random& random, Tensors& inputs);
 
+/// Whether that attempt draws its values on one landmark after another, in place of a regime.
+bool is_aimed(int64_t attempt);
+
 }  // namespace shardcheck

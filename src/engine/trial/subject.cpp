@@ -1,11 +1,32 @@
 #include "engine/trial/subject.h"
 
 #include "mesh/decompose.h"
+#include "trace/steps.h"
 
 namespace shardcheck {
+namespace {
 
-Subject::Subject(const Operator& op, Call call, const Mesh& mesh)
-    : op_(op), call_(std::move(call)), mesh_(mesh), kernel_(op.bind(call_)) {}
+Call widened(Call call) {
+  for (Argument& arg : call.args) {
+    for_each_leaf(arg.value, [](Value& leaf) {
+      if (leaf.is<DType>()) leaf = widen(leaf.as<DType>());
+      if (!leaf.is<TensorSpec>()) return;
+      auto& spec = leaf.as<TensorSpec>();
+      spec.dtype = widen(spec.dtype);
+      if (spec.values) spec.values = spec.values->to(spec.dtype);
+    });
+  }
+  return call;
+}
+
+}  // namespace
+
+Subject::Subject(const Operator& op, Call call, const Mesh& mesh, const Tolerance& tolerance)
+    : op_(op),
+      call_(std::move(call)),
+      mesh_(mesh),
+      tolerance_(tolerance),
+      kernel_(op.bind(call_)) {}
 
 Status Subject::run(TensorList inputs, Tensors& results) {
   results.clear();
@@ -32,21 +53,36 @@ bool Subject::are_finite(TensorList results) const {
   return true;
 }
 
-Subject& Subject::widened() {
-  if (!wide_) {
-    Call call = call_;
-    for (Argument& arg : call.args) {
-      for_each_leaf(arg.value, [](Value& leaf) {
-        if (leaf.is<DType>()) leaf = widen(leaf.as<DType>());
-        if (!leaf.is<TensorSpec>()) return;
-        auto& spec = leaf.as<TensorSpec>();
-        spec.dtype = widen(spec.dtype);
-        if (spec.values) spec.values = spec.values->to(spec.dtype);
-      });
+const Trace& Subject::trace(TensorList inputs, TensorList results) {
+  if (trace_) return *trace_;
+  trace_ = op_.trace(call_, inputs, results);
+  may_divert_ = !is_single_step() && has_dynamic_shapes(*trace_);
+  inexact_dtypes_ = shardcheck::inexact_dtypes(*trace_);
+  for (const TensorList tensors : {inputs, results}) {
+    for (const Tensor& tensor : tensors) {
+      if (is_inexact(tensor.dtype())) inexact_dtypes_.push_back(tensor.dtype());
     }
-    wide_ = call == call_ ? nullptr : std::make_unique<Subject>(op_, std::move(call), mesh_);
   }
-  return *wide_ ? **wide_ : *this;
+  return *trace_;
+}
+
+bool Subject::is_single_step() const {
+  return shardcheck::is_single_step(trace_.value(), op_.name());
+}
+
+Subject& Subject::shadow() {
+  if (!shadow_) {
+    auto log = std::make_shared<ShadowLog>();
+    if (!trace_.value().steps.empty() && !is_single_step()) shadow_op_ = op_.shadow(log);
+    if (shadow_op_) {
+      log_ = std::move(log);
+      shadow_ = std::make_unique<Subject>(*shadow_op_, call_, mesh_);
+    } else {
+      Call call = widened(call_);
+      shadow_ = call == call_ ? nullptr : std::make_unique<Subject>(op_, std::move(call), mesh_);
+    }
+  }
+  return *shadow_ ? **shadow_ : *this;
 }
 
 }  // namespace shardcheck

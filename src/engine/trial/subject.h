@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "engine/settings.h"
 #include "op/operator.h"
 
 namespace shardcheck {
@@ -10,11 +11,12 @@ namespace shardcheck {
 /// A pinned call on its mesh, ready to run.
 class Subject {
  public:
-  Subject(const Operator& op, Call call, const Mesh& mesh);
+  Subject(const Operator& op, Call call, const Mesh& mesh, const Tolerance& tolerance = {});
 
   const Operator& op() const { return op_; }
   const Call& call() const { return call_; }
   const Mesh& mesh() const { return mesh_; }
+  const Tolerance& tolerance() const { return tolerance_; }
 
   /// Sets `results` to those of the full call.
   Status run(TensorList inputs, Tensors& results);
@@ -28,16 +30,37 @@ class Subject {
   /// Whether every specified value is finite. Otherwise the results say nothing about a rule.
   bool are_finite(TensorList results) const;
 
-  /// The same call with its floats in double precision. It is this one, if they already are.
-  Subject& widened();
+  /// The trace of the first run that it is asked about.
+  const Trace& trace(TensorList inputs, TensorList results);
+
+  // The rest need the trace.
+
+  /// Whether the kernel is one operator, whose decisions are made on its exact inputs.
+  bool is_single_step() const;
+  /// Whether rounding can flip a decision that chooses a shape or a branch.
+  bool may_divert() const { return may_divert_; }
+  /// The float and complex dtypes that the call is known to work in.
+  const std::vector<DType>& inexact_dtypes() const { return inexact_dtypes_; }
+
+  /// What runs the call on inputs in double precision: the operator's own shadow, or else the same
+  /// call in float64, which may be this one.
+  Subject& shadow();
+  /// Null unless `shadow` is the operator's own, which follows the real run's path.
+  ShadowLog* shadow_log() const { return log_.get(); }
 
  private:
   const Operator& op_;
   Call call_;
   Mesh mesh_;
+  Tolerance tolerance_;
   std::shared_ptr<Kernel> kernel_;
   std::vector<bool> specified_;
-  std::optional<std::unique_ptr<Subject>> wide_;
+  std::optional<Trace> trace_;
+  bool may_divert_ = false;
+  std::vector<DType> inexact_dtypes_;
+  std::shared_ptr<ShadowLog> log_;
+  std::shared_ptr<const Operator> shadow_op_;
+  std::optional<std::unique_ptr<Subject>> shadow_;
 };
 
 /// The double-precision dtype for an inexact one; any other stays.

@@ -13,12 +13,8 @@ constexpr int64_t kAttemptsPerTrial = 64;
 constexpr int64_t kAttemptsForFirstTrial = 192;
 /// It has no factor in common with the number of regimes, so it meets each in turn.
 constexpr int64_t kTrialsPerLopsided = 13;
-
-bool has_norm(const Layout& layout) {
-  return std::ranges::any_of(layout, [](const Placement& placement) {
-    return placement.is_partial() && placement.reduction == Reduction::Norm;
-  });
-}
+/// By then a kernel whose shapes follow its integers has shown that, on small ones.
+constexpr int64_t kAttemptsWithSmallShares = 5;
 
 bool could_be_norms(const Tensor& tensor) {
   return is_finite(tensor) &&
@@ -34,10 +30,14 @@ TrialSource::TrialSource(Subject& subject, uint64_t seed, int wanted)
       attempt_limit_(kAttemptsForFirstTrial + kAttemptsPerTrial * wanted) {}
 
 bool TrialSource::next(Trial& trial) {
+  trial.discarded_before = {};
   while (attempts_ < (given_ == 0 ? kAttemptsForFirstTrial : attempt_limit_)) {
-    const bool usable = attempt(trial);
+    const std::optional<SetAside> discarded = attempt(trial);
     ++attempts_;
-    if (!usable) continue;
+    if (discarded) {
+      ++trial.discarded_before[*discarded];
+      continue;
+    }
     trial.is_lopsided = ++given_ % kTrialsPerLopsided == 0;
     trial.has_values = std::ranges::any_of(trial.expected,
                                            [](const Tensor& result) { return result.numel() > 0; });
@@ -47,32 +47,45 @@ bool TrialSource::next(Trial& trial) {
   return false;
 }
 
-bool TrialSource::attempt(Trial& trial) {
+std::optional<SetAside> TrialSource::attempt(Trial& trial) {
+  const auto discard = [&](SetAside reason, std::string_view why) {
+    if (obstacle_.empty()) obstacle_ = why;
+    return reason;
+  };
   trial.seed = derive_seed(seed_, attempts_);
+  trial.is_aimed = is_aimed(attempts_);
   Random random(trial.seed);
   draw_inputs(domain_, attempts_, random, trial.inputs);
   if (const Status status = subject_.run(trial.inputs, trial.expected); !status) {
-    if (obstacle_.empty()) obstacle_ = "the full call fails: " + status.rejection().message;
-    return false;
+    return discard(SetAside::FullCallFails, "the full call fails: " + status.rejection().message);
   }
   if (!has_sample_) {
-    has_sample_ = true;
-    sample_ = trial.expected;
-    obstacle_.clear();
+    learn_from(trial);
     if (domain_.avoid_undefined_casts(subject_.call(), sample_)) return attempt(trial);
   }
-  const auto discard = [&](const char* why) {
-    if (obstacle_.empty()) obstacle_ = why;
-    return false;
-  };
-  if (trial.expected.size() != sample_.size()) return discard("the number of results varies");
-  if (!subject_.are_finite(trial.expected)) return discard("the full result is not finite");
+  if (!std::ranges::equal(trial.expected, sample_, {}, &Tensor::shape, &Tensor::shape)) {
+    domain_.keep_integers_small();
+  }
+  if (trial.expected.size() != sample_.size()) {
+    return discard(SetAside::FullCallFails, "the number of results varies");
+  }
+  if (!subject_.are_finite(trial.expected)) {
+    return discard(SetAside::NotFinite, name_of(SetAside::NotFinite).why);
+  }
   for (size_t input = 0; input < trial.inputs.size(); ++input) {
     if (!domain_.is_defined(input, trial.inputs[input])) {
-      return discard("an input does not fit the integer dtype that it is cast to");
+      return discard(SetAside::Undefined,
+                     "an input does not fit the integer dtype that it is cast to");
     }
   }
-  return true;
+  return std::nullopt;
+}
+
+void TrialSource::learn_from(const Trial& trial) {
+  has_sample_ = true;
+  sample_ = trial.expected;
+  obstacle_.clear();
+  domain_.aim_at(subject_.trace(trial.inputs, trial.expected));
 }
 
 int TrialSource::split_id(size_t input, const Layout& layout) {
@@ -97,10 +110,12 @@ const Split& TrialSource::split(Trial& trial, int id) {
 
   const auto& [input, layout, seed] = keys_[id];
   const Tensor& whole = trial.inputs[input];
-  if (has_norm(layout) && !could_be_norms(whole)) return split;
+  if (has_reduction(layout, Reduction::Norm) && !could_be_norms(whole)) return split;
   const Mesh& mesh = subject_.mesh();
   Random random(trial.seed ^ seed);
   ShareLimits limits = domain_.share_limits(input);
+  limits.are_close = trial.is_aimed;
+  if (attempts_ <= kAttemptsWithSmallShares && limits.reach > INT16_MAX) limits.reach = kSmallReach;
   if (trial.is_lopsided) limits.holder = trial.seed;
   decompose(whole, layout, mesh, limits, random, shares_);
   split.is_telling = shares_.size() == 1 || whole.numel() == 0 ||

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/set_aside.h"
 #include "engine/trial/domain.h"
 #include "engine/trial/subject.h"
 
@@ -27,6 +29,10 @@ struct Trial {
   /// One rank holds all of each P(sum), and the others zeros. Shares that are drawn element by
   /// element almost never leave a rank with nothing.
   bool is_lopsided = false;
+  /// Its values lie on the landmarks, and the shares of a minimum or maximum close together.
+  bool is_aimed = false;
+  /// The attempts that were discarded since the trial before.
+  SetAsideCounts discarded_before;
   /// By `TrialSource::split_id`, drawn when first asked for.
   std::vector<Split> splits;
 };
@@ -57,7 +63,10 @@ class TrialSource {
     uint64_t seed;
   };
 
-  bool attempt(Trial& trial);
+  /// Why the attempt is discarded, if it is.
+  std::optional<SetAside> attempt(Trial& trial);
+  /// Takes what the first full call that runs shows of the domain.
+  void learn_from(const Trial& trial);
 
   Subject& subject_;
   Domain domain_;

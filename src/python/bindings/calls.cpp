@@ -17,11 +17,13 @@ void bind_calls(nb::module_& module) {
   module.def(
       "explore",
       [](const Operator& op, const Sampling& sampling, std::vector<Call> declared,
-         std::vector<Call> observed, bool unchecked) {
-        return explore(op, {std::move(declared), std::move(observed), unchecked}, sampling);
+         std::vector<Call> observed, bool unchecked, bool is_anchor) {
+        return explore(op, {std::move(declared), std::move(observed), unchecked, is_anchor},
+                       sampling);
       },
       "op"_a, "sampling"_a, nb::kw_only(), "declared"_a = nb::tuple(), "observed"_a = nb::tuple(),
-      "unchecked"_a = false, "Calls that the kernel accepts, mutated from the examples.");
+      "unchecked"_a = false, "is_anchor"_a = false,
+      "Calls that the kernel accepts, mutated from the examples.");
   module.def(
       "settle",
       [](const Operator& op, Call call, int64_t most_elements) -> std::optional<Call> {

@@ -52,13 +52,25 @@ class PythonOperator final : public Operator {
 
   std::unique_ptr<MeshKernel> distribute(const Distribution& given) const override {
     const nb::gil_scoped_acquire gil;
-    const nb::object method = nb::getattr(nb_trampoline.base(), "distribute", nb::none());
-    if (method.is_none()) return distribute_natively(given);
-    const nb::object function = method(
+    if (!defines("distribute")) return distribute_natively(given);
+    auto function = call_if_defined<MeshFunction>(
+        "distribute",
         OwnedDistribution{given.call, given.mesh, given.rule,
                           Tensors(given.results.begin(), given.results.end()), given.kernel});
-    if (function.is_none()) return distribute_natively(given);
-    return std::make_unique<FunctionMeshKernel>(nb::cast<MeshFunction>(function));
+    if (!function) return distribute_natively(given);
+    return std::make_unique<FunctionMeshKernel>(std::move(*function));
+  }
+
+  Trace trace(const Call& call, TensorList inputs, TensorList results) const override {
+    const nb::gil_scoped_acquire gil;
+    const auto traced =
+        call_if_defined<Trace>("trace", call, Tensors(inputs.begin(), inputs.end()));
+    return traced ? *traced : Operator::trace(call, inputs, results);
+  }
+
+  std::shared_ptr<const Operator> shadow(const std::shared_ptr<ShadowLog>& log) const override {
+    const nb::gil_scoped_acquire gil;
+    return call_if_defined<std::shared_ptr<Operator>>("shadow", log).value_or(nullptr);
   }
 
   std::vector<std::string> rewrites() const override {
@@ -80,6 +92,18 @@ class PythonOperator final : public Operator {
   }
 
  private:
+  bool defines(const char* method) const {
+    return !nb::getattr(nb_trampoline.base(), method, nb::none()).is_none();
+  }
+
+  /// Nothing if the subclass lacks the method, or if that returns None.
+  template <class Returned, class... Args>
+  std::optional<Returned> call_if_defined(const char* method, Args... args) const {
+    if (!defines(method)) return std::nullopt;
+    const nb::object returned = nb_trampoline.base().attr(method)(std::move(args)...);
+    return returned.is_none() ? std::nullopt : std::optional(nb::cast<Returned>(returned));
+  }
+
   /// The built-in ATen operator of this name, whose rewrites wrap whatever kernel they are given.
   std::shared_ptr<const Operator> builtin_twin() const {
     const Registry& builtin = kernels::builtin_registry();
@@ -200,7 +224,8 @@ void bind_operators(nb::module_& module) {
   nb::class_<Operator, PythonOperator>(
       module, "Operator",
       "A subclass defines `bind`. If it has `distribute(distribution)`, that returns None or a\n"
-      "function of the full inputs and a `MeshRun`, which runs all ranks at once.")
+      "function of the full inputs and a `MeshRun`, which runs all ranks at once.\n"
+      "`trace(call, inputs)` and `shadow(log)` are optional too, and may return None.")
       .def(nb::init<Schema>(), "schema"_a)
       .def_prop_ro("schema", &Operator::schema)
       .def_prop_ro("name", &Operator::name)

@@ -29,13 +29,14 @@ void bind_traces(nb::module_& module) {
       .def_rw("nudge", &ShadowLog::nudge)
       .def_rw("close_call", &ShadowLog::close_call)
       .def_rw("strayed", &ShadowLog::strayed)
+      .def_rw("diverted", &ShadowLog::diverted)
+      .def_rw("undefined", &ShadowLog::undefined)
       .def(
           "leak",
-          [](ShadowLog& self, DType dtype) {
-            if (epsilon(dtype) > epsilon(self.precision)) self.precision = dtype;
-          },
+          [](ShadowLog& self, DType dtype) { self.precision = coarser(self.precision, dtype); },
           "dtype"_a, "Notes that a value with this dtype's rounding got into the shadow.")
       .def_ro("precision", &ShadowLog::precision);
+  module.attr("NUDGE") = ShadowLog::kNudge;
 }
 
 }  // namespace shardcheck

@@ -87,11 +87,15 @@ void bind_tensor_spec(nb::module_& module) {
   nb::class_<TensorSpec>(module, "TensorSpec", "A tensor argument before it has values.")
       .def(
           "__init__",
-          [](TensorSpec* self, const Shape& shape, DType dtype, const Bounds& range) {
-            new (self) TensorSpec{checked(shape), dtype};
+          [](TensorSpec* self, const Shape& shape, DType dtype, const Bounds& range,
+             std::vector<double> also) {
+            new (self) TensorSpec{.shape = checked(shape), .dtype = dtype, .also = std::move(also)};
             if (range) self->range = Range{range->first, range->second};
           },
-          "shape"_a, "dtype"_a, "range"_a = nb::none())
+          "shape"_a, "dtype"_a, "range"_a = nb::none(), "also"_a = nb::tuple())
+      .def_static(
+          "unchecked", [](const Shape& shape, DType dtype) { return TensorSpec{shape, dtype}; },
+          "shape"_a, "dtype"_a, "For a trace, whose tensors may be past the engine's limit.")
       .def_static("fixed", TensorSpec::fixed, "values"_a)
       .def_ro("shape", &TensorSpec::shape)
       .def_ro("dtype", &TensorSpec::dtype)
@@ -100,6 +104,7 @@ void bind_tensor_spec(nb::module_& module) {
                      return self.range ? Bounds({self.range->low, self.range->high}) : Bounds();
                    })
       .def_ro("values", &TensorSpec::values)
+      .def_ro("also", &TensorSpec::also)
       .def(nb::self == nb::self, nb::sig("def __eq__(self, other: object, /) -> bool"))
       .def("__repr__", [](const TensorSpec& self) { return to_string(self); });
 }

@@ -9,7 +9,9 @@ from typing import Any, TypeAlias
 from shardcheck import _core
 from shardcheck._core import InputError
 from shardcheck.batch import run_all
+from shardcheck.functions.arrays import wants_gradients
 from shardcheck.functions.ranks import Axes
+from shardcheck.keywords import takes_keyword
 from shardcheck.report import Report
 from shardcheck.subjects import Subject, subject_of
 
@@ -28,6 +30,8 @@ def discover(
     bool_partials: bool = False,
     seed: int = 0,
     trials: int = _core.DEFAULT_TRIALS,
+    rtol: float | None = None,
+    atol: float | None = None,
     collectives: bool | None = None,
     executor: Executor | None = None,
     **kwargs: Any,
@@ -39,13 +43,22 @@ def discover(
     """
     __tracebackhide__ = True
     sizes, axes = read_mesh(mesh, 1)
+    tolerances = _tolerances(target, kwargs, rtol=rtol, atol=atol)
     subject = subject_of(target, args, kwargs, axes, collectives)
     if subject.axes and axes.count > 1:
         raise InputError("with collectives, discover needs a 1-D mesh; check takes any")
     settings: dict[str, Any] = {"seed": seed, "trials": trials, "bool_partials": bool_partials}
+    settings |= tolerances
     if partials is not None:
         settings["partials"] = [partials] if isinstance(partials, str) else list(partials)
-    report = _judge(subject, {"kind": "discover", "settings": settings}, sizes, vary, executor)
+    report = _judge(
+        subject,
+        {"kind": "discover", "settings": settings},
+        sizes,
+        vary,
+        wants_gradients([args, kwargs]),
+        executor,
+    )
     return report.require() if all("error" in result for result in report.results) else report
 
 
@@ -58,6 +71,8 @@ def check(
     vary: bool = False,
     seed: int = 0,
     trials: int = _core.DEFAULT_TRIALS,
+    rtol: float | None = None,
+    atol: float | None = None,
     collectives: bool | None = None,
     executor: Executor | None = None,
     **kwargs: Any,
@@ -75,14 +90,23 @@ def check(
     concrete = [text for text in rules if _is_concrete(text)]
     general = [" ".join(text.split()) for text in rules if text not in concrete]
     sizes, axes = read_mesh(mesh, _core.Rule.parse(concrete[0]).axes if concrete else 1)
+    tolerances = _tolerances(target, kwargs, rtol=rtol, atol=atol)
     subject = subject_of(target, args, kwargs, axes, collectives)
     job = {
         "kind": "check",
         "claims": [{"rule": text} for text in concrete],
-        "options": {"rules": "\n".join(general)} if general else {},
-        "settings": {"seed": seed, "trials": trials},
+        "general_rules": general,
+        "settings": {"seed": seed, "trials": trials, **tolerances},
     }
-    return _judge(subject, job, sizes, vary, executor).require()
+    return _judge(subject, job, sizes, vary, wants_gradients([args, kwargs]), executor).require()
+
+
+def _tolerances(target: Target, kwargs: dict[str, Any], **given: float | None) -> dict[str, float]:
+    """One that the target itself takes, as `isclose` does, is not ours, and goes to `kwargs`."""
+    tolerances = {name: value for name, value in given.items() if value is not None}
+    for name in [name for name in tolerances if takes_keyword(target, name)]:
+        kwargs[name] = tolerances.pop(name)
+    return tolerances
 
 
 def _is_concrete(rule: str) -> bool:
@@ -112,12 +136,15 @@ def _judge(
     job: dict[str, Any],
     mesh: tuple[int, ...] | None,
     vary: bool,
+    requires_grad: bool,
     executor: Executor | None,
 ) -> Report:
     seed = job["settings"]["seed"]
     if not isinstance(seed, int) or not 0 <= seed < 2**63:
         raise InputError(f"the seed must be an integer from 0 to 2**63 - 1, not {seed!r}")
     job["op"] = subject.name
+    if requires_grad:
+        job["notes"] = {"backward": "not judged: only the results are compared, not gradients"}
     if subject.args is not None and not vary:
         job["args"] = json.loads(subject.args)
         job |= {"mesh": mesh} if mesh else {}

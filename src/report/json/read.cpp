@@ -79,7 +79,7 @@ Range read_range(const Node& node, DType dtype) {
 }
 
 TensorSpec read_spec(const Node& node) {
-  static const std::vector<std::string> kKeys = {"shape", "dtype", "range", "values"};
+  static const std::vector<std::string> kKeys = {"shape", "dtype", "range", "also", "values"};
   for (const Member& member : node.members()) {
     if (std::ranges::find(kKeys, lowercase(trim(member.key))) != kKeys.end()) continue;
     throw InputError(fmt::format("a tensor has no '{}' (it takes {}){}", member.key,
@@ -87,6 +87,14 @@ TensorSpec read_spec(const Node& node) {
   }
   TensorSpec spec{.shape = node.get("shape", read_shape), .dtype = node.get("dtype", read_dtype)};
   node.update(spec.range, "range", [&](const Node& n) { return read_range(n, spec.dtype); });
+  node.update(spec.also, "also", [&](const Node& also) {
+    if (!spec.range) throw InputError("it adds to a 'range', and there is none");
+    const auto read_number = [&](const Node& n) {
+      read_cell(n, spec.dtype);
+      return n.number();
+    };
+    return also.is<Node::Array>() ? each(read_number)(also) : std::vector{read_number(also)};
+  });
   node.update(spec.values, "values",
               [&](const Node& n) { return read_values(n, spec.dtype, spec.shape); });
   return spec;

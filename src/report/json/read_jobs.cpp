@@ -22,6 +22,11 @@ Reduction read_reduction(const Node& node) {
   return *reduction;
 }
 
+double read_tolerance(const Node& node) {
+  if (!is_tolerance(node.number())) node.fail("a finite number that is not negative");
+  return node.number();
+}
+
 Settings read_settings(const Node& node) {
   const auto up_to = [](int high) {
     return [high](const Node& n) { return static_cast<int>(n.integer(1, high)); };
@@ -29,6 +34,8 @@ Settings read_settings(const Node& node) {
   Settings settings;
   node.update(settings.seed, "seed", json::read_count);
   node.update(settings.trials, "trials", up_to(kMaxTrials));
+  node.update(settings.tolerance.relative, "rtol", read_tolerance);
+  node.update(settings.tolerance.absolute, "atol", read_tolerance);
   node.update(settings.partials, "partials", each(read_reduction));
   node.update(settings.bool_partials, "bool_partials", json::read_flag);
   node.update(settings.rewrites, "rewrites", json::read_flag);
@@ -40,13 +47,26 @@ Settings read_settings(const Node& node) {
   return settings;
 }
 
+/// What is no concrete rule may be a general one, which only its operator's schema can tell.
+void read_any_rule(const Node& node, Job& job) {
+  const std::string text = node.get("rule", json::read_string);
+  try {
+    job.claims.push_back({node.get("rule", json::read_rule)});
+    node.update(job.claims.back().expect, "expect", json::read_verdict);
+  } catch (const InputError&) {
+    if (!job.claims.empty()) throw;
+    job.general_rules = {std::string(trim(text))};
+    node.update(job.expect, "expect", json::read_verdict);
+  }
+}
+
 Job read_entry(const Node& node) {
   if (!node.is<Node::Object>()) node.fail("a call: an object with 'op' and 'args'");
   Job job{.op = std::string(trim(node.get("op", json::read_string)))};
   node.update(job.id, "id", json::read_id);
   node.update(job.call, "args", json::read_call);
   node.update(job.mesh, "mesh", json::read_mesh);
-  if (node.find("rule") != nullptr) job.claims.push_back(read_claim(node));
+  if (node.find("rule") != nullptr) read_any_rule(node, job);
   if (const Node* placements = node.find("placements");
       placements && placements->is<std::string>()) {
     job.options["placements"] = placements->text();
@@ -65,7 +85,10 @@ Job read_job(const Node& node) {
   Job job = read_entry(node);
   node.update(job.kind, "kind", json::read_string);
   node.update(job.claims, "claims", each(read_claim));
+  node.update(job.general_rules, "general_rules", each(json::read_string));
+  node.update(job.expect, "expect_general", json::read_verdict);
   node.update(job.options, "options", json::read_notes);
+  node.update(job.notes, "notes", json::read_notes);
   node.update(job.settings, "settings", read_settings);
   node.update(job.locals, "locals", [&](const Node& locals) {
     if (!job.call || !job.mesh || job.claims.size() != 1) {

@@ -50,6 +50,14 @@ Counterexample read_counterexample(const Node& node) {
   return example;
 }
 
+SetAsideCounts read_set_aside(const Node& node) {
+  SetAsideCounts counts;
+  for (size_t i = 0; i < kSetAsideNames.size(); ++i) {
+    node.update(counts.counts.at(i), kSetAsideNames.at(i).key, read_count);
+  }
+  return counts;
+}
+
 JudgedRule read_judged_rule(const Node& node) {
   JudgedRule rule;
   Judgement& judgement = rule.judgement;
@@ -62,6 +70,7 @@ JudgedRule read_judged_rule(const Node& node) {
   }
   judgement.verdict = node.get("verdict", json::read_verdict);
   node.update(judgement.trials, "trials", read_int);
+  node.update(judgement.set_aside, "set_aside", read_set_aside);
   node.update(judgement.message, "message", read_string);
   node.update(judgement.counterexample, "counterexample", read_counterexample);
   if (const Node* example = node.find("counterexample")) {
@@ -100,6 +109,7 @@ Result read_result(const Node& node) {
   if (const Node* filtered = node.find("filtered")) {
     filtered->update(result.bool_partials, "bool_partial", read_count);
   }
+  node.update(result.set_aside, "set_aside", read_set_aside);
   node.update(result.notes, "notes", read_notes);
   node.update(result.job, "job", read_count);
   return result;

@@ -11,6 +11,10 @@ void write_settings(Writer& out, const Settings& settings) {
   out.object([&] {
     out.key("seed").write(settings.seed);
     out.key("trials").write(settings.trials);
+    if (settings.tolerance != Tolerance()) {
+      out.key("rtol").write(settings.tolerance.relative);
+      out.key("atol").write(settings.tolerance.absolute);
+    }
     out.key("partials").write(settings.partials);
     out.key("bool_partials").write(settings.bool_partials);
     out.key("rewrites").write(settings.rewrites);
@@ -56,8 +60,11 @@ std::string to_json(const Job& job) {
         out.nonempty("expect", claim.expect);
       });
     });
+    out.nonempty("general_rules", job.general_rules);
+    out.nonempty("expect_general", job.expect);
     out.nonempty("locals", job.locals);
     out.nonempty("options", job.options);
+    out.nonempty("notes", job.notes);
     write_settings(out.key("settings"), job.settings);
   });
   return out.take();

@@ -26,6 +26,14 @@ void write_counterexample(Writer& out, const Counterexample& example,
   });
 }
 
+void write_set_aside(Writer& out, const SetAsideCounts& counts) {
+  if (counts == SetAsideCounts()) return;
+  out.key("set_aside").object([&] {
+    counts.for_each(
+        [&](const SetAsideName& name, int64_t count) { out.key(name.key).write(count); });
+  });
+}
+
 void write_rules(Writer& out, std::span<const JudgedRule> rules) {
   out.array(rules, [&](const JudgedRule& rule) {
     const Judgement& judgement = rule.judgement;
@@ -37,6 +45,7 @@ void write_rules(Writer& out, std::span<const JudgedRule> rules) {
       out.key("verdict").write(judgement.verdict);
       out.nonempty("expect", rule.expect);
       out.key("trials").write(judgement.trials);
+      write_set_aside(out, judgement.set_aside);
       out.nonempty("message", judgement.message);
       out.nonempty("kind", rule.kind);
       out.nonempty("notes", rule.notes);
@@ -88,6 +97,7 @@ void write_results(Writer& out, std::span<const Result> results, bool audited) {
       if (result.tried > 0) out.key("tried").write(result.tried);
       if (result.skipped > 0) out.key("skipped").write(result.skipped);
       out.nonempty("shape_only", result.shape_only);
+      write_set_aside(out, result.set_aside);
       out.nonempty("notes", result.notes);
       out.nonempty("error", result.error);
       write_own_rules(out, result);

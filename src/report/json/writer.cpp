@@ -91,6 +91,7 @@ void Writer::write_spec(const TensorSpec& spec) {
     key("shape").array(spec.shape, [&](int64_t size) { write(size); });
     key("dtype").write(spec.dtype);
     if (spec.range) key("range").write(std::vector{spec.range->low, spec.range->high});
+    nonempty("also", spec.also);
     if (spec.values) key("values").write_values(*spec.values);
   });
 }

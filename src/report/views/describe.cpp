@@ -32,13 +32,16 @@ std::string describe_group(const Result& result) {
   return result.traits.empty() ? calls : calls + " where " + join(result.traits, ", ", format);
 }
 
-std::vector<std::string> remarks_on(std::span<const Result> results) {
+std::vector<std::string> remarks_on(std::span<const Result> results, bool verbose) {
   int64_t tried = 0;
   int64_t skipped = 0;
   int64_t filtered = 0;
   std::set<size_t> shape_only;
   std::set<std::string> notes;
+  SetAsideCounts set_aside;
   for (const Result& result : results) {
+    set_aside += result.set_aside;
+    for (const JudgedRule& rule : result.rules) set_aside += rule.judgement.set_aside;
     tried += result.tried;
     skipped += result.skipped;
     filtered += result.bool_partials;
@@ -61,6 +64,10 @@ std::vector<std::string> remarks_on(std::span<const Result> results) {
     remarks.push_back(fmt::format(
         "output {} is random or uninitialised, and was judged on shape and dtype alone", output));
   }
+  set_aside.for_each([&](const SetAsideName& name, int64_t count) {
+    if (!verbose && !name.is_notable) return;
+    remarks.push_back(fmt::format("{} set aside: {}", count_of(count, name.noun), name.why));
+  });
   return remarks;
 }
 

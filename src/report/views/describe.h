@@ -19,7 +19,7 @@ std::string short_title_of(const Result& result);
 /// "12 calls where self.ndim is 2"; empty if the result is no group of calls.
 std::string describe_group(const Result& result);
 /// What was filtered, left out or not compared, and the results' notes.
-std::vector<std::string> remarks_on(std::span<const Result> results);
+std::vector<std::string> remarks_on(std::span<const Result> results, bool verbose = false);
 
 /// "128 trials, as expected".
 std::string evidence_for(const JudgedRule& rule);

@@ -123,7 +123,7 @@ class HtmlView {
       html_ += element("p", "such as " + views::describe_call(result.op, *result.call), "faint");
     }
     html_ += element("p", result.error, "unjudged");
-    for (const std::string& remark : views::remarks_on({&result, 1})) {
+    for (const std::string& remark : views::remarks_on({&result, 1}, /*verbose=*/true)) {
       html_ += element("p", remark, "faint");
     }
     html_ += "<ul>";

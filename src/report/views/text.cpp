@@ -56,7 +56,7 @@ class TextView {
     if (const int64_t holds = totals_of(results).holds; holds > 0 && hides_sound_rules()) {
       draw_verdict("holds", Style::Good).put(count_of(holds, "rule")).end_line();
     }
-    for (const std::string& remark : views::remarks_on(results)) {
+    for (const std::string& remark : views::remarks_on(results, view_.verbose)) {
       screen_.line(2, "note: " + remark, Style::Warning);
     }
   }

@@ -37,7 +37,11 @@ Range values_of(const TensorSpec& tensor) {
     for (int64_t i = 0; i < tensor.values->numel(); ++i) values.include(tensor.values->at(i));
     return {values.low, values.high};
   }
-  if (tensor.range) return *tensor.range;
+  if (tensor.range) {
+    Interval values{tensor.range->low, tensor.range->high};
+    for (const double extra : tensor.also) values.include(extra);
+    return {values.low, values.high};
+  }
   if (tensor.dtype == DType::Bool) return {0, 1};
   return {tensor.dtype == DType::UInt8 ? 0 : -HUGE_VAL, HUGE_VAL};
 }

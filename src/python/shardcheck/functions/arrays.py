@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -84,26 +84,42 @@ class Input:
 
     example: Any
     bounds: tuple[float, float] | None = None
+    also: tuple[float, ...] = ()
     is_fixed: bool = False
 
     def spec(self) -> TensorSpec:
         if self.is_fixed:
             return TensorSpec.fixed(to_tensor(self.example))
-        return TensorSpec(self.example.shape, parse_dtype(str(self.example.dtype)), self.bounds)
+        dtype = parse_dtype(str(self.example.dtype))
+        return TensorSpec(self.example.shape, dtype, self.bounds, self.also)
 
 
-def within(example: Any, low: float, high: float) -> Input:
-    """An input like `example` whose full value stays in `[low, high]`, as indices must."""
+def within(example: Any, low: float, high: float, also: float | Iterable[float] = ()) -> Input:
+    """An input like `example` whose full value stays in `[low, high]`, as indices must.
+
+    It takes the values of `also` too, such as the label -100 that a loss ignores.
+    """
     ArrayKind.of(example)
     if not low <= high:
         raise InputError(f"the range [{low}, {high}] is empty")
-    return Input(example, (float(low), float(high)))
+    extras = tuple(map(float, also if isinstance(also, Iterable) else [also]))
+    return Input(example, (float(low), float(high)), extras)
 
 
 def fixed(example: Any) -> Input:
     """An input whose full value is `example` in every trial."""
     ArrayKind.of(example)
     return Input(example, is_fixed=True)
+
+
+def wants_gradients(value: object) -> bool:
+    """Whether an example in it, however it is nested, has `requires_grad`."""
+    if isinstance(value, Mapping):
+        return wants_gradients(list(value.values()))
+    if isinstance(value, list | tuple):
+        return any(map(wants_gradients, value))
+    given = as_input(value)
+    return given is not None and ArrayKind.of(given.example).requires_grad
 
 
 def as_input(value: object) -> Input | None:

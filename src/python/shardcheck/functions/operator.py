@@ -15,12 +15,18 @@ from shardcheck._core import (
     Operator,
     Sampling,
     Schema,
+    ShadowLog,
+    Step,
     Tensor,
+    Trace,
     explore,
+    tensors_of,
 )
 from shardcheck.functions.arrays import Library, arrays_in, to_tensor
-from shardcheck.functions.ranks import Body, Layouts, RankError, Ranks, Unsupported
+from shardcheck.functions.literals import literals_of
+from shardcheck.functions.ranks import Arrays, Body, Layouts, RankError, Ranks, Unsupported
 from shardcheck.functions.template import Template
+from shardcheck.functions.tracing import Shadowing, Tracing, tracing_for
 from shardcheck.values import Call
 
 _WIDE = (DType.int64, DType.float64, DType.complex128)
@@ -44,19 +50,16 @@ class Function:
     def library(self) -> Library:
         return self.template.kinds[0].library
 
+    @property
+    def tracing(self) -> Tracing | None:
+        is_mixed = any(kind.library != self.library for kind in self.template.kinds)
+        return None if is_mixed else tracing_for(self.library)
+
     def arrays(self, inputs: Sequence[Tensor]) -> list[Any]:
         return [kind.make(tensor) for kind, tensor in zip(self.template.kinds, inputs, strict=True)]
 
     def apply(self, call: Call, arrays: Sequence[Any]) -> list[Any]:
         return list(arrays_in(self.template.apply(self.function, call, arrays)))
-
-    @contextlib.contextmanager
-    def precision_for(self, inputs: Sequence[Tensor]) -> Iterator[None]:
-        """JAX would quietly halve 64-bit inputs, and a rerun in float64 would tell nothing."""
-        pairs = zip(self.template.kinds, inputs, strict=True)
-        is_wide = any(kind.library == "jax" and tensor.dtype in _WIDE for kind, tensor in pairs)
-        with sys.modules["jax"].enable_x64(True) if is_wide else contextlib.nullcontext():
-            yield
 
 
 class FunctionOperator(Operator):
@@ -66,16 +69,64 @@ class FunctionOperator(Operator):
         super().__init__(function.schema)
         self.function = function
         self.examples: list[Call] = []
+        self._bodies: dict[str, Body] = {}
+        # Set if this is the shadow of another.
+        self._shadowing: Shadowing | None = None
 
     def bind(self, call: Call) -> Kernel:
-        return Kernel.of_function(functools.partial(self.run, call))
+        return Kernel.of_function(functools.partial(self._run, self._body_for(call)))
 
     def sample(self, sampling: Sampling) -> list[Call]:
-        return explore(self, sampling, declared=self.examples)
+        return explore(self, sampling, declared=self.examples, is_anchor=True)
 
-    def run(self, call: Call, inputs: Sequence[Tensor]) -> list[Tensor]:
-        with self.function.precision_for(inputs):
-            return list(map(to_tensor, self.function.apply(call, self.function.arrays(inputs))))
+    def trace(self, call: Call, inputs: Sequence[Tensor]) -> Trace:
+        steps: list[Step] = []
+        if tracing := self.function.tracing:
+
+            def record(arrays: Arrays) -> Arrays:
+                steps[:] = tracing.trace(self._body_for(call), arrays)
+                return []
+
+            # A function that cannot be traced is opaque, as one with `torch.cond` is.
+            with contextlib.suppress(Exception), tracing.context():
+                self._run(record, inputs)
+        return Trace(steps, literals_of(self.function.function))
+
+    def shadow(self, log: ShadowLog) -> Operator | None:
+        if self.function.tracing is None:
+            return None
+        shadow = self._another()
+        shadow._shadowing = self.function.tracing.shadow(log)
+        return shadow
+
+    def _another(self) -> "FunctionOperator":
+        return FunctionOperator(self.function)
+
+    def _body_for(self, call: Call) -> Body:
+        """The same object for the same call, so that JAX compiles it once."""
+        key = repr(call)
+        if key not in self._bodies:
+            body: Body = functools.partial(self.function.apply, call)
+            if self._shadowing:
+                body = self._shadowing(body, [spec.dtype for spec in tensors_of(call)])
+            self._bodies[key] = body
+        return self._bodies[key]
+
+    def _run(self, body: Body, inputs: Sequence[Tensor]) -> list[Tensor]:
+        with self._running(inputs):
+            return list(map(to_tensor, body(self.function.arrays(inputs))))
+
+    @contextlib.contextmanager
+    def _running(self, inputs: Sequence[Tensor]) -> Iterator[None]:
+        """JAX would quietly halve 64-bit inputs, and the floats of a shadow."""
+        with contextlib.ExitStack() as stack:
+            if self._shadowing and self.function.tracing:
+                stack.enter_context(self.function.tracing.context())
+            kinds = zip(self.function.template.kinds, inputs, strict=True)
+            dtypes = [tensor.dtype for kind, tensor in kinds if kind.library == "jax"]
+            if dtypes and (self._shadowing or any(dtype in _WIDE for dtype in dtypes)):
+                stack.enter_context(sys.modules["jax"].enable_x64(True))
+            yield
 
 
 class CollectiveOperator(FunctionOperator):
@@ -84,11 +135,13 @@ class CollectiveOperator(FunctionOperator):
     def __init__(self, function: Function, ranks: Ranks) -> None:
         super().__init__(function)
         self._ranks = ranks
-        self._bodies: dict[str, Body] = {}
 
-    def run(self, call: Call, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def _another(self) -> FunctionOperator:
+        return CollectiveOperator(self.function, self._ranks)
+
+    def _run(self, body: Body, inputs: Sequence[Tensor]) -> list[Tensor]:
         try:
-            return self._run_on((1,) * self._ranks.axes.count, [call], [inputs])[0]
+            return self._run_on((1,) * self._ranks.axes.count, [body], [inputs])[0]
         except RankError as error:
             raise error.cause from None
 
@@ -100,8 +153,9 @@ class CollectiveOperator(FunctionOperator):
                 )
             inputs = run.inputs
             calls = [given.localize(rank) or given.call for rank in range(len(inputs))]
+            bodies = list(map(self._body_for, calls))
             try:
-                run.outputs = self._run_on(given.mesh, calls, inputs, given.rule.inputs)
+                run.outputs = self._run_on(given.mesh, bodies, inputs, given.rule.inputs)
             except Unsupported as error:
                 run.decline(str(error))
             except RankError as error:
@@ -113,15 +167,11 @@ class CollectiveOperator(FunctionOperator):
     def _run_on(
         self,
         mesh: tuple[int, ...],
-        calls: Sequence[Call],
+        bodies: Sequence[Body],
         inputs: Sequence[Sequence[Tensor]],
         layouts: Layouts | None = None,
     ) -> list[list[Tensor]]:
-        bodies = [
-            self._bodies.setdefault(repr(call), functools.partial(self.function.apply, call))
-            for call in calls
-        ]
-        with self.function.precision_for(inputs[0]):
+        with self._running(inputs[0]):
             outputs = self._ranks.run(
                 mesh, bodies, list(map(self.function.arrays, inputs)), layouts
             )

@@ -1,5 +1,6 @@
 """A call of one of `torch.ops`, from the arguments that a user would pass it."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -40,6 +41,18 @@ def operator_and_call(
         except InputError as error:
             problems.append(str(error))
     raise InputError("; ".join(problems))
+
+
+def schemas_behind(target: object) -> list[Schema]:
+    """Those of an operator's overloads, or of a function such as `torch.isclose`."""
+    if isinstance(target, CustomOpDef):
+        target = target._opoverload
+    elif inspect.isbuiltin(target):
+        target = getattr(torch.ops.aten, target.__name__, None)
+    if not isinstance(target, str | OpOverload | OpOverloadPacket):
+        return []
+    registry = torch_registry()
+    return [registry.get(name).schema for name in registry.match(str(target))]
 
 
 def declare_example(target: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:

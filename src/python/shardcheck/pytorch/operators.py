@@ -3,14 +3,26 @@
 import functools
 import gc
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
 
-from shardcheck._core import Distribution, Kernel, Operator, Registry, Sampling, Schema, TensorPool
+from shardcheck._core import (
+    Distribution,
+    Kernel,
+    Operator,
+    Registry,
+    Sampling,
+    Schema,
+    ShadowLog,
+    Tensor,
+    TensorPool,
+    Trace,
+)
 from shardcheck.pytorch.arguments import mutated_inputs, torch_arguments
 from shardcheck.pytorch.meta import refuse_stray_empty_shards
+from shardcheck.pytorch.trace.custom import CustomShadow, trace_of
 from shardcheck.values import Call
 
 T = TypeVar("T")
@@ -37,6 +49,8 @@ class TorchOperator(Operator):
         super().__init__(self._schema)
         # If there are any, open calls start from these and from nothing else.
         self.examples = list(declared_examples.get(name, []))
+        # Whether that is one call which the user gave to be varied.
+        self.is_anchored = False
         self._pool = TensorPool()
 
     def bind(self, call: Call) -> Kernel:
@@ -50,6 +64,15 @@ class TorchOperator(Operator):
         from shardcheck.pytorch.samples.sampler import sample_calls
 
         return sample_calls(self, sampling)
+
+    def trace(self, call: Call, inputs: Sequence[Tensor]) -> Trace | None:
+        """One of PyTorch's own kernels is a single step."""
+        if self.name.startswith(("aten.", "prims.")):
+            return None
+        return trace_of(self.overload, self._schema, call, inputs)
+
+    def shadow(self, log: ShadowLog) -> Operator:
+        return CustomShadow(self.overload, self._schema, log)
 
     @functools.cached_property
     def distribute(self) -> Callable[[Distribution], Any] | None:

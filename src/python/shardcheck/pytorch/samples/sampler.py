@@ -19,7 +19,7 @@ _MOST_TRACED = 500
 def sample_calls(op: TorchOperator, sampling: Sampling) -> list[Call]:
     with isolated():
         if op.examples:
-            return explore(op, sampling, declared=op.examples)
+            return explore(op, sampling, declared=op.examples, is_anchor=op.is_anchored)
         functional = kinship.functional_form(op)
         if functional and (calls := sample_calls(functional, sampling)):
             return with_outputs(op, functional, calls)

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/judge/experiment.h"
+
+namespace shardcheck {
+
+/// A repetition of an outcome on changed inputs.
+struct Rerun {
+  Tensors inputs;
+  Tensors expected;
+  MeshRun run;
+
+  Outcome outcome() const { return {inputs, expected, run}; }
+};
+
+/// Runs `outcome` again with its floats in double precision. Each of these gives nothing if the new
+/// run is not comparable: it fails, is not finite, or has other outputs.
+std::optional<Rerun> rerun_widened(Experiment& shadow, const Outcome& outcome);
+
+/// Runs it again with each float times `factor`, which keeps ties, zeros and splits. A product of
+/// shares would not keep, so such an input stays as it is.
+std::optional<Rerun> rerun_scaled(Experiment& experiment, const Outcome& outcome, double factor);
+
+/// The two things that a rule says are equal.
+struct Sides {
+  Tensor expected;
+  /// The ranks' outputs recombined.
+  Tensor actual;
+
+  double error(int64_t cell) const { return actual.at(cell) - expected.at(cell); }
+};
+
+/// One way to recombine one output, to be followed through reruns.
+struct Recombined {
+  size_t output;
+  Layout layout;
+  int view;
+  Mesh mesh;
+  Shape shape;
+
+  /// Nothing if the output has other shapes there. The other outputs may well change theirs:
+  /// `_embedding_bag` fills one only in float64.
+  std::optional<Sides> in(const Outcome& outcome) const;
+  std::optional<Sides> in(const std::optional<Rerun>& rerun) const {
+    return rerun ? in(rerun->outcome()) : std::nullopt;
+  }
+};
+
+}  // namespace shardcheck

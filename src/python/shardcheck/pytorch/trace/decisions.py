@@ -1,0 +1,80 @@
+"""Steps whose results jump as their float operands change, so that rounding can flip them."""
+
+from typing import Any
+
+import torch
+
+from shardcheck.pytorch.trace.mode import OpCall, tensors_in
+from shardcheck.pytorch.trace.nudges import nudged
+
+_COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
+# Those with float results. Any step that makes integers or bools of floats is a decision too.
+_STEP_FUNCTIONS = frozenset(
+    {"ceil", "floor", "floor_divide", "fmod", "frac", "heaviside", "histc", "remainder", "round"}
+    | {"sgn", "sign", "trunc", "hardshrink", "threshold"}
+    | {f"{name}_backward" for name in ("hardshrink", "hardtanh", "leaky_relu", "threshold")}
+)
+# Far more than rounding errors come to in float64, also after some cancellation.
+_CLOSE = 2.0**-36
+
+
+def is_decision(call: OpCall, result: Any) -> bool:
+    if not any(tensor.is_floating_point() for tensor in call.tensors()):
+        return False
+    if call.name in _STEP_FUNCTIONS or call.kwargs.get("rounding_mode") or type(result) is bool:
+        return True
+    # Float8 is a quantiser.
+    return any(
+        not (tensor.is_floating_point() or tensor.is_complex()) or tensor.itemsize == 1
+        for tensor in tensors_in(result)
+    )
+
+
+def with_real_scalars(wide: OpCall, real: OpCall) -> OpCall:
+    """`x == 0.1` compares with 0.1 as the dtype of `x` holds it, and so must the shadow."""
+    if real.name not in _COMPARISONS or not real.args[0].is_floating_point():
+        return wide
+    dtype = real.args[0].dtype
+    return wide.map(
+        lambda x: torch.tensor(float(x), dtype=dtype).item() if isinstance(x, int | float) else x
+    )
+
+
+def is_close_call(wide: OpCall) -> bool:
+    """Whether rounding in float64 might turn the decision. It leaves the operands as they are."""
+    for tensor in wide.tensors():
+        if tensor.dtype == torch.float64 and tensor.numel() > 0:
+            # What cancellation leaves of a zero has few digits, and so does not look rounded.
+            sizes = tensor.abs().nan_to_num(0, 0)
+            if ((sizes > 0) & (sizes < _CLOSE / 16 * sizes.max().clamp(min=1))).any():
+                return True
+    up, down = (
+        wide.map(lambda x, s=size: nudged(x, 1, s) if isinstance(x, torch.Tensor) else x).run()
+        for size in (_CLOSE, -_CLOSE)
+    )
+    return differ(up, down, _CLOSE * 2**10)
+
+
+def differ(one: Any, other: Any, tolerance: float) -> bool:
+    """Whether two results of a step differ: floats by more than `tolerance`, others at all."""
+    if isinstance(one, list | tuple):
+        return any(differ(a, b, tolerance) for a, b in zip(one, other, strict=True))
+    if not isinstance(one, torch.Tensor):
+        return bool(one != other)
+    if one.shape != other.shape:
+        return True
+    if not one.is_floating_point():
+        return not torch.equal(one, other)
+    return not torch.allclose(one.double(), other.double(), tolerance, tolerance, equal_nan=True)
+
+
+def is_undefined_cast(call: OpCall, result: Any) -> bool:
+    """Whether a float was cast to an integer dtype that cannot hold it."""
+    if call.name not in ("_to_copy", "copy") or result.is_floating_point() or result.is_complex():
+        return False
+    source = call.tensors()[-1]
+    if result.dtype == torch.bool or not source.is_floating_point():
+        return False
+    limits = torch.iinfo(result.dtype)
+    whole = source.double().trunc()
+    return not ((whole >= float(limits.min)) & (whole < float(limits.max + 1))).all()

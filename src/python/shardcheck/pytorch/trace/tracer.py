@@ -1,0 +1,129 @@
+"""The steps of one run of a PyTorch function."""
+
+import sys
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+from shardcheck._core import CLOSED_OVER, DType, InputError, Step, Tensor, TensorSpec, parse_dtype
+from shardcheck.functions.ranks import Arrays, Body
+from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
+from shardcheck.values import Call, Value
+
+# A constant of up to this many elements is recorded with its values.
+_SMALL = 16
+
+
+def trace(body: Body, arrays: Arrays) -> list[Step]:
+    tracer = _Tracer(arrays)
+    with tracer.active():
+        body(arrays)
+    return tracer.steps
+
+
+class _Tracer(KernelMode):
+    def __init__(self, inputs: Arrays) -> None:
+        super().__init__()
+        self.steps: list[Step] = []
+        # For each number, whether that tensor depends on an input.
+        self._varies = [True] * len(inputs)
+        self._numbers = WeakIdKeyDictionary({tensor: i for i, tensor in enumerate(inputs)})
+        # A write through one view changes all views of the storage.
+        self._last_writes = WeakIdKeyDictionary()
+        self._module_names: dict[int, str] = {}
+
+    def on_kernel(self, call: OpCall) -> Any:
+        arguments, operands = self._describe(call)
+        result = call.run()
+        self._record(call, arguments, operands, result)
+        return result
+
+    def on_custom(self, call: OpCall) -> Any:
+        arguments, operands = self._describe(call)
+        first = len(self._varies)
+        before = len(self.steps)
+        result = self.step_into(call)
+        made = map(self._number_of, call.outputs(result))
+        if not any(number >= first and self._varies[number] for number in made):
+            # A compiled kernel shows nothing but its allocations.
+            del self.steps[before:], self._varies[first:]
+            for table in self._numbers, self._last_writes:
+                for key in [key for key, number in table.items() if number >= first]:
+                    del table[key]
+            self._record(call, arguments, operands, result)
+        return result
+
+    def _number_of(self, tensor: torch.Tensor) -> int:
+        own: int = self._numbers.get(tensor, CLOSED_OVER)
+        if not is_dense(tensor):
+            return own
+        return max(own, int(self._last_writes.get(tensor.untyped_storage(), CLOSED_OVER)))
+
+    def _describe(self, call: OpCall) -> tuple[Call, list[int]]:
+        operands: list[int] = []
+
+        def value_of(argument: Any) -> Value:
+            match argument:
+                case torch.Tensor():
+                    operands.append(number := self._number_of(argument))
+                    return _spec_of(argument, number == CLOSED_OVER or not self._varies[number])
+                case list() | tuple():
+                    return list(map(value_of, argument))
+                case torch.dtype():
+                    return _nearest_dtype(argument)
+                case None | bool() | int() | float() | str():
+                    return argument
+            return str(argument)
+
+        # A default may be the very constant that matters, as `ignore_index` is.
+        given = call.named()
+        named = {a.name: given.get(a.name, a.default_value) for a in call.op._schema.arguments}
+        return {name: value_of(argument) for name, argument in named.items()}, operands
+
+    def _record(self, call: OpCall, arguments: Call, operands: list[int], result: Any) -> None:
+        results = call.outputs(result)
+        # `empty_like(x)` takes only the shape from `x`.
+        varies = "empty" not in call.name and not call.name.endswith("_like")
+        varies = varies and any(n != CLOSED_OVER and self._varies[n] for n in operands)
+        for tensor in results:
+            self._numbers[tensor] = len(self._varies)
+            self._varies.append(varies)
+        for tensor in filter(is_dense, call.written()):
+            self._last_writes[tensor.untyped_storage()] = self._numbers[tensor]
+        specs = [_spec_of(tensor, is_constant=False) for tensor in results]
+        self.steps.append(Step(str(call.op), arguments, operands, specs, *self._site()))
+
+    def _site(self) -> tuple[str, str, int]:
+        """The innermost module, and the innermost line that is neither PyTorch's nor ours."""
+        modules: list[torch.nn.Module] = []
+        line: tuple[str, int] | None = None
+        frame: FrameType | None = sys._getframe()
+        while frame is not None and frame.f_code is not trace.__code__:
+            package = frame.f_globals.get("__name__", "").partition(".")[0]
+            if line is None and package not in ("torch", "shardcheck"):
+                line = frame.f_code.co_filename, frame.f_lineno
+            if frame.f_code is torch.nn.Module._call_impl.__code__:
+                modules.append(frame.f_locals["self"])
+            frame = frame.f_back
+        if modules and id(modules[0]) not in self._module_names:
+            self._module_names |= {id(m): name for name, m in modules[-1].named_modules()}
+        return self._module_names.get(id(modules[0]), "") if modules else "", *(line or ("", 0))
+
+
+def _nearest_dtype(dtype: torch.dtype) -> DType:
+    try:
+        return parse_dtype(str(dtype))
+    except InputError:
+        if dtype.is_complex:
+            return DType.complex64
+        return DType.bfloat16 if dtype.is_floating_point else DType.int64
+
+
+def _spec_of(tensor: torch.Tensor, is_constant: bool) -> TensorSpec:
+    dtype = _nearest_dtype(tensor.dtype)
+    if is_constant and is_dense(tensor) and tensor.numel() <= _SMALL:
+        plain = tensor.detach().to("cpu", getattr(torch, dtype.name))
+        return TensorSpec.fixed(Tensor.from_torch(plain))
+    return TensorSpec.unchecked(tensor.shape, dtype)
