@@ -33,7 +33,7 @@ __all__ = [
 
 def device_mesh() -> "DeviceMesh":
     """The calling rank's mesh, inside a function with PyTorch collectives that is being judged."""
-    from shardcheck.pytorch.threads import current_mesh
+    from shardcheck.pytorch.threads.world import current_mesh
 
     return current_mesh()
 

@@ -7,11 +7,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from shardcheck import _core, jobs
-from shardcheck._core import InputError, Operator, Registry, Rejected
+from shardcheck._core import InputError, Operator, Registry, Rejected, TensorSpec
+from shardcheck.functions.arrays import Library
 from shardcheck.functions.operator import CollectiveOperator, Function, FunctionOperator
-from shardcheck.functions.ranks import Axes, Ranks
+from shardcheck.functions.ranks import Axes
 from shardcheck.functions.template import Template
-from shardcheck.values import Call
+from shardcheck.pytorch.threads.lock import exclusively
+from shardcheck.values import Call, Value
+
+# A function may refuse its input before it reaches a collective, as a loss does negative labels.
+_PROBES = (None, (0.0, 1.0), (0.0, 0.0), (1.0, 1.0))
 
 
 @dataclass(frozen=True)
@@ -29,14 +34,16 @@ class Subject:
         with self._operator() as op:
             return jobs.run(job, Registry.of([op.name], lambda _: op))
 
-    def accepts_example(self) -> bool:
+    def failure_on(self, bounds: tuple[float, float] | None) -> str | None:
+        """Why the example fails, if it does, with its free inputs within `bounds`."""
         with self._operator() as op:
             (call,) = self._examples(op.schema)
+            inputs = _core.probe_values({name: _within(v, bounds) for name, v in call.items()})
             try:
-                jobs.quietly(lambda: op.bind(call).run(_core.probe_values(call)))
-            except Rejected:
-                return False
-            return True
+                jobs.quietly(lambda: op.bind(call).run(inputs))
+            except Rejected as rejection:
+                return str(rejection)
+            return None
 
     def _examples(self, schema: _core.Schema) -> list[Call]:
         return [schema.bind(_core.parse_args(self.args, "the example"))] if self.args else []
@@ -44,6 +51,9 @@ class Subject:
     @contextlib.contextmanager
     def _operator(self) -> Iterator[Operator]:
         with contextlib.ExitStack() as stack:
+            if self.function is None or self.function.library == "torch":
+                # It would see the process groups and generators of another thread's ranks.
+                stack.enter_context(exclusively())
             if self.function is None:
                 from shardcheck.pytorch.operators import TorchOperator
 
@@ -51,8 +61,7 @@ class Subject:
             elif self.axes is None:
                 op = FunctionOperator(self.function)
             else:
-                ranks = stack.enter_context(contextlib.closing(_ranks(self.function, self.axes)))
-                op = CollectiveOperator(self.function, ranks)
+                op = stack.enter_context(_on_ranks(self.function, self.axes))
             op.examples = self._examples(op.schema) or op.examples
             yield op
 
@@ -64,7 +73,7 @@ def subject_of(
     axes: Axes,
     collectives: bool | None,
 ) -> Subject:
-    """If `collectives` is None, a function has them if it runs in a mesh but not alone."""
+    """If `collectives` is None, a function has them if, alone, it fails for want of a mesh."""
     if isinstance(target, str) or "torch" in sys.modules:
         jobs.require_torch()
         from shardcheck.pytorch.examples import operator_and_call
@@ -80,21 +89,40 @@ def subject_of(
     alone = Subject(function.schema.name, _core.args_to_json(call), function)
     together = replace(alone, axes=axes)
     if collectives is None:
-        collectives = (
-            function.library != "numpy"
-            and not alone.accepts_example()
-            and together.accepts_example()
-        )
+        collectives = function.library != "numpy" and _needs_mesh(alone, together, function.library)
     return together if collectives else alone
 
 
-def _ranks(function: Function, axes: Axes) -> Ranks:
-    if function.library == "torch":
-        from shardcheck.pytorch.ranks import ThreadRanks
+def _needs_mesh(alone: Subject, together: Subject, library: Library) -> bool:
+    """If it fails in a mesh too, the error to show is that of the run which got further."""
+    for bounds in _PROBES:
+        if (failure := alone.failure_on(bounds)) is None:
+            return False
+        if (in_mesh := together.failure_on(bounds)) is None:
+            return True
+        # JAX traces a function in a mesh, which can stop one that needs none at an earlier line.
+        if "axis name" in failure if library == "jax" else failure not in in_mesh:
+            return True
+    return False
 
-        return ThreadRanks(axes)
-    if function.library == "jax":
+
+def _within(value: Value, bounds: tuple[float, float] | None) -> Value:
+    if isinstance(value, TensorSpec) and value.range is None and value.values is None:
+        return TensorSpec(value.shape, value.dtype, bounds)
+    return value
+
+
+@contextlib.contextmanager
+def _on_ranks(function: Function, axes: Axes) -> Iterator[CollectiveOperator]:
+    if function.library == "torch":
+        from shardcheck.pytorch.ranks import ThreadOperator, ThreadRanks
+
+        with contextlib.closing(ThreadRanks(axes)) as threads:
+            yield ThreadOperator(function, threads)
+    elif function.library == "jax":
         from shardcheck.jax.ranks import JaxRanks
 
-        return JaxRanks(axes)
-    raise InputError("collectives need PyTorch or JAX arrays")
+        with contextlib.closing(JaxRanks(axes)) as ranks:
+            yield CollectiveOperator(function, ranks)
+    else:
+        raise InputError("collectives need PyTorch or JAX arrays")

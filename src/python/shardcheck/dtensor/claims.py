@@ -20,6 +20,7 @@ from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template, flatten
 from shardcheck.dtensor.rank import quietly
 from shardcheck.pytorch.arguments import torch_dtype
+from shardcheck.pytorch.dtensors import from_dtensor
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.values import Call
 
@@ -27,7 +28,7 @@ Layout = tuple[Placement, ...]
 
 
 def layout_of(placements: Iterable[Any]) -> Layout | None:
-    converted = [internals.from_dtensor(placement) for placement in placements]
+    converted = [from_dtensor(placement) for placement in placements]
     layout = tuple(placement for placement in converted if placement is not None)
     return layout if len(layout) == len(converted) else None
 

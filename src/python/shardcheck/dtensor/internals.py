@@ -19,7 +19,6 @@ class UnreadableDTensor(InputError, ImportError):
 try:
     from torch._decomp import decomposition_table
     from torch._subclasses.fake_tensor import FakeTensorMode
-    from torch.distributed._functional_collectives import AsyncCollectiveTensor
     from torch.distributed.device_mesh import DeviceMesh
     from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
     from torch.distributed.tensor._dtensor_spec import DTensorSpec, TensorMeta
@@ -27,7 +26,7 @@ try:
     from torch.distributed.tensor._ops._math_ops import _NormPartial
     from torch.distributed.tensor._ops.single_dim_strategy import _ShardingPlaceholder
     from torch.distributed.tensor.debug import _clear_sharding_prop_cache
-    from torch.distributed.tensor.placement_types import _MaskPartial, _StridedShard
+    from torch.distributed.tensor.placement_types import _StridedShard
     from torch.utils._pytree import tree_leaves, tree_map_only
 
     _PROPAGATOR: Any = DTensor._op_dispatcher.sharding_propagator
@@ -98,21 +97,6 @@ def to_dtensor(placement: Placement) -> Any:
     if placement.reduction is Reduction.norm:
         return _NormPartial(placement.order)
     return Partial(placement.reduction.name)
-
-
-def from_dtensor(placement: Any) -> Placement | None:
-    """None for what a rule cannot say: a masked or a bitwise Partial."""
-    if isinstance(placement, _StridedShard):
-        return Placement.shard(placement.dim, int(placement.split_factor))
-    if isinstance(placement, Shard):
-        return Placement.shard(placement.dim)
-    if isinstance(placement, Replicate):
-        return Placement.replicate()
-    if isinstance(placement, _NormPartial):
-        return Placement.partial(Reduction.norm, placement.norm_type)
-    if type(placement) is Partial and placement.reduce_op in Reduction.__members__:
-        return Placement.partial(Reduction[placement.reduce_op])
-    return None
 
 
 def meta(shape: Sequence[int], dtype: torch.dtype) -> Any:
@@ -264,18 +248,3 @@ def distribute(
 ) -> DTensor:
     described = spec(mesh, placements, meta(shape, local.dtype))
     return DTensor(local, described, requires_grad=False)
-
-
-def local_part(tensor: DTensor) -> tuple[torch.Tensor, list[Any]]:
-    """The local tensor and its placements, where a masked Partial has become a plain sum."""
-    local = tensor._local_tensor
-    if isinstance(local, AsyncCollectiveTensor):
-        local = local.wait()
-    placements = list(tensor.placements)
-    for axis, placement in enumerate(placements):
-        if isinstance(placement, _MaskPartial):
-            local = local.clone()
-            placement.mask_buffer.apply_mask(local)
-            placement.mask_buffer.release_mask()
-            placements[axis] = Partial()
-    return local, placements

@@ -12,6 +12,7 @@ from torch.distributed.tensor import DTensor, Replicate
 
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Template, flatten
+from shardcheck.pytorch.dtensors import local_part
 from shardcheck.pytorch.operators import find_overload
 
 
@@ -70,5 +71,5 @@ def _piece_of(output: torch.Tensor, mesh: DeviceMesh, gathered: bool) -> Piece:
     if isinstance(output, DTensor) and gathered:
         local = output.full_tensor().clone()
     elif isinstance(output, DTensor):
-        local, placements = internals.local_part(output)
+        local, placements = local_part(output)
     return Piece(local, placements, tuple(output.shape), output.dtype)

@@ -22,7 +22,7 @@ from shardcheck.dtensor.gloo import SetupError, perform_on_gloo
 from shardcheck.dtensor.rank import Piece, Task, quietly
 from shardcheck.dtensor.script import write_script
 from shardcheck.dtensor.threads import perform_on_threads
-from shardcheck.functions.ranks import RankError
+from shardcheck.functions.ranks import RankError, Unsupported
 from shardcheck.pytorch.operators import TorchOperator
 
 
@@ -76,7 +76,7 @@ class DTensorSubject(Propagator):
                     _record(perform(placed.mesh, tasks), run)
             except RankError as error:
                 run.fail(str(error).splitlines()[0])
-            except (SetupError, InputError) as error:
+            except (SetupError, InputError, Unsupported) as error:
                 run.decline(str(error))
             else:
                 self._cached = None if on_processes else key

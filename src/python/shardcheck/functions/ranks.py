@@ -1,5 +1,6 @@
 """Running a function that contains collectives on all ranks of a mesh at once."""
 
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
@@ -20,11 +21,21 @@ class Axes:
     names: tuple[str, ...] | None
 
 
-class RankError(Exception):
-    """The function raised on a rank."""
+def describe(error: BaseException) -> str:
+    """With a line for each frame that is not ours, as the engine shows a kernel's error."""
+    frames = (
+        f"\n  at {frame.f_code.co_filename}:{line} in {frame.f_code.co_name}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals.get("__name__", "").startswith("shardcheck.")
+    )
+    return f"{type(error).__name__}: {error}{''.join(frames)}"
 
-    def __init__(self, rank: int, cause: Exception) -> None:
-        super().__init__(f"rank {rank}: {type(cause).__name__}: {cause}")
+
+class RankError(Exception):
+    """The function raised on a rank. Without a `rank`, the ranks failed each other."""
+
+    def __init__(self, rank: int | None, cause: Exception) -> None:
+        super().__init__(describe(cause) if rank is None else f"rank {rank}: {describe(cause)}")
         self.cause = cause
 
 

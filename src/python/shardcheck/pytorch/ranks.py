@@ -1,10 +1,28 @@
 """PyTorch's collectives for a user's function."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeAlias
 
-from shardcheck.functions.ranks import Arrays, Axes, Body, Layouts
-from shardcheck.pytorch.threads import World
+import torch
+from torch.distributed import get_process_group_ranks, get_rank
+from torch.distributed.device_mesh import DeviceMesh
+from torch.distributed.tensor import DTensor
+
+from shardcheck._core import Distribution, MeshRun, Placement, Reduction, Rule, Tensor
+from shardcheck.functions.operator import CollectiveOperator, Function
+from shardcheck.functions.ranks import Arrays, Axes, Body, Layouts, RankError
+from shardcheck.pytorch.dtensors import from_dtensor, local_part
+from shardcheck.pytorch.threads.world import World, current_mesh
+from shardcheck.values import Call
+
+# What an output says of its own placement, by dimension of the mesh. Only a DTensor says anything.
+Label: TypeAlias = dict[int, Placement]
+
+# Replicas are valid shares under these.
+_IDEMPOTENT = (Reduction.avg, Reduction.min, Reduction.max)
 
 
 class ThreadRanks:
@@ -21,14 +39,99 @@ class ThreadRanks:
     ) -> Sequence[Arrays]:
         if mesh not in self._worlds:
             self._worlds[mesh] = World(mesh, self.axes.names)
-        tasks = [partial(_settled, *work) for work in zip(bodies, inputs, strict=True)]
-        return self._worlds[mesh].run(tasks)
+        tasks = [partial(body, arrays) for body, arrays in zip(bodies, inputs, strict=True)]
+        try:
+            return self._worlds[mesh].run(tasks)
+        except RankError as error:
+            if math.prod(mesh) > 1:
+                raise
+            cause = error.cause
+            told = RuntimeError(
+                f"the reference run, on a mesh of one rank, raised {type(cause).__name__}: {cause}"
+            )
+            raise RankError(0, told.with_traceback(cause.__traceback__)) from cause
 
     def close(self) -> None:
         for world in self._worlds.values():
             world.close()
 
 
-def _settled(body: Body, arrays: Arrays) -> Arrays:
-    """A functional collective returns a wrapper, which gives its tensor to the first operator."""
-    return [output.clone() for output in body(arrays)]
+@dataclass(frozen=True)
+class _Settled(Function):
+    """Returns plain tensors. It reads them within the function, where a shadow can follow."""
+
+    # Those of each rank's outputs, when it last ran.
+    labels: dict[int, list[Label]] = field(default_factory=dict, compare=False)
+
+    def apply(self, call: Call, arrays: Arrays) -> list[torch.Tensor]:
+        outputs = super().apply(call, arrays)
+        # Reading a masked Partial uses its mask up, so one that is returned twice is read once.
+        read = {key: _read(output) for key, output in {id(o): o for o in outputs}.items()}
+        self.labels[get_rank()] = [read[id(output)][1] for output in outputs]
+        return [read[id(output)][0] for output in outputs]
+
+
+class ThreadOperator(CollectiveOperator):
+    """Also refutes a rule whose outputs are DTensors that claim another placement."""
+
+    def __init__(self, function: Function, ranks: ThreadRanks) -> None:
+        settled = _Settled(function.function, function.template)
+        super().__init__(settled, ranks)
+        self._labels = settled.labels
+
+    def distribute(self, given: Distribution) -> Callable[[list[Tensor], MeshRun], None]:
+        run_ranks = super().distribute(given)
+
+        def run_mesh(full: list[Tensor], run: MeshRun) -> None:
+            self._labels.clear()
+            run_ranks(full, run)
+            why = _contradiction(self._labels.values(), given.rule)
+            # A run that failed or was declined has no outputs, and its own message.
+            if why and any(run.outputs):
+                run.fail(why)
+
+        return run_mesh
+
+
+def _read(output: torch.Tensor) -> tuple[torch.Tensor, Label]:
+    if not isinstance(output, DTensor):
+        # A functional collective returns a wrapper, which gives its tensor to the first operator.
+        return output.clone(), {}
+    local, placements = local_part(output)
+    placed = dict(zip(_peers(output.device_mesh), map(from_dtensor, placements), strict=True))
+    label = {
+        axis: placement
+        for axis, peers in enumerate(_peers(current_mesh()))
+        if len(peers) > 1 and (placement := placed.get(peers)) is not None
+    }
+    return local.clone(), label
+
+
+def _peers(mesh: DeviceMesh) -> list[tuple[int, ...]]:
+    """The ranks in line with this one, along each dimension."""
+    if mesh.get_coordinate() is None:
+        return [()] * mesh.ndim
+    return [tuple(get_process_group_ranks(group)) for group in mesh.get_all_groups()]
+
+
+def _contradiction(labels: Iterable[Sequence[Label]], rule: Rule) -> str | None:
+    """Locals that suit the rule then make a wrong DTensor, so one of the two is at fault."""
+    for outputs in labels:
+        for output, (label, layout) in enumerate(zip(outputs, rule.outputs, strict=False)):
+            for axis, placement in label.items():
+                if layout is not None and not _compatible(placement, layout[axis]):
+                    return (
+                        f"output {output} is a DTensor that is {placement} along dimension {axis}"
+                        f" of the mesh, where the rule says {layout[axis]}"
+                    )
+    return None
+
+
+def _compatible(one: Placement, other: Placement) -> bool:
+    """Whether the same local tensors can be valid under both."""
+    if one.is_shard and other.is_shard:
+        # DTensor also uses a split factor to spell an order of the mesh's dimensions.
+        return one.dim == other.dim
+    return one == other or all(
+        p.is_replicate or (p.is_partial and p.reduction in _IDEMPOTENT) for p in (one, other)
+    )

@@ -9,7 +9,7 @@ import torch
 from torch.distributed.tensor import DTensor
 
 from shardcheck._core import DType, InputError, Placement, parse_dtype
-from shardcheck.dtensor.internals import from_dtensor
+from shardcheck.pytorch.dtensors import from_dtensor
 from shardcheck.pytorch.samples.tracing import named_arguments
 from shardcheck.values import leaves
 
