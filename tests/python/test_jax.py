@@ -438,13 +438,46 @@ def test_a_close_call_is_noticed_and_a_nudge_turns_it(decide):
 
 
 @pytest.mark.parametrize("decide", DECISIONS.values(), ids=DECISIONS)
-def test_the_inputs_own_values_are_never_close_calls(decide):
-    shadow = Shadow(lambda x: decide(-x))
-    close = [-1 - TINY, -1 - 3 * TINY]
-    plain = shadow(close)
-    for shadow.log.nudge in range(1, 9):
-        np.testing.assert_array_equal(shadow(close), plain)
-    assert not shadow.log.close_call
+def test_a_nudge_leaves_inputs_and_exact_ties_alone(decide):
+    moved, halved = Shadow(lambda x: decide(-x + 0)), Shadow(lambda x: decide(x / 2))
+    for shadow, x in [(moved, [-1 - TINY, -1 - 3 * TINY]), (halved, [2.1, 2.1])]:
+        plain = shadow(x)
+        for shadow.log.nudge in range(1, 9):
+            np.testing.assert_array_equal(shadow(x), plain)
+
+
+def test_a_nudge_shows_the_noise_of_a_cancellation():
+    noisy = Shadow(lambda x: (x / 3 + 1e6) - 1e6)
+    plain = noisy(A)
+    noisy.log.nudge = 1
+    assert 1e-9 < abs(noisy(A) - plain).max() < 2e-8
+    residue = Shadow(lambda x: x.sum() > 0)
+    residue([0.1, 0.2, -0.3])
+    assert residue.log.close_call
+
+
+def test_a_decision_on_sizes_alone_is_the_real_runs():
+    def positions(x):
+        return jnp.floor(jnp.arange(len(x), dtype=bf16) * (1 / 3) + 0.33)
+
+    shadow, x = Shadow(positions), np.zeros(64)
+    assert_double(shadow(x), np.asarray(positions(x), float))
+    assert not shadow.log.strayed
+    assert (shadow(x) != np.arange(64) // 3).any()
+
+
+def test_a_cast_out_of_range_is_undefined():
+    shadow = Shadow(lambda x: x.astype(jnp.int8))
+    shadow([127.5, -128.5])
+    assert not shadow.log.undefined
+    shadow([1.0, 128.0])
+    assert shadow.log.undefined
+
+
+def test_a_python_branch_that_rounding_turned_diverts_the_shadow():
+    shadow = Shadow(lambda x: x if x[0].astype(bf16) > 1 else -x)
+    assert (shadow([1.5]), shadow.log.diverted) == (1.5, False)
+    assert (shadow([1.001]), shadow.log.diverted) == (-1.001, True)
 
 
 @pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
@@ -480,7 +513,7 @@ def test_a_shadow_runs_on_the_ranks_and_is_traced_once():
         scale = 1 / (3 * lax.axis_size("i"))
         gradient = jax.grad(lambda w: lax.psum(((x @ w) ** 2).sum() * scale, "i"))(weight)
         steps = lax.scan(lambda n, row: (n + (row[0] / 2 > 1), None), jnp.zeros_like(x[0, 0]), x)[0]
-        return gradient, steps, lax.all_gather(x, "i") > 2
+        return gradient, steps
 
     shadow, ranks = Shadow(function, DType.float32, DType.float32), JaxRanks(Axes(1, ("i",)))
 
@@ -491,7 +524,6 @@ def test_a_shadow_runs_on_the_ranks_and_is_traced_once():
             return jax.device_get(ranks.run((2,), [shadow.body] * 2, inputs, layouts))
 
     x = A.copy()
-    x[3, 1] = 2 + TINY
     assert_double(run(x)[1][0], x.T @ x @ B / 3)
     assert not shadow.log.close_call
     x[3, 0] = 2 + TINY

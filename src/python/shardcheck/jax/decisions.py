@@ -5,18 +5,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn
 
 from shardcheck.functions.ranks import Arrays
-from shardcheck.jax.dtypes import is_inexact, is_widened
+from shardcheck.jax.dtypes import integer_info, is_inexact, is_widened
 from shardcheck.jax.jaxprs import operand_avals, result_avals
+from shardcheck.jax.nudges import is_rounded
 
-# The relative size of a few rounding errors in float64.
-_NOISE = 2.0**-46
-# A value that is exact, such as a product of two float32s, leaves these bits of a float64 clear.
-_LOW_BITS = np.uint64(0xFF)
+# Far more than rounding errors come to in float64, also after some cancellation.
+_CLOSE = 2.0**-36
 
 _COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "eq_to", "lt_to", "le_to"}
 _STEPS = {"ceil", "floor", "reduce_precision", "rem", "round", "sign"}
@@ -50,33 +48,42 @@ def differ(first: Arrays, second: Arrays) -> Any:
     return found
 
 
+def is_undefined_cast(eqn: JaxprEqn, operands: Arrays) -> Any:
+    """Where a float is cast to an integer dtype that cannot hold it."""
+    dtype = result_avals(eqn)[0].dtype
+    if eqn.primitive.name != "convert_element_type" or not jnp.issubdtype(dtype, jnp.integer):
+        return False
+    limits, whole = integer_info(dtype), jnp.trunc(operands[0].real.astype(jnp.float64))
+    return ~((whole >= float(limits.min)) & (whole < float(limits.max + 1)))
+
+
+def is_close_call(eqn: JaxprEqn, operands: Arrays, run: Callable[[Arrays], Sequence[Any]]) -> Any:
+    """Whether rounding in float64 might turn the decision that `run` makes."""
+    found = jnp.any(_may_turn(eqn, operands, list(map(_room, operands)), run))
+    for operand in operands:
+        if operand.dtype == jnp.float64:
+            found |= _has_residue(operand)
+    return found
+
+
 @jax.jit
-def slack(operand: Any, exact: Any) -> Any:
-    """How far rounding may have moved each element. `exact` holds sorted magnitudes."""
+def _room(operand: Any) -> Any:
+    """How far rounding may have moved each element."""
     if operand.dtype != jnp.float64:
         return jnp.zeros_like(operand)
-    size = jnp.abs(operand)
-    method = "compare_all" if size.size * exact.size < 2**20 else "scan_unrolled"
-    is_given = jnp.take(exact, jnp.searchsorted(exact, size, method=method), mode="clip") == size
-    is_full = lax.bitcast_convert_type(size, jnp.uint64) & _LOW_BITS != 0
-    return jnp.where(is_full & ~is_given & jnp.isfinite(size), size * _NOISE, 0.0)
+    return jnp.where(is_rounded(operand), jnp.abs(operand) * _CLOSE, 0.0)
 
 
 @jax.jit
-def nudged(operand: Any, room: Any, seed: Any, salt: Any) -> Any:
-    """`operand` with each element moved within its `room`, unless `seed` is 0."""
-    # SplitMix64 compiles far sooner than JAX's generators. The value is hashed too, so that the
-    # steps of a loop and the ranks get different changes, while replicas stay equal.
-    position = lax.iota(jnp.uint64, operand.size).reshape(operand.shape) + (salt << 32)
-    bits = _mix(_mix(seed + _mix(position)) ^ lax.bitcast_convert_type(operand, jnp.uint64))
-    factor = lax.bitcast_convert_type(bits, jnp.int64).astype(jnp.float64) * 2.0**-63
-    return jnp.where((seed != 0) & (room > 0), operand + factor * room, operand)
+def _has_residue(operand: Any) -> Any:
+    """What cancellation leaves of a zero has few digits, and so does not look rounded."""
+    sizes = jnp.where(jnp.isfinite(operand), jnp.abs(operand), 0.0)
+    return jnp.any((sizes > 0) & (sizes < _CLOSE / 16 * jnp.max(sizes, initial=1.0)))
 
 
-def is_close_call(
+def _may_turn(
     eqn: JaxprEqn, operands: Arrays, rooms: Arrays, run: Callable[[Arrays], Sequence[Any]]
 ) -> Any:
-    """Where moving the operands within their `rooms` could turn the decision that `run` makes."""
     name, params = eqn.primitive.name, eqn.params
     if name in _COMPARISONS:
         return _near(operands[0], rooms[0], operands[1], rooms[1])
@@ -117,9 +124,3 @@ def _neighbours(values: Any, room: Any, axis: int) -> Any:
     """Whether each value is near the next larger one, in rising order along the last axis."""
     values, room = lax.sort((jnp.moveaxis(values, axis, -1), jnp.moveaxis(room, axis, -1)))
     return _near(values[..., :-1], room[..., :-1], values[..., 1:], room[..., 1:])
-
-
-def _mix(bits: Any) -> Any:
-    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> 31)

@@ -9,6 +9,7 @@ import numpy as np
 from shardcheck._core import DType
 
 float_info: Callable[[Any], Any] = jnp.finfo
+integer_info: Callable[[Any], Any] = jnp.iinfo
 
 
 def to_jax(dtype: DType) -> np.dtype[Any]:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jax.extend.core import Jaxpr, JaxprEqn
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from shardcheck._core import DType, ShadowLog
@@ -21,15 +21,15 @@ from shardcheck.jax.interpreter import Flags, Interpreter, Values, vary
 from shardcheck.jax.jaxprs import (
     Aval,
     bind,
-    equations,
-    nested,
     operand_avals,
     result_avals,
     varying_axes,
 )
+from shardcheck.jax.nudges import MOVES, nudged
 from shardcheck.jax.staging import NEEDS_VALUES, ROUND_EVERY_STEP, stage
 
 _64_BITS = (DType.int64, DType.float64, DType.complex128)
+_NOTES = ("close_call", "strayed", "diverted", "undefined")
 _FLOATS = (DType.float16, DType.bfloat16, DType.float32)
 
 # These take a Python number with all its digits, so that `1 / 9` is a third of `1 / 3`. Others take
@@ -64,19 +64,23 @@ def shadowed(body: Body, dtypes: Sequence[DType], log: ShadowLog) -> Body:
         real = [array.astype(to_jax(dtype)) for array, dtype in zip(arrays, dtypes, strict=True)]
         with jax.enable_x64(is_x64):
             staged = stage(body, real)
-        shadow = _Shadow(seed, _exact_values(staged.jaxpr, arrays))
+        shadow = _Shadow(seed)
         shadow.leak(staged.read)
         inputs = [
             _Twin(*pair) if is_widened(pair[1]) else pair[1]
             for pair in zip(arrays, real, strict=True)
         ]
-        return list(map(_wide, shadow.run(staged.jaxpr, inputs))), shadow.flags
+        outputs = list(map(_wide, shadow.run(staged.jaxpr, inputs)))
+        if not all(jnp.issubdtype(dtype, jnp.inexact) for dtype in staged.read):
+            shadow.flag("diverted", shadow.flags["strayed"])
+        return outputs, shadow.flags
 
     compiled = jax.jit(run, compiler_options=ROUND_EVERY_STEP)
 
     def report(flags: Flags) -> None:
-        log.close_call |= bool(flags["close_call"])
-        log.strayed |= bool(flags["strayed"])
+        for name in _NOTES:
+            if flags[name]:
+                setattr(log, name, True)
         for dtype in _FLOATS:
             if flags[dtype.name]:
                 log.leak(dtype)
@@ -138,11 +142,12 @@ def _exactly(real: Any) -> Any:
 
 
 class _Shadow(Interpreter):
-    def __init__(self, seed: Any, exact: Any) -> None:
-        """With no `exact` values it does not watch decisions."""
-        super().__init__(["close_call", "strayed", *(dtype.name for dtype in _FLOATS)])
-        self._seed, self._exact = seed, exact
-        self._nudges = 0
+    def __init__(self, seed: Any) -> None:
+        """With no `seed` it nudges nothing."""
+        super().__init__([*_NOTES, *(dtype.name for dtype in _FLOATS)])
+        self._seed = seed
+        # The values that come from sizes and scalars alone, by their `id`.
+        self._without_data: dict[int, Any] = {}
 
     def leak(self, dtypes: Any) -> None:
         for dtype in dtypes:
@@ -150,11 +155,13 @@ class _Shadow(Interpreter):
                 self.flag(float_info(dtype).dtype.name, True)
 
     def constant(self, value: Any, aval: Aval) -> Any:
-        if not is_widened(aval):
-            return value
-        if isinstance(value, jax.Array) or aval.shape:
-            return _exactly(jnp.asarray(value, aval.dtype))
-        return _Number(value if isinstance(value, float | complex) else value.item())
+        if is_widened(aval) and (isinstance(value, jax.Array) or aval.shape):
+            value = _exactly(jnp.asarray(value, aval.dtype))
+        elif is_widened(aval):
+            value = _Number(value if isinstance(value, float | complex) else value.item())
+        if not aval.shape:
+            self._without_data[id(value)] = value
+        return value
 
     def settle(self, value: Any, aval: Aval, *, rounds: bool = True) -> Any:
         if not isinstance(value, _Number):
@@ -167,6 +174,13 @@ class _Shadow(Interpreter):
         return _Twin(*(vary(part, varying_axes(aval)) for part in (wide, real)))
 
     def apply(self, eqn: JaxprEqn, operands: Values) -> Values:
+        has_data = any(id(operand) not in self._without_data for operand in operands)
+        results = self._apply(eqn, operands, has_data)
+        if not has_data:
+            self._without_data |= {id(result): result for result in results}
+        return results
+
+    def _apply(self, eqn: JaxprEqn, operands: Values, has_data: bool) -> Values:
         name = eqn.primitive.name
         if name in ("debug_callback", "debug_print"):
             return []
@@ -185,13 +199,24 @@ class _Shadow(Interpreter):
             return [_Twin(x, x.astype(aval.dtype)) if is_widened(aval) else x for x, aval in pairs]
 
         real_results = bind(eqn, real)
-        if self._exact is not None and decisions.is_decision(eqn):
-            results = self._decide(eqn, wide, decisions.outcome(eqn, real, real_results))
-        else:
-            results = self._run(eqn, wide)
+        is_decision = decisions.is_decision(eqn)
+        if is_decision and not has_data:
+            # Its rounding is the same in every trial, so what comes of it is the function's own.
+            return list(map(_exactly, real_results))
+        results = self._run(eqn, wide)
+        if is_decision:
+            self.flag("close_call", decisions.is_close_call(eqn, wide, partial(self._run, eqn)))
+            self.flag("undefined", decisions.is_undefined_cast(eqn, real))
+            outcomes = (
+                decisions.outcome(eqn, wide, results),
+                decisions.outcome(eqn, real, real_results),
+            )
+            self.flag("strayed", decisions.differ(*outcomes))
         if name in _UNDERFLOWING and is_widened(real_results[0]):
             is_tiny = jnp.abs(results[0]) < float(float_info(real_results[0].dtype).tiny)
             self.flag("strayed", is_tiny & (results[0] != _exactly(real_results[0]).wide))
+        if name not in MOVES:
+            results = [self._nudged(result, wide) for result in results]
         pairs = zip(results, real_results, strict=True)
         return [_Twin(*pair) if is_widened(pair[1]) else pair[0] for pair in pairs]
 
@@ -210,21 +235,12 @@ class _Shadow(Interpreter):
         results = bind(eqn, [x.astype(aval.dtype) if is_widened(aval) else x for x, aval in pairs])
         return [_wide(_exactly(result)) for result in results]
 
-    def _decide(self, eqn: JaxprEqn, operands: Arrays, real_outcome: Arrays) -> Arrays:
-        rooms = [decisions.slack(jnp.asarray(operand), self._exact) for operand in operands]
-        run = partial(self._run, eqn)
-        self.flag("close_call", decisions.is_close_call(eqn, operands, rooms, run))
-        operands = list(map(self._nudged, operands, rooms))
-        results = run(operands)
-        outcome = decisions.outcome(eqn, operands, results)
-        self.flag("strayed", decisions.differ(outcome, real_outcome))
-        return results
-
-    def _nudged(self, operand: Any, room: Any) -> Any:
-        if room.dtype != jnp.float64:
-            return operand
-        self._nudges += 1
-        return decisions.nudged(operand, room, self._seed, self._nudges)
+    def _nudged(self, result: Any, operands: Arrays) -> Any:
+        if self._seed is None or not is_widened(result) or result.dtype != jnp.float64:
+            return result
+        # An operand of another type would pass its varying axes on.
+        sources = [x for x in operands if jax.typeof(x) == jax.typeof(result)]
+        return nudged(result, self._seed, sources)
 
 
 def _keeps_value(eqn: JaxprEqn, operands: Values) -> bool:
@@ -262,22 +278,7 @@ def _widen_combiner(jaxpr: Jaxpr) -> Jaxpr:
     def combine(*wide: Any) -> Arrays:
         pairs = zip(wide, jaxpr.in_avals, strict=True)
         inputs = [_Twin(x, x.astype(aval.dtype)) if is_widened(aval) else x for x, aval in pairs]
-        return list(map(_wide, _Shadow(None, None).run(jaxpr, inputs)))
+        return list(map(_wide, _Shadow(None).run(jaxpr, inputs)))
 
     avals = [aval.update(dtype=widen(aval.dtype)) for aval in jaxpr.in_avals]
     return dce_jaxpr(jax.make_jaxpr(combine)(*avals), True, instantiate=True)[0]
-
-
-def _exact_values(jaxpr: Jaxpr, inputs: Arrays) -> Any:
-    """The sorted magnitudes of all ranks' inputs and of the constants, if any decision asks."""
-    if not any(map(decisions.is_decision, equations(jaxpr))):
-        return None
-    constants = [value for inner in nested(jaxpr) for value in inner.consts]
-    constants += [v.val for eqn in equations(jaxpr) for v in eqn.invars if isinstance(v, Literal)]
-    # A narrower constant has no low bits, so it need not be listed.
-    numbers = [value for value in constants if isinstance(value, float)]
-    arrays = [x for x in (*inputs, *constants) if getattr(x, "dtype", None) == jnp.float64]
-    values = jnp.abs(jnp.concatenate([np.array([0.0, *numbers]), *map(jnp.ravel, arrays)]))
-    if axes := varying_axes(jax.typeof(values)):
-        values = lax.all_gather(values, axes, tiled=True, to="invarying")
-    return jnp.sort(values)
