@@ -359,6 +359,7 @@ WIDE = np.asarray(WEIGHT, np.float64)
             jax.vmap(lambda x: lax.while_loop(lambda y: y < 9, lambda y: y * 2, abs(x[0]))),
             abs(A[:, 0]) * 2 ** np.ceil(np.log2(9 / abs(A[:, 0]))),
         ),
+        (lambda x: jax.new_ref(x / 3)[1], A[1] / 3),
         (lambda x: x[x > 0] / 3, A[A > 0] / 3),
         (lambda x: x.astype(jnp.float8_e5m2).astype(f32), A.astype(jnp.float8_e5m2).astype(float)),
         (lambda x: lax.reduce_precision(x, 5, 10), A.astype(np.float16).astype(float)),
@@ -545,3 +546,32 @@ def test_a_shadow_follows_a_python_branch_on_the_ranks():
         outputs = ranks.run((2,), [shadow.body] * 2, [[A[:2]], [A[2:] + 9]], layouts)
         assert_double(np.asarray(outputs[0][0]), A[:2] / 3)
         assert ranks.run((1,), [shadow.body], [[A - 9]])[0][0].dtype == bool
+
+
+def product_in_bfloat16(x, weight):
+    return lax.psum(x.astype(bf16) @ weight.astype(bf16), "i")
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "rule"),
+    [
+        (lambda x, w: product_in_bfloat16(x, w).astype(f32), (X, W), "S(1), S(0) -> R"),
+        (lambda x, w: product_in_bfloat16(x, w).argmax(1), (X, W), "S(1), S(0) -> R"),
+        (lambda x: x.sum(1) * (1 / x.shape[1]), (jnp.zeros((4, 9), bf16),), "S(1) -> P(avg)"),
+    ],
+)
+def test_rounding_does_not_refute_a_jax_function(function, args, rule):
+    check(function, *args, rule=rule, mesh={"i": 3})
+
+
+@pytest.mark.parametrize(
+    ("function", "rule"),
+    [
+        (jax.jit(lambda x: jnp.where(x == 0.37, 0, x)), "P(sum) -> P(sum)"),
+        (lambda x: lax.psum(jnp.clip(x, -1e9, 1e9), "i"), "P(sum) -> R"),
+        (lambda x: x - x.mean(None if x.dtype == f32 else 1, keepdims=True), "S(0) -> S(0)"),
+    ],
+)
+def test_a_hidden_constant_or_a_float32_path_refutes_a_jax_function(function, rule):
+    with pytest.raises(Refuted):
+        check(function, X, rule=rule, mesh={"i": 2})
