@@ -177,9 +177,14 @@ double close_loser(double winner, int sign, DType dtype, const ShareLimits& limi
   const std::span<const double> marks = limits.landmarks;
   const auto next = sign > 0 ? std::ranges::upper_bound(marks, winner) - marks.begin()
                              : std::ranges::lower_bound(marks, winner) - marks.begin() - 1;
-  if (bits % 2 == 1 || next < 0 || next >= std::ssize(marks))
+  if (bits % 4 == 0 || next < 0 || next >= std::ssize(marks)) {
     return close_to(winner, sign, dtype, bits);
-  return bits % 4 == 2 ? marks[next] : close_to(marks[next], sign, dtype, bits);
+  }
+  if (bits % 8 == 1) return marks[next];
+  // The neighbours of 0 are subnormal.
+  const bool to_neighbour = bits % 4 != 1 && marks[next] != 0;
+  return to_neighbour ? next_value(marks[next], sign, dtype)
+                      : close_to(marks[next], sign, dtype, bits);
 }
 
 /// Makes `taker` the landmark, if the sum of the two shares can stay exactly the same.

@@ -43,12 +43,10 @@ struct Trace {
 /// A *decision* is a step whose result jumps as its float operands change: a comparison, an argmax,
 /// a `floor`, a cast to an integer.
 struct ShadowLog {
-  /// The most that a nudge changes a value by, relative to its size: 64 epsilons.
-  static constexpr double kNudge = 0x1p-46;
-
-  /// Set by the judge. Unless it is 0, it seeds a nudge to each value that a step has rounded.
-  /// Equal values get equal nudges, so exact ties stay.
+  /// Set by the judge. Unless it is 0, it seeds a nudge to each value that a step has rounded: a
+  /// relative change of up to `nudge_size`. Equal values get equal nudges, so exact ties stay.
   uint64_t nudge = 0;
+  double nudge_size = 0;
 
   /// Whether nudges might turn a decision.
   bool close_call = false;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <bit>
 #include <cmath>
 #include <functional>
@@ -75,9 +77,10 @@ class Rows final : public Operator {
 
   double rounded(double value, DType dtype) const {
     if (!log_) return narrow(value, dtype);
-    if (log_->nudge == 0 || narrow(value, DType::Float32) == value) return value;
+    const bool is_exact = narrow(value, coarser(dtype, DType::Float32)) == value;
+    if (log_->nudge == 0 || is_exact) return value;
     Random random(derive_seed(log_->nudge, std::bit_cast<uint64_t>(value)));
-    return value * (1 + (ShadowLog::kNudge * (2 * random.unit() - 1)));
+    return value * (1 + (log_->nudge_size * (2 * random.unit() - 1)));
   }
 
   Schema schema_ = parse_schema("test::rows(Tensor self) -> Tensor");
@@ -104,6 +107,8 @@ struct Chain {
       if (sight == Sight::Traced && draw.flag()) link.dtype = draw.pick(kFloatTypes);
       // What absorbs a whole input looks like a threshold, unless the step can be seen.
       if (sight != Sight::Traced && link.kind == Link::Kind::Detour) link.kind = Link::Kind::Scale;
+      // Larger scales would overflow float16 in most trials.
+      if (link.kind == Link::Kind::Scale) link.constant = std::min(link.constant, 3.3);
       chain.links.push_back(link);
     }
     return chain;
@@ -140,6 +145,15 @@ Case case_of(RowFunction function, Sight sight, const TensorSpec& input,
   return {std::make_shared<Rows>(std::move(function), sight, std::move(inner)), {input}, mesh};
 }
 
+std::string describe(Sight sight, const Chain& chain, const Case& subject) {
+  std::string text = fmt::format("sight {}, {}:", static_cast<int>(sight), to_string(subject.call));
+  for (const auto& [kind, constant, dtype] : chain.links) {
+    text += fmt::format(" step {} by {} in {};", static_cast<int>(kind), constant,
+                        dtype ? to_string(*dtype) : "its own dtype");
+  }
+  return text;
+}
+
 /// `function` on each element, rounded once.
 RowFunction each(const std::function<double(double, DType)>& function) {
   return [function](std::vector<double> row, DType dtype, const Round& round) {
@@ -155,7 +169,9 @@ TEST_CASE("an exact rule is never refuted, in any dtype or mix of dtypes") {
     const TensorSpec input = tensor({draw.between(1, 12)}, draw.pick(kFloatTypes));
     const Case linear = case_of(chain, sight, input, chain.dtypes(), {draw.between(2, 4)});
     const char* rule = draw.pick({"P(sum) -> P(sum)", "P(avg) -> P(avg)"});
-    RC_ASSERT(linear.judge(rule, {.seed = draw.bits(), .trials = 48}).verdict == Verdict::Holds);
+    const Judgement judgement = linear.judge(rule, {.seed = draw.bits(), .trials = 48});
+    RC_LOG() << describe(sight, chain, linear) << " " << rule << " " << judgement.message;
+    RC_ASSERT(judgement.verdict == Verdict::Holds);
   });
 }
 
@@ -168,13 +184,15 @@ TEST_CASE("an error well above the noise is always refuted") {
     for (const DType inner : chain.dtypes()) coarsest = coarser(coarsest, inner);
     // A detour through 1000 would leave nothing of the inputs in 16 bits.
     for (Chain::Link& link : chain.links) link.constant = std::min(link.constant, 3.3);
-    const double error = (is_half(coarsest) ? 4 : 0x1p16) * epsilon(coarsest);
+    const double error =
+        coarsest == DType::Float64 ? 1e-9 : (is_half(coarsest) ? 4 : 1024) * epsilon(coarsest);
     const auto bent = [&](std::vector<double> row, DType own, const Round& round) {
       row = chain(std::move(row), own, round);
       for (double& value : row) value = round(value + (error * std::abs(value)), own);
       return row;
     };
     const Case planted = case_of(bent, sight, tensor({draw.between(1, 12)}, dtype), chain.dtypes());
+    RC_LOG() << describe(sight, chain, planted);
     RC_ASSERT(planted.judge("P(sum) -> P(sum)", {.seed = draw.bits()}).verdict == Verdict::Refuted);
   });
 }

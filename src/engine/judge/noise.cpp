@@ -75,11 +75,11 @@ Noise noise_of_scalings(Experiment& experiment, const Outcome& outcome, const Re
 }
 
 Noise noise_of_nudges(Experiment& shadow, ShadowLog& log, const Outcome& outcome,
-                      const Recombined& output, int runs) {
+                      const Recombined& output, double size, int runs) {
   const Sides plain = output.in(outcome).value();
   Noise noise(plain.expected.cell_count());
   for (int run = 1; run <= runs; ++run) {
-    log = {.nudge = static_cast<uint64_t>(run)};
+    log = {.nudge = static_cast<uint64_t>(run), .nudge_size = size};
     const auto sides = output.in(rerun_widened(shadow, outcome));
     // A nudge that changes a shape or a branch leaves no cell in place.
     if (!sides || log.diverted) {

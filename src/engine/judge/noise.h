@@ -17,9 +17,10 @@ using Noise = std::vector<double>;
 Noise noise_of_scalings(Experiment& experiment, const Outcome& outcome, const Recombined& output,
                         DType precision);
 
-/// How far the sides move in `runs` runs of a shadow that nudges each value which it has rounded.
-/// This sees what no change of the inputs does, such as `x + 1e6` losing a tiny `x`.
+/// How far the sides move in `runs` runs of a shadow that nudges each value which it has rounded,
+/// by up to `size` of itself. This sees what no change of the inputs does, such as `x + 1e6` losing
+/// a tiny `x`.
 Noise noise_of_nudges(Experiment& shadow, ShadowLog& log, const Outcome& outcome,
-                      const Recombined& output, int runs);
+                      const Recombined& output, double size, int runs);
 
 }  // namespace shardcheck

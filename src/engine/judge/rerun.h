@@ -11,12 +11,14 @@ struct Rerun {
   Tensors inputs;
   Tensors expected;
   MeshRun run;
+  /// If the full result is not, the ranks have not run.
+  bool is_finite = true;
 
   Outcome outcome() const { return {inputs, expected, run}; }
 };
 
 /// Runs `outcome` again with its floats in double precision. Each of these gives nothing if the new
-/// run is not comparable: it fails, is not finite, or has other outputs.
+/// run is not comparable: it fails, or has other outputs.
 std::optional<Rerun> rerun_widened(Experiment& shadow, const Outcome& outcome);
 
 /// Runs it again with each float times `factor`, which keeps ties, zeros and splits. A product of
@@ -44,7 +46,7 @@ struct Recombined {
   /// `_embedding_bag` fills one only in float64.
   std::optional<Sides> in(const Outcome& outcome) const;
   std::optional<Sides> in(const std::optional<Rerun>& rerun) const {
-    return rerun ? in(rerun->outcome()) : std::nullopt;
+    return rerun && rerun->is_finite ? in(rerun->outcome()) : std::nullopt;
   }
 };
 

@@ -14,11 +14,14 @@ constexpr double kUnrelated = 1024;
 /// An error is a fault if it is this many times the noise. A few reruns may underrate the noise by
 /// chance, and the margin makes that too rare to meet.
 constexpr double kNoiseMargin = 64;
-/// A nudge is itself many rounding errors large; see `ShadowLog::kNudge`.
+/// A nudge that stands for float64's rounding is 64 epsilons, and so needs less of a margin.
+constexpr double kFineNudge = 0x1p-46;
 constexpr double kNudgeMargin = 4;
+/// One that stands for a coarser dtype's is too large for a later step to absorb.
+constexpr double kCoarseNudge = 0x1p-30;
 /// In epsilons of the working size: what a few steps may lose, and what a long sum may absorb.
 constexpr double kFewErrors = 8;
-constexpr double kAbsorbedErrors = 256;
+constexpr double kAbsorbedErrors = 32;
 /// Noise repeats itself about one time in three, so it passes this many about once in a million.
 constexpr int kRepeats = 12;
 /// A close call goes the same way in half of the nudged runs, while plain noise shows in nearly
@@ -177,7 +180,7 @@ class RoundingCheck::Verdicts {
     if (cells.empty()) return;
     if (log_.close_call && live_log_ != nullptr) {
       excuse(cells, SetAside::FlippedDecision,
-             within(wide_, nudged(kNudgesForDecisions), kNudgeMargin));
+             within(wide_, nudged(kFineNudge, kNudgesForDecisions), kNudgeMargin));
     }
     if (cells.empty() || !(is_float_ || is_opaque_ || precision_ != DType::Float64)) return;
 
@@ -191,7 +194,8 @@ class RoundingCheck::Verdicts {
     if (is_plain && is_same_in_both_precisions(cells)) return;
 
     if (live_log_ != nullptr) {
-      excuse(cells, noise_reason(), within(wide_, nudged(kNudgesForNoise), kNudgeMargin));
+      excuse(cells, noise_reason(),
+             within(wide_, nudged(kFineNudge, kNudgesForNoise), kNudgeMargin));
     }
     if (cells.empty() || (is_plain && is_same_on_nearby_inputs(cells))) return;
     excuse_noise_of(precision_, cells);
@@ -236,8 +240,8 @@ class RoundingCheck::Verdicts {
     if (flips) keep_lasting(wide_experiment_, wide_run_, wide_, scaling(), cells);
   }
 
-  Noise nudged(int runs) const {
-    return noise_of_nudges(wide_experiment_, *live_log_, wide_run_, output_, runs);
+  Noise nudged(double size, int runs) const {
+    return noise_of_nudges(wide_experiment_, *live_log_, wide_run_, output_, size, runs);
   }
 
   /// Keeps the cells in which the real sides differ by more than their dtypes explain, although the
@@ -259,10 +263,11 @@ class RoundingCheck::Verdicts {
     // The real run makes the shadow's rounding errors, each larger by the ratio of the epsilons.
     Noise noise = noise_of_scalings(wide_experiment_, wide_run_, output_, precision_);
     excuse(cells, noise_reason(),
-           within(real_, std::move(noise), kFewErrors * coarse / epsilon(precision_)));
+           within(real_, std::move(noise), kNoiseMargin * coarse / epsilon(precision_)));
     if (cells.empty() || live_log_ == nullptr) return;
-    excuse(cells, noise_reason(),
-           within(real_, nudged(kNudgesForNoise), kFewErrors * coarse / ShadowLog::kNudge));
+    excuse(
+        cells, noise_reason(),
+        within(real_, nudged(kCoarseNudge, kNudgesForNoise), kFewErrors * coarse / kCoarseNudge));
   }
 
   /// Keeps the cells whose error survives slight rescalings of the inputs. These barely move a real
@@ -331,9 +336,16 @@ std::optional<SetAside> RoundingCheck::discount(const Recombined& output, Cells&
     return std::nullopt;
   }
   run_shadow();
-  if (!log_.diverted && !log_.undefined) return Verdicts(*this, output).discount(cells);
-  cells.clear();
-  return log_.undefined ? SetAside::Undefined : SetAside::FlippedDecision;
+  const auto drop_all = [&](SetAside why) {
+    cells.clear();
+    return why;
+  };
+  if (log_.undefined) return drop_all(SetAside::Undefined);
+  if (log_.diverted) return drop_all(SetAside::FlippedDecision);
+  // The real result is finite only by luck, as when one kernel skips the padding that another
+  // multiplies by an infinity.
+  if (shadow_ && !shadow_->is_finite) return drop_all(SetAside::NotFinite);
+  return Verdicts(*this, output).discount(cells);
 }
 
 }  // namespace shardcheck

@@ -48,10 +48,9 @@ constexpr int64_t kTargetGroups = 8;
 /// The landmarks that the full value may have, and the infinities, with which masks are filled.
 std::vector<double> targets_of(const InputDomain& input) {
   std::vector<double> targets;
-  if (input.non_finite) targets.push_back(-INFINITY);
   std::ranges::copy_if(input.landmarks, std::back_inserter(targets),
                        [&](double landmark) { return input.allows(landmark); });
-  if (input.non_finite) targets.push_back(INFINITY);
+  if (input.non_finite) targets.insert(targets.end(), {-INFINITY, INFINITY});
   return targets;
 }
 
@@ -111,7 +110,8 @@ class Filler {
         fill(around);
         break;
       case Pattern::AllButAFew:
-        fill([target = all[turn / 2 % all.size()]](uint64_t) { return target; });
+        // Each target gets its turn as it is, and then one with its two neighbours.
+        flood(all[turn / 2 % all.size()], /*beside=*/turn / 2 / all.size() % 2 == 1);
         sprinkle(ordinary, /*just_one=*/true);
         break;
       case Pattern::AFew:
@@ -124,6 +124,20 @@ class Filler {
   }
 
  private:
+  /// Zeros alone are a regime already, so here each row has a 1, as one-hot rows and probabilities
+  /// do.
+  void flood(double target, bool beside) {
+    fill([&](uint64_t bits) {
+      if (!beside || target == 0 || !std::isfinite(target)) return target;
+      return next_value(target, bits % 2 == 0 ? 1 : -1, tensor_.dtype());
+    });
+    if (target != 0 || tensor_.ndim() == 0 || !input_.allows(1)) return;
+    const int64_t length = tensor_.shape().back();
+    for (int64_t row = 0; row < tensor_.numel(); row += length) {
+      tensor_.set((row + random_.below(length)) * tensor_.lanes(), 1);
+    }
+  }
+
   double on_or_beside(double landmark, uint64_t bits) const {
     if (!std::isfinite(landmark) || (bits >> 20 & 3) == 0) return landmark;
     return close_to(landmark, (bits >> 22 & 1) != 0 ? 1 : -1, tensor_.dtype(), bits);
@@ -168,6 +182,7 @@ class Filler {
       case 4:
         return landmark * 2 + small(bits);
       case 5:
+      case 6:
         return on_or_beside(landmark, bits);
       default:
         return landmark;

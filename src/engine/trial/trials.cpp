@@ -114,7 +114,7 @@ const Split& TrialSource::split(Trial& trial, int id) {
   const Mesh& mesh = subject_.mesh();
   Random random(trial.seed ^ seed);
   ShareLimits limits = domain_.share_limits(input);
-  limits.are_close = trial.is_aimed;
+  limits.are_close = trial.is_aimed || random.one_in(4);
   if (attempts_ <= kAttemptsWithSmallShares && limits.reach > INT16_MAX) limits.reach = kSmallReach;
   if (trial.is_lopsided) limits.holder = trial.seed;
   decompose(whole, layout, mesh, limits, random, shares_);

@@ -29,7 +29,7 @@ struct Trial {
   /// One rank holds all of each P(sum), and the others zeros. Shares that are drawn element by
   /// element almost never leave a rank with nothing.
   bool is_lopsided = false;
-  /// Its values lie on the landmarks, and the shares of a minimum or maximum close together.
+  /// Its values lie on one landmark, or on a few.
   bool is_aimed = false;
   /// The attempts that were discarded since the trial before.
   SetAsideCounts discarded_before;

@@ -27,6 +27,7 @@ void bind_traces(nb::module_& module) {
   nb::class_<ShadowLog>(module, "ShadowLog", "See op/trace.h.")
       .def(nb::init<>())
       .def_rw("nudge", &ShadowLog::nudge)
+      .def_rw("nudge_size", &ShadowLog::nudge_size)
       .def_rw("close_call", &ShadowLog::close_call)
       .def_rw("strayed", &ShadowLog::strayed)
       .def_rw("diverted", &ShadowLog::diverted)
@@ -36,7 +37,6 @@ void bind_traces(nb::module_& module) {
           [](ShadowLog& self, DType dtype) { self.precision = coarser(self.precision, dtype); },
           "dtype"_a, "Notes that a value with this dtype's rounding got into the shadow.")
       .def_ro("precision", &ShadowLog::precision);
-  module.attr("NUDGE") = ShadowLog::kNudge;
 }
 
 }  // namespace shardcheck

@@ -1,11 +1,12 @@
 """Steps whose results jump as their float operands change, so that rounding can flip them."""
 
+from functools import partial
 from typing import Any
 
 import torch
 
 from shardcheck.pytorch.trace.mode import OpCall, tensors_in
-from shardcheck.pytorch.trace.nudges import nudged
+from shardcheck.pytorch.trace.nudges import is_rounded, nudged
 
 _COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
 # Those with float results. Any step that makes integers or bools of floats is a decision too.
@@ -48,11 +49,16 @@ def is_close_call(wide: OpCall) -> bool:
             sizes = tensor.abs().nan_to_num(0, 0)
             if ((sizes > 0) & (sizes < _CLOSE / 16 * sizes.max().clamp(min=1))).any():
                 return True
-    up, down = (
-        wide.map(lambda x, s=size: nudged(x, 1, s) if isinstance(x, torch.Tensor) else x).run()
-        for size in (_CLOSE, -_CLOSE)
-    )
+    up, down = (wide.map(partial(_moved, size)).run() for size in (_CLOSE, -_CLOSE))
     return differ(up, down, _CLOSE * 2**10)
+
+
+def _moved(size: float, value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    return (
+        nudged(value, is_rounded(value), 1, size) if value.dtype == torch.float64 else value.clone()
+    )
 
 
 def differ(one: Any, other: Any, tolerance: float) -> bool:

@@ -15,22 +15,26 @@ def is_rounded(tensor: torch.Tensor) -> torch.Tensor:
     return scaled.isfinite() & (scaled != scaled.round())
 
 
-def nudged(
-    tensor: torch.Tensor, seed: int, size: float, copied_from: Sequence[torch.Tensor] = ()
+def computed(
+    twin: torch.Tensor, real: torch.Tensor, operands: Sequence[torch.Tensor]
 ) -> torch.Tensor:
-    """A float64 tensor with each rounded element changed by up to `size` of itself.
+    """Which elements of a step's float64 result it rounded, or the real step did.
 
-    The change depends on the seed and the element's magnitude alone, so exact ties stay. Elements
-    that are also in `copied_from` have only been moved, and stay as they are.
+    Those that are also among its operands have only been moved.
     """
-    if tensor.dtype != torch.float64:
-        return tensor.clone()
-    magnitudes = tensor.abs()
-    changes = is_rounded(tensor)
-    for source in copied_from:
-        if source.dtype == torch.float64:
-            changes &= ~torch.isin(magnitudes, source.abs())
-    bits = magnitudes.view(torch.int64) + (seed << 40)
+    rounded = is_rounded(twin) | (twin != real)
+    for operand in operands:
+        if operand.dtype == torch.float64:
+            rounded &= ~torch.isin(twin.abs(), operand.abs())
+    return rounded
+
+
+def nudged(tensor: torch.Tensor, which: torch.Tensor, seed: int, size: float) -> torch.Tensor:
+    """A float64 tensor with some elements changed by up to `size` of themselves.
+
+    The change depends on the seed and the element's magnitude alone, so exact ties stay.
+    """
+    bits = tensor.abs().view(torch.int64) + (seed << 40)
     for mixer in _MIXERS:
         bits = (bits ^ (bits >> 31)) * mixer
-    return torch.where(changes, tensor * (1 + bits.double() * (size * 2.0**-63)), tensor)
+    return torch.where(which, tensor * (1 + bits.double() * (size * 2.0**-63)), tensor)
