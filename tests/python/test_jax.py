@@ -301,6 +301,7 @@ def test_a_function_with_collectives_is_traced_on_one_rank():
 class Shadow:
     def __init__(self, function, *dtypes):
         self.log = ShadowLog()
+        self.log.nudge_size = 2.0**-46
         self.body = shadowed(body_of(function), dtypes or [DType.float32], self.log)
 
     def __call__(self, *arrays):

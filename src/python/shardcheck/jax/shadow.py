@@ -25,7 +25,7 @@ from shardcheck.jax.jaxprs import (
     result_avals,
     varying_axes,
 )
-from shardcheck.jax.nudges import MOVES, nudged
+from shardcheck.jax.nudges import MOVES, nudged, pack_nudge
 from shardcheck.jax.staging import NEEDS_VALUES, ROUND_EVERY_STEP, stage
 
 _64_BITS = (DType.int64, DType.float64, DType.complex128)
@@ -60,11 +60,11 @@ def shadowed(body: Body, dtypes: Sequence[DType], log: ShadowLog) -> Body:
     """
     is_x64 = jax.enable_x64.get_global() or any(dtype in _64_BITS for dtype in dtypes)
 
-    def run(arrays: Arrays, seed: Any) -> tuple[Arrays, Flags]:
+    def run(arrays: Arrays, nudge: Any) -> tuple[Arrays, Flags]:
         real = [array.astype(to_jax(dtype)) for array, dtype in zip(arrays, dtypes, strict=True)]
         with jax.enable_x64(is_x64):
             staged = stage(body, real)
-        shadow = _Shadow(seed)
+        shadow = _Shadow(nudge)
         shadow.leak(staged.read)
         inputs = [
             _Twin(*pair) if is_widened(pair[1]) else pair[1]
@@ -87,13 +87,8 @@ def shadowed(body: Body, dtypes: Sequence[DType], log: ShadowLog) -> Body:
 
     # In a caller's program, which is compiled once, only callbacks reach the log on each run.
     @jax.jit
-    def fetch_seed() -> Any:
-        # A callback's own thread may have x64 off.
-        halves = jax.pure_callback(
-            lambda: np.array([log.nudge], np.uint64).view(np.uint32),
-            jax.ShapeDtypeStruct((2,), jnp.uint32),
-        )
-        return lax.bitcast_convert_type(halves, jnp.uint64)
+    def fetch_nudge() -> Any:
+        return jax.pure_callback(lambda: pack_nudge(log), jax.ShapeDtypeStruct((2, 2), jnp.uint32))
 
     @jax.jit
     def send(flags: Flags) -> None:
@@ -102,13 +97,13 @@ def shadowed(body: Body, dtypes: Sequence[DType], log: ShadowLog) -> Body:
 
     def shadow_body(arrays: Arrays) -> Arrays:
         if any(isinstance(array, jax.core.Tracer) for array in arrays):
-            outputs, flags = run(arrays, fetch_seed())
+            outputs, flags = run(arrays, fetch_nudge())
             send(flags)
             return outputs
         try:
-            outputs, flags = compiled(arrays, np.uint64(log.nudge))
+            outputs, flags = compiled(arrays, pack_nudge(log))
         except NEEDS_VALUES:
-            outputs, flags = run(arrays, np.uint64(log.nudge))
+            outputs, flags = run(arrays, pack_nudge(log))
         report(flags)
         return outputs
 
@@ -142,10 +137,10 @@ def _exactly(real: Any) -> Any:
 
 
 class _Shadow(Interpreter):
-    def __init__(self, seed: Any) -> None:
-        """With no `seed` it nudges nothing."""
+    def __init__(self, nudge: Any) -> None:
+        """`nudge` is from `pack_nudge`, or None for no nudges."""
         super().__init__([*_NOTES, *(dtype.name for dtype in _FLOATS)])
-        self._seed = seed
+        self._nudge = nudge
         # The values that come from sizes and scalars alone, by their `id`.
         self._without_data: dict[int, Any] = {}
 
@@ -216,7 +211,9 @@ class _Shadow(Interpreter):
             is_tiny = jnp.abs(results[0]) < float(float_info(real_results[0].dtype).tiny)
             self.flag("strayed", is_tiny & (results[0] != _exactly(real_results[0]).wide))
         if name not in MOVES:
-            results = [self._nudged(result, wide) for result in results]
+            results = [
+                self._nudged(*pair, wide) for pair in zip(results, real_results, strict=True)
+            ]
         pairs = zip(results, real_results, strict=True)
         return [_Twin(*pair) if is_widened(pair[1]) else pair[0] for pair in pairs]
 
@@ -235,12 +232,12 @@ class _Shadow(Interpreter):
         results = bind(eqn, [x.astype(aval.dtype) if is_widened(aval) else x for x, aval in pairs])
         return [_wide(_exactly(result)) for result in results]
 
-    def _nudged(self, result: Any, operands: Arrays) -> Any:
-        if self._seed is None or not is_widened(result) or result.dtype != jnp.float64:
+    def _nudged(self, result: Any, real: Any, operands: Arrays) -> Any:
+        if self._nudge is None or not is_widened(result) or result.dtype != jnp.float64:
             return result
         # An operand of another type would pass its varying axes on.
         sources = [x for x in operands if jax.typeof(x) == jax.typeof(result)]
-        return nudged(result, self._seed, sources)
+        return nudged(result, real, self._nudge, sources)
 
 
 def _keeps_value(eqn: JaxprEqn, operands: Values) -> bool:
