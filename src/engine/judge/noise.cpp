@@ -12,12 +12,6 @@ constexpr std::array kPoints = {0.1372, 0.2281, 0.3917, 0.4733, 0.6271, 0.7193, 
 /// The fewest points that a cubic does not fit.
 constexpr size_t kWindow = 5;
 
-/// A span that is many rounding errors long, and on which a smooth function is all but a cubic.
-double span_for(DType precision) {
-  if (is_half(precision)) return 32 * epsilon(precision);
-  return epsilon(precision) > epsilon(DType::Float64) ? 0x1p-10 : 0x1p-30;
-}
-
 /// The weights of the fourth divided difference, scaled so that it keeps the size of noise.
 std::array<double, kWindow> weights_for(std::span<const double> points) {
   std::array<double, kWindow> weights{};
@@ -39,8 +33,12 @@ void raise_to(double& noise, double size) {
 
 }  // namespace
 
-Noise noise_of_scalings(Experiment& experiment, const Outcome& outcome, const Recombined& output,
-                        DType precision) {
+double span_for(DType precision) {
+  if (is_half(precision)) return 32 * epsilon(precision);
+  return epsilon(precision) > epsilon(DType::Float64) ? 0x1p-10 : 0x1p-30;
+}
+
+Noise noise_of_scalings(const Run& run, double span) {
   std::vector<double> factors;
   std::vector<Sides> runs;
   // Upward is for a function that is not defined below its inputs, as acosh is not below 1.
@@ -49,15 +47,15 @@ Noise noise_of_scalings(Experiment& experiment, const Outcome& outcome, const Re
     factors.clear();
     runs.clear();
     for (const double point : kPoints) {
-      const double factor = 1 + (direction * point * span_for(precision));
-      auto sides = output.in(rerun_scaled(experiment, outcome, factor));
+      const double factor = 1 + (direction * point * span);
+      auto sides = run.scaled(factor);
       if (!sides) continue;
       factors.push_back(factor);
       runs.push_back(std::move(*sides));
     }
   }
 
-  Noise noise(outcome.expected[output.output].cell_count());
+  Noise noise(run.sides.expected.cell_count());
   for (size_t first = 0; first + kWindow <= runs.size(); ++first) {
     const auto weights = weights_for(std::span(factors).subspan(first, kWindow));
     const auto residue = [&](Tensor Sides::* side, int64_t cell) {
@@ -74,13 +72,12 @@ Noise noise_of_scalings(Experiment& experiment, const Outcome& outcome, const Re
   return noise;
 }
 
-Noise noise_of_nudges(Experiment& shadow, ShadowLog& log, const Outcome& outcome,
-                      const Recombined& output, double size, int runs) {
-  const Sides plain = output.in(outcome).value();
+Noise noise_of_nudges(const Run& shadow, ShadowLog& log, double size, int runs) {
+  const Sides& plain = shadow.sides;
   Noise noise(plain.expected.cell_count());
   for (int run = 1; run <= runs; ++run) {
     log = {.nudge = static_cast<uint64_t>(run), .nudge_size = size};
-    const auto sides = output.in(rerun_widened(shadow, outcome));
+    const auto sides = shadow.output.in(rerun_widened(shadow.experiment, shadow.outcome));
     // A nudge that changes a shape or a branch leaves no cell in place.
     if (!sides || log.diverted) {
       std::ranges::fill(noise, INFINITY);

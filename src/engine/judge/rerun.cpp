@@ -1,6 +1,7 @@
 #include "engine/judge/rerun.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace shardcheck {
 namespace {
@@ -31,20 +32,29 @@ std::optional<Rerun> rerun(Experiment& experiment, const Outcome& outcome, Chang
 
 }  // namespace
 
-std::optional<Rerun> rerun_widened(Experiment& shadow, const Outcome& outcome) {
-  return rerun(shadow, outcome,
-               [](size_t, const Tensor& tensor) { return tensor.to(widen(tensor.dtype())); });
+std::optional<Rerun> rerun_widened(Experiment& shadow, const Outcome& outcome,
+                                   std::span<const double> constants) {
+  return rerun(shadow, outcome, [&](size_t, const Tensor& tensor) {
+    if (widen(tensor.dtype()) == tensor.dtype()) return tensor;
+    Tensor wide = tensor.to(widen(tensor.dtype()));
+    for (const double constant : constants) {
+      const double held = narrow(constant, tensor.dtype());
+      if (held != 0 && std::isfinite(held))
+        std::ranges::replace(wide.data<double>(), held, constant);
+    }
+    return wide;
+  });
 }
 
-std::optional<Rerun> rerun_scaled(Experiment& experiment, const Outcome& outcome, double factor) {
-  return rerun(experiment, outcome, [&](size_t input, const Tensor& tensor) {
+std::optional<Sides> Run::scaled(double factor) const {
+  return output.in(rerun(experiment, outcome, [&](size_t input, const Tensor& tensor) {
     const Layout& layout = experiment.rule().inputs[input];
     if (!is_inexact(tensor.dtype()) || has_reduction(layout, Reduction::Product)) return tensor;
     Tensor scaled = tensor.clone();
     for (double& value : scaled.data<double>()) value *= factor;
     scaled.narrow();
     return scaled;
-  });
+  }));
 }
 
 std::optional<Sides> Recombined::in(const Outcome& outcome) const {

@@ -17,13 +17,11 @@ struct Rerun {
   Outcome outcome() const { return {inputs, expected, run}; }
 };
 
-/// Runs `outcome` again with its floats in double precision. Each of these gives nothing if the new
-/// run is not comparable: it fails, or has other outputs.
-std::optional<Rerun> rerun_widened(Experiment& shadow, const Outcome& outcome);
-
-/// Runs it again with each float times `factor`, which keeps ties, zeros and splits. A product of
-/// shares would not keep, so such an input stays as it is.
-std::optional<Rerun> rerun_scaled(Experiment& experiment, const Outcome& outcome, double factor);
+/// Runs `outcome` again with its floats in double precision. It gives nothing if the new
+/// run is not comparable: it fails, or has other outputs. An element that is one of `constants`, as
+/// its dtype holds it, becomes that constant with all its digits.
+std::optional<Rerun> rerun_widened(Experiment& shadow, const Outcome& outcome,
+                                   std::span<const double> constants = {});
 
 /// The two things that a rule says are equal.
 struct Sides {
@@ -48,6 +46,18 @@ struct Recombined {
   std::optional<Sides> in(const std::optional<Rerun>& rerun) const {
     return rerun && rerun->is_finite ? in(rerun->outcome()) : std::nullopt;
   }
+};
+
+/// An outcome, and the two sides of one of its outputs.
+struct Run {
+  Experiment& experiment;
+  Outcome outcome;
+  const Recombined& output;
+  Sides sides;
+
+  /// The sides with each float input times `factor`, which keeps ties, zeros and splits. A product
+  /// of shares would not keep, so such an input stays as it is.
+  std::optional<Sides> scaled(double factor) const;
 };
 
 }  // namespace shardcheck

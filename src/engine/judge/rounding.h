@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/judge/noise.h"
+#include "engine/judge/rerun.h"
 #include "engine/set_aside.h"
 
 namespace shardcheck {
@@ -25,8 +25,6 @@ class RoundingCheck {
   bool is_diverted();
 
  private:
-  class Verdicts;
-
   void run_shadow();
 
   Experiment& experiment_;

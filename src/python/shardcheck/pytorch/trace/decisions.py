@@ -74,12 +74,24 @@ def differ(one: Any, other: Any, tolerance: float) -> bool:
     return not torch.allclose(one.double(), other.double(), tolerance, tolerance, equal_nan=True)
 
 
+def _source_of_cast(call: OpCall, result: Any) -> torch.Tensor | None:
+    """The floats that the step casts to integers, if it does."""
+    if call.name not in ("_to_copy", "copy") or result.is_floating_point() or result.is_complex():
+        return None
+    source = call.tensors()[-1]
+    return source if source.is_floating_point() and result.dtype != torch.bool else None
+
+
+def restores_integers(wide: OpCall, result: Any) -> bool:
+    """Whether the step casts floats to integers that, without rounding, are whole already."""
+    source = _source_of_cast(wide, result)
+    return source is not None and torch.equal(source, source.round())
+
+
 def is_undefined_cast(call: OpCall, result: Any) -> bool:
     """Whether a float was cast to an integer dtype that cannot hold it."""
-    if call.name not in ("_to_copy", "copy") or result.is_floating_point() or result.is_complex():
-        return False
-    source = call.tensors()[-1]
-    if result.dtype == torch.bool or not source.is_floating_point():
+    source = _source_of_cast(call, result)
+    if source is None:
         return False
     limits = torch.iinfo(result.dtype)
     whole = source.double().trunc()

@@ -12,12 +12,12 @@ from torch._C import DispatchKey
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
-_BELOW_PYTHON = torch._C._dispatch_keyset_full_after(DispatchKey.Python)  # type: ignore[attr-defined]
+_BELOW_PYTHON = torch._C._dispatch_keyset_full_after(DispatchKey.Python)
 
 
 @dataclass(frozen=True)
 class OpCall:
-    op: OpOverload  # type: ignore[type-arg]
+    op: OpOverload
     args: Sequence[Any]
     kwargs: dict[str, Any]
 
@@ -73,6 +73,9 @@ def is_dense(tensor: torch.Tensor) -> bool:
 
 class KernelMode(TorchDispatchMode):
     """Hands a subclass the calls on plain tensors. DTensor's come as those on its local tensors."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
 
     def on_kernel(self, call: OpCall) -> Any:
         """Runs a call of one of PyTorch's own kernels."""

@@ -11,7 +11,7 @@ _MIXERS = (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
 def is_rounded(tensor: torch.Tensor) -> torch.Tensor:
     """Which elements use over half of their dtype's digits. An exact result seldom does."""
     grid = torch.finfo(tensor.dtype).eps ** -0.5
-    scaled = torch.frexp(tensor.double()).mantissa * 2 ** int(grid).bit_length()
+    scaled: torch.Tensor = torch.frexp(tensor.double()).mantissa * 2 ** int(grid).bit_length()
     return scaled.isfinite() & (scaled != scaled.round())
 
 

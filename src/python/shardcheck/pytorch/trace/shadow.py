@@ -28,16 +28,20 @@ class Shadow(KernelMode):
         super().__init__()
         self._log = log
         self._twins = Twins(log)
+        # Those that the real run has rounded to.
+        self._float_dtypes: set[torch.dtype] = set()
+        self._has_float_inputs = True
 
     def of(self, body: Body, dtypes: Sequence[DType]) -> Body:
         """What takes inputs of these dtypes widened, and gives the twins of the results."""
 
         def run(inputs: Arrays) -> Arrays:
             reals = list(map(self._real_input, inputs, dtypes))
+            self._has_float_inputs = any(real.is_floating_point() for real in reals)
             with self.active():
                 results = body(reals)
             with torch.no_grad():
-                return [self._twins.of(result).clone() for result in results]
+                return [self._twins.of(out).clone() if is_dense(out) else out for out in results]
 
         return run
 
@@ -96,6 +100,9 @@ class Shadow(KernelMode):
         # Rounding in a decision on sizes and scalars alone is the same in every trial: a fault.
         if not self._has_data(call):
             return self._follow(call, result)
+        # Integers that pass through floats must come out whole.
+        if not self._has_float_inputs and decisions.restores_integers(wide, result):
+            return self._follow(call, result)
         wide = decisions.with_real_scalars(wide, call)
         if not (log.close_call or log.nudge):
             try:
@@ -130,6 +137,8 @@ class Shadow(KernelMode):
                 log.diverted |= log.strayed or torch.Tag.dynamic_output_shape in call.op.tags
                 twin = real
             note_leak(log, twin.dtype)
+            if real.is_floating_point() and real.dtype != twin.dtype:
+                self._float_dtypes.add(real.dtype)
             if real.dtype == torch.float16 and not log.strayed:
                 log.strayed = _underflows(twin)
             if log.nudge and twin.dtype == torch.float64:
@@ -160,8 +169,11 @@ class Shadow(KernelMode):
         """`torch.tensor(1 / n)` and `from_numpy` have rounded before the dispatcher sees them."""
         if is_dense(tensor):
             self._twins.store(tensor, tensor, has_data=False)
-            if tensor.is_floating_point() and is_rounded(tensor).any():
-                note_leak(self._log, tensor.dtype)
+            # Python's floats may have come from a tensor of any dtype, through `tolist`.
+            for dtype in self._float_dtypes | {tensor.dtype} if tensor.is_floating_point() else ():
+                held = tensor.to(dtype)
+                if is_rounded(held).any() and torch.equal(held.to(tensor.dtype), tensor):
+                    note_leak(self._log, dtype)
         return tensor
 
 
