@@ -60,13 +60,14 @@ Unexplained::Unexplained(std::vector<Outcome> outcomes) : outcomes_(std::move(ou
   std::ranges::stable_sort(failures, std::greater(), precedence);
 }
 
-std::optional<Outcome> Unexplained::next() {
+std::optional<Outcome> Unexplained::next(SetAsideCounts& set_aside) {
   while (!outcomes_.empty() && outcomes_.back().failure) {
     Outcome failed = std::move(outcomes_.back());
     outcomes_.pop_back();
     if (++turns_[{failed.forms, raises(failed)}] <=
         (raises(failed) ? kTurnsOfARaisingForm : kTurnsOfAForm))
       return failed;
+    ++set_aside[SetAside::NotExamined];
   }
   return std::nullopt;
 }
@@ -109,19 +110,25 @@ std::vector<Suspect> Unexplained::account_for(const Outcome& failed, const Facts
 }
 
 std::vector<Cause> find_causes(const Operator& op, Subject& subject, std::vector<Outcome> outcomes,
-                               const Request& request) {
+                               const Request& request, SetAsideCounts& set_aside) {
   std::vector<Cause> causes;
   // Their positions by forms, whether they raise, and what they need or their whole condition.
   std::map<std::tuple<std::vector<std::string>, bool, Facts>, size_t> known;
   std::map<std::string, size_t> examples;
   int dispatch_turns = kLeastDispatchTurns + (request.settings.calls / kCallsForADispatchTurn);
   Unexplained unexplained(std::move(outcomes));
-  while (const auto failed = unexplained.next()) {
+  while (const auto failed = unexplained.next(set_aside)) {
     const Suspect& suspect = *failed->failure;
     const bool rationed = suspect.lane == Suspect::Lane::Dispatch && !suspect.context.after;
-    if (rationed && dispatch_turns-- <= 0) continue;
+    if (rationed && dispatch_turns-- <= 0) {
+      ++set_aside[SetAside::NotExamined];
+      continue;
+    }
     const auto plain = simplify(op, subject, suspect, request.settings);
-    if (!plain) continue;
+    if (!plain) {
+      ++set_aside[SetAside::NotReproduced];
+      continue;
+    }
     const Counterexample& example = plain->suspect.counterexample;
     const Facts condition = unexplained.condition_of(*failed, plain->needs,
                                                      common_facts(failed->facts, plain->untested));
@@ -129,7 +136,10 @@ std::vector<Cause> find_causes(const Operator& op, Subject& subject, std::vector
     const std::tuple key(forms, raises(*failed), condition);
     if (!known.contains(key)) {
       auto finding = establish(op, subject, plain->suspect, {true, condition, request.confirm});
-      if (!finding) continue;
+      if (!finding) {
+        ++set_aside[SetAside::NotReproduced];
+        continue;
+      }
       const auto [shown, is_new] = examples.try_emplace(
           finding->kind + to_string(finding->judgement.counterexample->call), causes.size());
       if (is_new) causes.push_back({std::move(*finding)});

@@ -29,7 +29,7 @@ class Unexplained {
   explicit Unexplained(std::vector<Outcome> outcomes);
 
   /// Removes and returns the gravest and plainest failure. A form gets only so many turns.
-  std::optional<Outcome> next();
+  std::optional<Outcome> next(SetAsideCounts& set_aside);
 
   /// `given`, and those of `candidates` that clearly tell failures like this one from passes.
   Facts condition_of(const Outcome& failed, Facts given, const Facts& candidates) const;
@@ -50,6 +50,6 @@ struct Cause {
 };
 
 std::vector<Cause> find_causes(const Operator& op, Subject& subject, std::vector<Outcome> outcomes,
-                               const Request& request);
+                               const Request& request, SetAsideCounts& set_aside);
 
 }  // namespace shardcheck::audit

@@ -28,6 +28,12 @@ bool is_as_awkward(const Placed& other, const Placed& failed) {
   return has_facts(placement_facts(other.call, other.mesh, other.inputs), facts);
 }
 
+bool is_strided(const Rule& rule) {
+  return std::ranges::any_of(rule.inputs, [](const Layout& layout) {
+    return std::ranges::any_of(layout, [](const Placement& p) { return p.split_factor > 1; });
+  });
+}
+
 /// Decides whether the fault behind one finding may be a claim's fault too.
 class Reach {
  public:
@@ -46,7 +52,7 @@ class Reach {
 
     const Counterexample& shown = *cause_.finding.judgement.counterexample;
     const bool is_kin =
-        shown.mesh.axes() <= axes_of(rule) &&
+        shown.mesh.axes() <= axes_of(rule) && (is_strided(rule) || !is_strided(shown.rule)) &&
         has_facts(forms_of(claim.example.call, rule), forms_of(shown.call, shown.rule));
     // What goes wrong with nothing distributed goes wrong under any rule, unless it is a refusal.
     const bool is_everywhere =

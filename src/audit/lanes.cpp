@@ -45,6 +45,19 @@ std::unique_ptr<MeshKernel> RuleLane::kernel_for(const Distribution& distributio
   return run_separately(std::move(kernels));
 }
 
+/// The kernels that the subject makes for each rank have no shadows.
+std::shared_ptr<const Operator> RuleLane::shadow(const std::shared_ptr<ShadowLog>& log) const {
+  return rewrites_arguments_ ? nullptr : on_shadow<RuleLane>(log, false);
+}
+
+/// Processes could not write to the log.
+std::shared_ptr<const Operator> DispatchLane::shadow(const std::shared_ptr<ShadowLog>& log) const {
+  if (ranks_ == Ranks::Processes) return nullptr;
+  Context context = context_;
+  context.shadow = log;
+  return on_shadow<DispatchLane>(log, std::move(context), raising_);
+}
+
 std::unique_ptr<MeshKernel> DispatchLane::kernel_for(const Distribution& distribution) const {
   auto kernel = subject().dispatch(placed_by(distribution), context_, ranks_);
   if (raising_ == Raising::Refutes) return kernel;

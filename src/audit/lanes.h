@@ -25,10 +25,22 @@ class Lane : public Operator {
  protected:
   Subject& subject() const { return subject_; }
 
+  /// A lane of type `Same` on the operator's shadow, if it has one.
+  template <class Same, class... Rest>
+  std::shared_ptr<const Operator> on_shadow(const std::shared_ptr<ShadowLog>& log,
+                                            Rest... rest) const {
+    std::shared_ptr<const Operator> shadow = op_.shadow(log);
+    if (!shadow) return nullptr;
+    const auto lane = std::make_shared<Same>(*shadow, subject_, std::move(rest)...);
+    lane->owned_op_ = std::move(shadow);
+    return lane;
+  }
+
  private:
   virtual std::unique_ptr<MeshKernel> kernel_for(const Distribution& distribution) const = 0;
 
   const Operator& op_;
+  std::shared_ptr<const Operator> owned_op_;
   Subject& subject_;
 };
 
@@ -37,6 +49,8 @@ class RuleLane final : public Lane {
  public:
   RuleLane(const Operator& op, Subject& subject, bool rewrites_arguments)
       : Lane(op, subject), rewrites_arguments_(rewrites_arguments) {}
+
+  std::shared_ptr<const Operator> shadow(const std::shared_ptr<ShadowLog>& log) const override;
 
  private:
   std::unique_ptr<MeshKernel> kernel_for(const Distribution& distribution) const override;
@@ -53,6 +67,8 @@ class DispatchLane final : public Lane {
   DispatchLane(const Operator& op, Subject& subject, Context context, Raising raising,
                Ranks ranks = Ranks::Threads)
       : Lane(op, subject), context_(std::move(context)), raising_(raising), ranks_(ranks) {}
+
+  std::shared_ptr<const Operator> shadow(const std::shared_ptr<ShadowLog>& log) const override;
 
  private:
   std::unique_ptr<MeshKernel> kernel_for(const Distribution& distribution) const override;

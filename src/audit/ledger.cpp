@@ -55,8 +55,9 @@ bool Ledger::dispatch(const Plan& plan, int trials) {
 
 void Ledger::report(Result& result) && {
   result.tried = std::ssize(outcomes_);
-  result.rules = claims_.settle(
-      op_, subject_, find_causes(op_, subject_, std::move(outcomes_), request_), request_.settings);
+  auto causes = find_causes(op_, subject_, std::move(outcomes_), request_, set_aside_);
+  result.rules = claims_.settle(op_, subject_, std::move(causes), request_.settings);
+  result.set_aside = set_aside_;
   std::ranges::stable_sort(result.rules, listed_before,
                            [](const JudgedRule& rule) { return rule.judgement.rule; });
   if (result.tried == 0) result.error = obstacle_.empty() ? "no rule could be judged" : obstacle_;
@@ -84,7 +85,9 @@ bool Ledger::is_moved_into_wrong_rule(const Plan& plan) {
 
 void Ledger::record(const Plan& plan, std::vector<std::string> forms, const Judgement& judgement,
                     Suspect::Lane lane) {
+  set_aside_ += judgement.set_aside;
   if (judgement.trials == 0 && !judgement.counterexample) {
+    ++set_aside_[SetAside::UnjudgedCall];
     if (obstacle_.empty()) obstacle_ = judgement.message;
     return;
   }

@@ -53,6 +53,7 @@ class Ledger {
   Claims claims_;
   bool rewrites_arguments_ = false;
   std::vector<Outcome> outcomes_;
+  SetAsideCounts set_aside_;
   /// Why some call could not be judged, in case none can.
   std::string obstacle_;
 };

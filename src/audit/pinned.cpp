@@ -155,13 +155,18 @@ class PinnedAudit {
           report(suspect_in(std::move(judgement), Suspect::Lane::Dispatch, context()));
     } else if (listed && judgement.trials > 0) {
       result_.rules.push_back(reported(std::move(judgement), op_.schema()));
+    } else {
+      result_.set_aside += judgement.set_aside;
     }
   }
 
   bool report(const std::optional<Suspect>& suspect) {
     if (!suspect) return false;
     auto finding = establish(op_, subject_, *suspect, {.confirm = request_.confirm});
-    if (!finding) return false;
+    if (!finding) {
+      ++result_.set_aside[SetAside::NotReproduced];
+      return false;
+    }
     std::erase_if(result_.rules, [&](const JudgedRule& rule) {
       return rule.judgement.rule.inputs == finding->judgement.rule.inputs;
     });

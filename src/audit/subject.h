@@ -61,6 +61,8 @@ struct Context {
   std::optional<Call> after;
   /// Whether the system then gathers each output, so that every rank has it whole.
   bool gathers = false;
+  /// Set if the run is a shadow, as `Operator::shadow` describes.
+  std::shared_ptr<ShadowLog> shadow;
 };
 
 enum class Ranks : uint8_t { Threads, Processes };

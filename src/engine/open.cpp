@@ -154,7 +154,8 @@ Judgement check_open(const Operator& op, const Rule& rule, const Settings& setti
   return total;
 }
 
-std::vector<Observation> discover_open(const Operator& op, const Settings& settings) {
+std::vector<Observation> discover_open(const Operator& op, const Settings& settings,
+                                       SetAsideCounts* set_aside) {
   std::vector<Instance> instances = draw_instances(op, settings);
   std::vector<Observation> observations;
   for (size_t i = 0; i < instances.size(); ++i) {
@@ -164,6 +165,8 @@ std::vector<Observation> discover_open(const Operator& op, const Settings& setti
     const auto holds = [](const Judgement& rule) { return rule.verdict == Verdict::Holds; };
     if (findings.error.empty() && std::ranges::all_of(findings.rules, holds)) {
       observations.push_back({std::move(instances[i]), std::move(findings)});
+    } else if (set_aside != nullptr) {
+      ++(*set_aside)[SetAside::UnjudgedCall];
     }
   }
   return observations;

@@ -32,7 +32,9 @@ struct Observation {
   Findings findings;
 };
 
-/// `discover` on each drawn call. Calls on which nothing could be judged are left out.
-std::vector<Observation> discover_open(const Operator& op, const Settings& settings);
+/// `discover` on each drawn call. Calls on which nothing could be judged are left out, and counted
+/// in `set_aside`.
+std::vector<Observation> discover_open(const Operator& op, const Settings& settings,
+                                       SetAsideCounts* set_aside = nullptr);
 
 }  // namespace shardcheck

@@ -19,6 +19,7 @@ enum class SetAside : uint8_t {
   FlippedDecision,
   OutOfRange,
   NotReproduced,
+  NotExamined,
   UnjudgedCall,
 };
 
@@ -32,10 +33,10 @@ struct SetAsideName {
   bool is_notable = false;
 };
 
-inline constexpr std::array<SetAsideName, 12> kSetAsideNames = {{
+inline constexpr std::array<SetAsideName, 13> kSetAsideNames = {{
     {"full_call_fails", "trial", "the full call fails"},
     {"not_finite", "trial", "the full result is not finite"},
-    {"undefined", "trial", "a cast or a reduction is undefined on its values"},
+    {"undefined", "trial", "a cast or a reduction is undefined on the values"},
     {"empty_result", "trial", "the full result is empty"},
     {"no_split", "trial", "the Partial shares are mere replicas"},
     {"declined", "trial", "the operator declines these inputs"},
@@ -43,8 +44,9 @@ inline constexpr std::array<SetAsideName, 12> kSetAsideNames = {{
     {"tolerance", "failure", "the difference is within rtol and atol", true},
     {"flipped_decision", "failure", "rounding flips a decision", true},
     {"out_of_range", "failure", "a float overflows or underflows"},
-    {"not_reproduced", "failure", "the audited system itself does not go wrong on it", true},
-    {"unjudged_call", "call", "nothing could be judged on it", true},
+    {"not_reproduced", "failure", "the audited system itself does not go wrong there"},
+    {"not_examined", "failure", "many like it came first (--samples allows more)", true},
+    {"unjudged_call", "call", "nothing could be judged"},
 }};
 
 constexpr const SetAsideName& name_of(SetAside reason) {

@@ -66,15 +66,17 @@ bool gives_non_finite(const Counterexample& found) {
 
 /// The largest error beside its element, or beside 1 if that is larger, up to `kPlainError`.
 double visible_error(const Counterexample& found) {
-  if (found.reason != Reason::Values || !is_float(found.expected[found.output].dtype())) {
-    return kPlainError;
-  }
+  if (found.reason != Reason::Values) return kPlainError;
+  const Tensor& expected = found.expected[found.output];
+  if (!is_inexact(expected.dtype())) return kPlainError;
   double largest = 0;
   for (const int64_t position : found.wrong) {
-    const double expected = found.expected[found.output].at(position);
-    const double error = std::abs(found.actual[found.output]->at(position) - expected);
-    if (!std::isfinite(error)) return kPlainError;
-    largest = std::max(largest, error / std::max(std::abs(expected), 1.0));
+    for (int64_t cell = position * expected.lanes(); cell < (position + 1) * expected.lanes();
+         ++cell) {
+      const double error = std::abs(found.actual[found.output]->at(cell) - expected.at(cell));
+      if (!std::isfinite(error)) return kPlainError;
+      largest = std::max(largest, error / std::max(std::abs(expected.at(cell)), 1.0));
+    }
   }
   return std::min(largest, kPlainError);
 }

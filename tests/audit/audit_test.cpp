@@ -191,7 +191,8 @@ TEST_CASE("one cause does not hide another of the same rule") {
   }
   std::vector<Facts> conditions;
   Unexplained unexplained(outcomes);
-  while (const auto failed = unexplained.next()) {
+  SetAsideCounts set_aside;
+  while (const auto failed = unexplained.next(set_aside)) {
     conditions.push_back(unexplained.condition_of(*failed, {}, failed->facts));
     unexplained.account_for(*failed, conditions.back());
     std::ranges::sort(conditions.back());

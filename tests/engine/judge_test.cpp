@@ -271,8 +271,9 @@ TEST_CASE("shrinking leaves the error plain to see") {
     }
     return largest;
   };
-  REQUIRE(error(found) > 1000);
-  CHECK(error(shrink(*bent.op, found)) > 0.02);
+  REQUIRE(error(found) > 100);
+  // Shares of 1 and -1 would fail too, by 2e-6.
+  CHECK(error(shrink(*bent.op, found)) > 1e-4);
 }
 
 }  // namespace

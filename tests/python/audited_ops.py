@@ -37,3 +37,18 @@ def _(x):
 @register_sharding(torch.ops.audited.scan.default)
 def _(x):
     return [([placement], [placement]) for placement in (Replicate(), *map(Shard, range(3)))]
+
+
+@torch.library.custom_op("audited::rounded", mutates_args=())
+def rounded(x: Tensor) -> Tensor:
+    return (x.bfloat16() * 3).to(x.dtype)
+
+
+@rounded.register_fake
+def _(x):
+    return torch.empty_like(x)
+
+
+@register_sharding(torch.ops.audited.rounded.default)
+def _(x):
+    return [([placement], [placement]) for placement in (Replicate(), Partial())]

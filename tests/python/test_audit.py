@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -69,7 +70,10 @@ def test_sound_rules_hold():
 def test_local_sizes_masks_and_rounding_raise_no_alarm(op):
     report = shardcheck.run("audit", op, "--samples", "64", "--dtype", "bfloat16")
     assert with_verdict(report, "holds")
-    assert not with_verdict(report, "refuted")
+    findings = [(rule["kind"], rule["notes"]["when"]) for rule in with_verdict(report, "refuted")]
+    # DTensor's `view` really does raise on some strided shards, on gloo too.
+    real = [("raises: S -> S", "a shard is strided")] if op == "view.default" else []
+    assert findings in ([], real)
 
 
 def test_masked_norm_and_strided_outputs_are_judged(tmp_path):
@@ -181,3 +185,39 @@ def test_each_known_cause_is_found_from_the_operator_s_name(op, samples, faults)
     found = [f"{rule['kind']} {rule.get('notes')}" for rule in with_verdict(report, "refuted")]
     for fault in faults:
         assert any(re.search(fault, text) for text in found), found
+
+
+def audit(*words):
+    return shardcheck.run("audit", *words)
+
+
+def test_a_cast_inside_a_custom_operator_is_no_finding():
+    report = audit("audited.rounded", "--import", str(CUSTOM), "--dtype", "float32")
+    assert not with_verdict(report, "refuted")
+    assert "P(sum) -> P(sum)" in [rule["rule"] for rule in with_verdict(report, "holds")]
+    assert report.results[0]["set_aside"]["rounding"] > 0
+
+
+def test_integers_divided_into_float64_are_judged_as_float32():
+    report = shardcheck.check(
+        "aten.div.out",
+        torch.empty(4, dtype=torch.int64),
+        shardcheck.within(torch.empty(4, dtype=torch.int64), 1, 9),
+        out=torch.empty(4, dtype=torch.float64),
+        rule="P(sum), R, R -> P(sum)",
+    )
+    assert report.results[0]["rules"][0]["set_aside"]["rounding"] > 0
+
+
+@pinned_version
+def test_a_finding_s_error_is_plain_to_see():
+    examples = [
+        rule["counterexample"] for rule in with_verdict(audit("view_copy.dtype"), "refuted")
+    ]
+    wrong_values = [example for example in examples if example["reason"] == "values"]
+    assert wrong_values
+    for example in wrong_values:
+        actual, expected = (
+            np.array(example[side][0]["values"], dtype=float) for side in ("actual", "expected")
+        )
+        assert not np.allclose(actual, expected, rtol=1e-3, atol=1e-3)

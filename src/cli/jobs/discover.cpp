@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "cli/general.h"
 #include "cli/jobs/kinds.h"
 #include "engine/groups.h"
@@ -11,9 +10,7 @@
 namespace shardcheck {
 namespace {
 
-bool holds(const Judgement& judgement) { return judgement.verdict == Verdict::Holds; }
-
-/// The example's rules, with what all the group's calls tried, skipped and left undecided.
+/// The example's rules, with what all the group's calls tried and skipped.
 Result result_of(const Group& group, std::span<const Observation> observations, const Job& job,
                  const Schema& schema) {
   const Observation& example = observations[group.members[0]];
@@ -22,8 +19,7 @@ Result result_of(const Group& group, std::span<const Observation> observations, 
   result.mesh = example.instance.mesh;
   result.calls = std::ssize(group.members);
   result.traits = group.traits;
-  Findings findings{.shape_only = example.findings.shape_only};
-  std::ranges::copy_if(example.findings.rules, std::back_inserter(findings.rules), holds);
+  Findings findings{.rules = example.findings.rules, .shape_only = example.findings.shape_only};
   for (const size_t member : group.members) {
     findings.tried += observations[member].findings.tried;
     findings.skipped += observations[member].findings.skipped;
@@ -45,7 +41,8 @@ void mark_explained(Result& result, const Observation& example, const rules::Inf
 }
 
 std::vector<Result> discover_groups(const Operator& op, const Job& job, const Registry& registry) {
-  const std::vector<Observation> observations = discover_open(op, job.settings);
+  SetAsideCounts set_aside;
+  const std::vector<Observation> observations = discover_open(op, job.settings, &set_aside);
   if (observations.empty()) {
     return {failure_of(job, "no call could be drawn and judged; give one with --calls")};
   }
@@ -59,13 +56,7 @@ std::vector<Result> discover_groups(const Operator& op, const Job& job, const Re
     results[0].rules.push_back(
         {.judgement = {.verdict = Verdict::Holds, .trials = trials}, .general = to_string(rule)});
   }
-  const auto undecided = std::ranges::count_if(observations, [](const Observation& observation) {
-    return !std::ranges::all_of(observation.findings.rules, holds);
-  });
-  if (undecided > 0) {
-    results[0].notes["undecided"] =
-        "rules with too few informative trials are left out for " + count_of(undecided, "call");
-  }
+  results[0].set_aside = set_aside;
   return results;
 }
 

@@ -43,7 +43,7 @@ Evidence::Evidence(Experiment& experiment, const Outcome& outcome, const Recombi
       steering(has_shadow ? experiment.subject().shadow_log() : nullptr),
       is_opaque(steering == nullptr && !experiment.subject().is_single_step()),
       is_float(is_inexact(real.sides.expected.dtype())),
-      output_size(largest_magnitude(wide.sides.expected)) {
+      working_size(largest_magnitude(wide.sides.expected)) {
   const std::vector<DType>& dtypes = experiment.subject().inexact_dtypes();
   for (const DType dtype : dtypes) {
     coarsest = coarser(coarsest, dtype);
@@ -57,9 +57,8 @@ Evidence::Evidence(Experiment& experiment, const Outcome& outcome, const Recombi
 
   const MeshRun& run = wide.outcome.run;
   for (const Tensors& outputs : run.outputs) {
-    output_size = std::max(output_size, largest_magnitude(outputs[output.output]));
+    working_size = std::max(working_size, largest_magnitude(outputs[output.output]));
   }
-  working_size = output_size;
   double product = 1;
   for (size_t input = 0; input < outcome.inputs.size(); ++input) {
     double largest = 0;

@@ -30,9 +30,8 @@ struct Evidence {
   bool is_finer = true;
   /// Below it the real run may lose digits.
   double least_normal = 0;
-  /// The largest output on any rank, and a generous bound on all numbers inside the kernel: an
-  /// input, an output, or a product of inputs.
-  double output_size = 0;
+  /// A generous bound on the numbers inside the kernel: an input, an output, or a product of
+  /// inputs.
   double working_size = 0;
 
   /// Whether the product of two inputs may be too small for the real run.

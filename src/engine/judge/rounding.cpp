@@ -18,11 +18,10 @@ using Cells = std::vector<int64_t>;
 constexpr double kUnrelated = 1024;
 /// In epsilons of the working size: what a few steps may lose, and what a sum may absorb.
 constexpr double kFewErrors = 8;
-constexpr double kAbsorbedErrors = 32;
-/// A kernel may cut a series short, as `matrix_exp` does for a batch of one. That is no noise, but
-/// it leaves most of the digits of its largest result: half in float32, three quarters in float64.
+constexpr double kAbsorbedErrors = 256;
+/// A float32 kernel may cut a series short where a float64 one goes on, as `matrix_exp` does for a
+/// batch of one. That is no noise, but it leaves at least half of the digits.
 constexpr double kApproximation = 0x1p-12;
-constexpr double kWideApproximation = 0x1p-39;
 
 /// An error is a fault if it is this many times the noise. A few reruns may underrate the noise by
 /// chance, and the margin makes that too rare to meet.
@@ -140,11 +139,9 @@ void keep_beyond_noise(const Evidence& evidence, Suspects& suspects) {
   };
   if (evidence.has_vast_factors()) suspects.excuse_all(SetAside::OutOfRange);
   if (evidence.is_float) {
-    // These are lost in the same way at every scale, so no rerun would show them as noise.
-    const double lost =
-        std::max({kAbsorbedErrors * epsilon(DType::Float64) * evidence.working_size,
-                  kWideApproximation * evidence.output_size, smallest_normal(DType::Float64)});
-    suspects.excuse(SetAside::Rounding, within(wide, lost));
+    // A term that a double absorbs is lost in the same way at every scale.
+    const double absorbed = kAbsorbedErrors * epsilon(DType::Float64) * evidence.working_size;
+    suspects.excuse(SetAside::Rounding, within(wide, absorbed + smallest_normal(DType::Float64)));
   }
   if (evidence.log.close_call) excuse_nudged(SetAside::FlippedDecision, kNudgesForDecisions);
   const bool hides_steps =

@@ -84,7 +84,8 @@ void bind_audit(nb::module_& module) {
   nb::class_<Context>(module, "Context")
       .def_ro("inference_mode", &Context::inference_mode)
       .def_ro("after", &Context::after)
-      .def_ro("gathers", &Context::gathers);
+      .def_ro("gathers", &Context::gathers)
+      .def_ro("shadow", &Context::shadow);
 
   const auto because = [](Answer::Kind kind) {
     return

@@ -57,7 +57,7 @@ class Subject:
             if self.function is None:
                 from shardcheck.pytorch.operators import TorchOperator
 
-                op: TorchOperator | FunctionOperator = TorchOperator(self.name)
+                op: TorchOperator | FunctionOperator = TorchOperator(self.name, bool(self.args))
             elif self.axes is None:
                 op = FunctionOperator(self.function)
             else:

@@ -1,6 +1,7 @@
 """One operator as DTensor handles it: what the engine's audit asks and runs."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 
 from shardcheck._core import (
@@ -21,9 +22,10 @@ from shardcheck.dtensor.claims import Propagator, layout_of
 from shardcheck.dtensor.gloo import SetupError, perform_on_gloo
 from shardcheck.dtensor.rank import Piece, Task, quietly
 from shardcheck.dtensor.script import write_script
-from shardcheck.dtensor.threads import perform_on_threads
+from shardcheck.dtensor.threads import perform_in_shadow, perform_on_threads
 from shardcheck.functions.ranks import RankError, Unsupported
 from shardcheck.pytorch.operators import TorchOperator
+from shardcheck.pytorch.trace.shadow import Shadow
 
 
 class DTensorSubject(Propagator):
@@ -46,6 +48,9 @@ class DTensorSubject(Propagator):
         shapes = [tensor.shape for tensor in tensors_of(placed.call)]
         key = (repr(calls), placed.mesh, placed.inputs, shapes, context.inference_mode)
         perform = perform_on_gloo if on_processes else perform_on_threads
+        if context.shadow is not None:
+            dtypes = [tensor.dtype for tensor in tensors_of(placed.call)]
+            perform = functools.partial(perform_in_shadow, Shadow(context.shadow), dtypes)
 
         # A keyword tensor is never moved, so it seems claimed even where the others would be.
         claimed = (

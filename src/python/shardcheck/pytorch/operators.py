@@ -43,14 +43,14 @@ def find_overload(name: str) -> Any:
 
 
 class TorchOperator(Operator):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, is_anchored: bool = False) -> None:
         self.overload = find_overload(name)
         self._schema = Schema.parse(str(self.overload._schema))
         super().__init__(self._schema)
         # If there are any, open calls start from these and from nothing else.
         self.examples = list(declared_examples.get(name, []))
         # Whether that is one call which the user gave to be varied.
-        self.is_anchored = False
+        self.is_anchored = is_anchored
         self._pool = TensorPool()
 
     def bind(self, call: Call) -> Kernel:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from shardcheck.pytorch.trace.mode import OpCall, tensors_in
-from shardcheck.pytorch.trace.nudges import is_rounded, nudged
+from shardcheck.pytorch.trace.nudges import has_residue, moved
 
 _COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
 # Those with float results. Any step that makes integers or bools of floats is a decision too.
@@ -43,12 +43,8 @@ def with_real_scalars(wide: OpCall, real: OpCall) -> OpCall:
 
 def is_close_call(wide: OpCall) -> bool:
     """Whether rounding in float64 might turn the decision. It leaves the operands as they are."""
-    for tensor in wide.tensors():
-        if tensor.dtype == torch.float64 and tensor.numel() > 0:
-            # What cancellation leaves of a zero has few digits, and so does not look rounded.
-            sizes = tensor.abs().nan_to_num(0, 0)
-            if ((sizes > 0) & (sizes < _CLOSE / 16 * sizes.max().clamp(min=1))).any():
-                return True
+    if any(has_residue(t, _CLOSE) for t in wide.tensors() if t.dtype == torch.float64):
+        return True
     up, down = (wide.map(partial(_moved, size)).run() for size in (_CLOSE, -_CLOSE))
     return differ(up, down, _CLOSE * 2**10)
 
@@ -56,9 +52,7 @@ def is_close_call(wide: OpCall) -> bool:
 def _moved(size: float, value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
-    return (
-        nudged(value, is_rounded(value), 1, size) if value.dtype == torch.float64 else value.clone()
-    )
+    return moved(value, size) if value.dtype == torch.float64 else value.clone()
 
 
 def differ(one: Any, other: Any, tolerance: float) -> bool:

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 
 import torch
 
+from shardcheck._core import ShadowLog
+
 # Odd, so that multiplying by them loses no bits.
 _MIXERS = (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
+# A few float64 rounding errors of the largest number around.
+_RESIDUE = 2.0**-48
 
 
 def is_rounded(tensor: torch.Tensor) -> torch.Tensor:
@@ -15,26 +19,47 @@ def is_rounded(tensor: torch.Tensor) -> torch.Tensor:
     return scaled.isfinite() & (scaled != scaled.round())
 
 
-def computed(
-    twin: torch.Tensor, real: torch.Tensor, operands: Sequence[torch.Tensor]
+def has_residue(tensor: torch.Tensor, size: float) -> bool:
+    """What cancellation leaves of a zero has few digits, and so does not look rounded."""
+    return bool(_is_below(tensor, size * max(_largest(tensor), 1)).any())
+
+
+def moved(tensor: torch.Tensor, size: float) -> torch.Tensor:
+    """A float64 tensor with each rounded element changed by up to `size` of itself."""
+    return torch.where(is_rounded(tensor), tensor * (1 + size * _jitter(tensor, 1)), tensor)
+
+
+def nudged(
+    twin: torch.Tensor, real: torch.Tensor, operands: Sequence[torch.Tensor], log: ShadowLog
 ) -> torch.Tensor:
-    """Which elements of a step's float64 result it rounded, or the real step did.
+    """A step's float64 result, with the elements changed that it or the real step rounded."""
+    floats = [operand for operand in operands if operand.dtype == torch.float64]
+    # With no digits to spare, rounding can make a tie or a short number of anything.
+    is_blind = real.dtype == twin.dtype and any(is_rounded(operand).any() for operand in floats)
+    scale = max(map(_largest, [twin, *floats]))
+    is_residue = _is_below(twin, _RESIDUE * scale)
+    changes = is_rounded(twin) | (twin != real) | is_residue | is_blind
+    for operand in floats:
+        # These have only been moved.
+        changes &= ~torch.isin(twin.abs(), operand.abs())
+    jitter = _jitter(twin, log.nudge, by_position=is_blind)
+    change = torch.where(is_residue, scale, twin) * jitter * log.nudge_size
+    return torch.where(changes & twin.isfinite(), twin + change, twin)
 
-    Those that are also among its operands have only been moved.
-    """
-    rounded = is_rounded(twin) | (twin != real)
-    for operand in operands:
-        if operand.dtype == torch.float64:
-            rounded &= ~torch.isin(twin.abs(), operand.abs())
-    return rounded
 
-
-def nudged(tensor: torch.Tensor, which: torch.Tensor, seed: int, size: float) -> torch.Tensor:
-    """A float64 tensor with some elements changed by up to `size` of themselves.
-
-    The change depends on the seed and the element's magnitude alone, so exact ties stay.
-    """
+def _jitter(tensor: torch.Tensor, seed: int, by_position: bool = False) -> torch.Tensor:
+    """From -1 to 1. Equal magnitudes get the same, unless `by_position`, so exact ties stay."""
     bits = tensor.abs().view(torch.int64) + (seed << 40)
+    if by_position:
+        bits = bits + torch.arange(bits.numel(), device=bits.device).view(bits.shape)
     for mixer in _MIXERS:
         bits = (bits ^ (bits >> 31)) * mixer
-    return torch.where(which, tensor * (1 + bits.double() * (size * 2.0**-63)), tensor)
+    return bits.double() * 2.0**-63
+
+
+def _largest(tensor: torch.Tensor) -> float:
+    return float(tensor.abs().nan_to_num(0, 0).max()) if tensor.numel() else 0.0
+
+
+def _is_below(tensor: torch.Tensor, bound: float) -> torch.Tensor:
+    return (tensor != 0) & (tensor.abs() < bound)

@@ -14,7 +14,7 @@ from shardcheck.functions.ranks import Arrays, Body
 from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.trace import decisions
 from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
-from shardcheck.pytorch.trace.nudges import computed, is_rounded, nudged
+from shardcheck.pytorch.trace.nudges import is_rounded, nudged
 from shardcheck.pytorch.trace.twins import Twins, note_leak, widen
 
 # More than any dtype's rounding, and less than a step of `floor`.
@@ -142,7 +142,7 @@ class Shadow(KernelMode):
             if real.dtype == torch.float16 and not log.strayed:
                 log.strayed = _underflows(twin)
             if log.nudge and twin.dtype == torch.float64:
-                twin = nudged(twin, computed(twin, real, operands), log.nudge, log.nudge_size)
+                twin = nudged(twin, real, operands, log)
             self._twins.store(real, twin, has_data)
         return result
 
