@@ -42,6 +42,14 @@ Counterexample shrunk(const Operator& op, const Thesis& thesis, const Counterexa
   return shrink(op, found, {.open = open, .still_claimed = still_claimed});
 }
 
+/// The default meshes, and the others of up to 8 ranks.
+std::vector<Mesh> meshes_to_attack(int axes) {
+  std::vector<Mesh> meshes = default_meshes(axes);
+  if (axes == 1) meshes.insert(meshes.end(), {Mesh{5}, Mesh{6}, Mesh{7}, Mesh{8}});
+  if (axes == 2) meshes.insert(meshes.end(), {Mesh{2, 4}, Mesh{4, 2}});
+  return meshes;
+}
+
 /// Judges theses on one call, or on the calls of an open operator, which are drawn once.
 class Trier {
  public:
@@ -53,8 +61,11 @@ class Trier {
     if (given && settings_.meshes.empty()) {
       throw InputError(fmt::format("the rule is for a {}-D mesh, and no such mesh is given", axes));
     }
-    if (!given) settings_.meshes = default_meshes(axes);
     Settings drawing = settings_;
+    if (!given) {
+      drawing.meshes = default_meshes(axes);
+      settings_.meshes = meshes_to_attack(axes);
+    }
     drawing.calls *= kDrawsPerCall;
     drawn_ = draw_instances(op, drawing);
   }
@@ -98,12 +109,17 @@ class Trier {
     ordered.insert(ordered.end(), drawn_.begin(), drawn_.end());
     Settings settings = settings_;
     settings.trials = (settings.trials + kCallsPerTrialCount - 1) / kCallsPerTrialCount;
+    std::vector<Mesh> meshes;
+    for (const Mesh& mesh : settings.meshes) {
+      if (std::ranges::count(meshes, mesh) == 0) meshes.push_back(mesh);
+    }
     return attack(op_, thesis,
                   {.drawn = ordered,
                    .seeds = calls,
                    .drawn_calls = static_cast<int>(ordered.size() - drawn_.size()),
                    .varied_calls = 2 * settings_.calls,
-                   .reach = reach},
+                   .reach = reach,
+                   .swept_meshes = meshes},
                   settings);
   }
 

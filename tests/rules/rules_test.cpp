@@ -16,9 +16,10 @@ Texts claims(const std::string& name, std::string_view rule, Value::List args,
       instantiate(resolve(parse_general_rule(rule), op->schema()), Site(op->schema(), call, mesh)));
 }
 
-Verdict verdict_on(const std::string& name, std::string_view rule) {
+Verdict verdict_on(const std::string& name, std::string_view rule, const Settings& settings = {}) {
   Verdict worst = Verdict::Holds;
-  for (const GeneralJudgement& each : check_general(*builtin(name), rule, std::nullopt, {}, true)) {
+  for (const GeneralJudgement& each :
+       check_general(*builtin(name), rule, std::nullopt, settings, true)) {
     if (worst != Verdict::Refuted && each.judgement.verdict != Verdict::Holds)
       worst = each.judgement.verdict;
   }
@@ -118,6 +119,39 @@ TEST_CASE("a guard is attacked at its own numbers, and one that nothing satisfie
   CHECK(verdict_on("mul.Scalar", "P(max) -> P(max) if other < -5000") == Verdict::Refuted);
   CHECK(verdict_on("_softmax.default", "S(d) -> S(d) if size(self, d) == 37") == Verdict::Refuted);
   CHECK(verdict_on("neg.default", "S(d) -> R if d > d") == Verdict::Inconclusive);
+}
+
+TEST_CASE("a rule meets each mesh of up to 8 ranks at the awkward sizes that its guard admits") {
+  const auto [op, rule] = GENERATE(table<std::string, std::string>({
+      {"amax.default",
+       "S(d) -> P(max) if d in dim and size(self, d) >= 3 * ranks and self is float"},
+      {"amin.default",
+       "S(d) -> P(min) if d in dim and size(self, d) > 6 * ranks and self is float"},
+      {"max.default", "S(d) -> P(max) if size(self, d) > 40 and self is float"},
+      {"squeeze.default", "S(d) -> S(squeezed(d)) if size(self, d) > 5 * ranks"},
+      {"squeeze.dim", "S(d) -> S(squeezed(d)) if size(self, d) > 7 * ranks"},
+      {"mean.default", "S(d) -> P(avg) if size(self, d) % 120 == 0 and size(self, d) > 0"},
+      {"mm.default", "S(1), S(0) -> P(avg) if size(self, 1) > 100 * ranks"},
+      {"relu.default", "P(sum) -> P(sum) if ranks == 7 and self is float"},
+  }));
+  for (uint64_t seed = 0; seed < 5; ++seed) {
+    CAPTURE(op, rule, seed);
+    CHECK(verdict_on(op, rule, {.seed = seed}) == Verdict::Refuted);
+  }
+}
+
+TEST_CASE("a guard that keeps out every short shard holds, and so does one on the given meshes") {
+  const std::string rule = "S(d) -> S(squeezed(d)) if size(self, d) > ";
+  CHECK(verdict_on("squeeze.default", rule + "8 * ranks") == Verdict::Holds);
+  CHECK(verdict_on("squeeze.default", rule + "5 * ranks", {.meshes = {Mesh{4}}}) == Verdict::Holds);
+}
+
+TEST_CASE("a scale takes the whole values at which float32 picks another source element") {
+  const std::string op = GENERATE("upsample_nearest1d.vec", "upsample_nearest2d.vec");
+  const std::string rule = "S(d) -> S(d) if even(input, d) and along(scale_factors, d) % 1 == 0";
+  CHECK(verdict_on(op, rule) == Verdict::Refuted);
+  CHECK(verdict_on(op, rule + " and along(scale_factors, d) > 50") == Verdict::Refuted);
+  CHECK(verdict_on(op, rule + " and along(scale_factors, d) <= 40") == Verdict::Holds);
 }
 
 TEST_CASE("a guard that few calls satisfy is reached") {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/check.h"
+#include "rules/attack/sweep.h"
 #include "rules/language/instantiate.h"
 
 namespace shardcheck::rules {
@@ -14,6 +15,8 @@ namespace {
 constexpr int kAttemptsPerCall = 12;
 /// The steps in a row that may fail to bring a call nearer to a guard.
 constexpr int kStepsToGuard = 48;
+/// What fails at a certain size or mesh fails on most values.
+constexpr int kTrialsOfASweptCall = 3;
 
 class Attack {
  public:
@@ -40,6 +43,7 @@ class Attack {
       if (!starts.empty()) attempt(approached(starts[random_.below(starts.size())]));
     }
     draw_until(goal);
+    if (outcome_.refutations.empty() && !campaign_.swept_meshes.empty()) attempt_sweep();
     // Calls that fail alike and differ otherwise show which of their traits is the cause.
     auto& refutations = outcome_.refutations;
     for (size_t left = kAttemptsPerCall * campaign_.refutations;
@@ -74,13 +78,25 @@ class Attack {
     return current;
   }
 
+  void attempt_sweep() {
+    std::vector<Instance> starts = campaign_.seeds;
+    starts.insert(starts.end(), campaign_.drawn.begin(), campaign_.drawn.end());
+    for (const Instance& instance :
+         sweep(op_, thesis_, starts, campaign_.swept_meshes, campaign_.reach, random_)) {
+      attempt(instance, std::min(settings_.trials, kTrialsOfASweptCall));
+      if (!outcome_.refutations.empty()) return;
+    }
+  }
+
   bool is_new(const Instance& instance) {
     std::string identity = identity_of(instance);
     if (campaign_.fitted != nullptr && campaign_.fitted->contains(identity)) return false;
     return tried_.insert(std::move(identity)).second;
   }
 
-  void attempt(const Instance& instance) {
+  void attempt(const Instance& instance) { attempt(instance, settings_.trials); }
+
+  void attempt(const Instance& instance, int trials) {
     if (!thesis_.concerns(instance) || !is_new(instance)) return;
     const auto results = results_of(op_, instance.call);
     std::vector<Rule> rules = results ? thesis_.rules(instance, *results) : std::vector<Rule>();
@@ -91,6 +107,7 @@ class Attack {
     }
     Settings settings = settings_;
     settings.seed = random_.bits();
+    settings.trials = trials;
     record(instance, check(op_, instance.call, instance.mesh, rules, settings));
   }
 

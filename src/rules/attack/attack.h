@@ -55,6 +55,8 @@ struct Campaign {
   /// do.
   size_t rules_per_call = 6;
   Reach reach;
+  /// The meshes on which a thesis that has survived the rest is swept (see `sweep`), if any.
+  std::vector<Mesh> swept_meshes;
 };
 
 struct Outcome {

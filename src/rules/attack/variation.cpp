@@ -37,30 +37,6 @@ bool is_vast_and_empty(const Shape& shape) {
   return numel(shape) == 0 && extent > kLargestSize * kLargestSize;
 }
 
-/// Indices whose dimension has changed its size get the range of a new one. False if the call is
-/// of no use.
-bool repair(Call& call, const Call& original) {
-  for (size_t i = 0; i < call.args.size(); ++i) {
-    // Few kernels cast to complex, and those that cannot may throw.
-    if (call.args[i].value == Value(DType::Complex64)) call.args[i] = original.args[i];
-  }
-  const auto before = sizes_in(original);
-  auto added = sizes_in(call);
-  const auto stays = [now = added](double size) { return std::ranges::count(now, size) != 0; };
-  std::erase_if(added,
-                [&](int64_t size) { return size == 0 || std::ranges::count(before, size) != 0; });
-  for (TensorSpec* tensor : call.tensors()) {
-    if (holds_positions(*tensor) || is_vast_and_empty(tensor->shape)) return false;
-    if (!tensor->range || !is_integer(tensor->dtype) || added.empty()) continue;
-    auto& [low, high] = *tensor->range;
-    if ((low != 0 && low != -high - 1) || stays(high + 1)) continue;
-    high = static_cast<double>(added[0] - 1);
-    low = low == 0 ? 0 : -high - 1;
-  }
-  return largest_numel(call) <= std::max(largest_numel(original), kLargestVariant) &&
-         refit_values(call);
-}
-
 /// A new dtype may have no value in a tensor's range.
 bool has_values_to_draw(const Call& call) {
   return std::ranges::all_of(call.tensors(), [](const TensorSpec* tensor) {
@@ -248,6 +224,28 @@ bool change_once(Instance& instance, Mutagen& mutagen, const Settings& settings,
 
 }  // namespace
 
+bool repair(Call& call, const Call& original, int64_t most_elements) {
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    // Few kernels cast to complex, and those that cannot may throw.
+    if (call.args[i].value == Value(DType::Complex64)) call.args[i] = original.args[i];
+  }
+  const auto before = sizes_in(original);
+  auto added = sizes_in(call);
+  const auto stays = [now = added](double size) { return std::ranges::count(now, size) != 0; };
+  std::erase_if(added,
+                [&](int64_t size) { return size == 0 || std::ranges::count(before, size) != 0; });
+  for (TensorSpec* tensor : call.tensors()) {
+    if (holds_positions(*tensor) || is_vast_and_empty(tensor->shape)) return false;
+    if (!tensor->range || !is_integer(tensor->dtype) || added.empty()) continue;
+    auto& [low, high] = *tensor->range;
+    if ((low != 0 && low != -high - 1) || stays(high + 1)) continue;
+    high = static_cast<double>(added[0] - 1);
+    low = low == 0 ? 0 : -high - 1;
+  }
+  return largest_numel(call) <= std::max(largest_numel(original), most_elements) &&
+         refit_values(call);
+}
+
 Instance vary(const Schema& schema, const Instance& instance, const Settings& settings,
               const Reach& reach, Draw& draw) {
   Mutagen mutagen{schema, draw, std::vector<Value::List>(schema.parameters.size()), kVariedTypes};
@@ -261,7 +259,9 @@ Instance vary(const Schema& schema, const Instance& instance, const Settings& se
   for (int changes = draw.pick({1, 1, 2, 2, 3}); changes > 0;) {
     changes -= change_once(varied, mutagen, settings, reach) ? 1 : 0;
   }
-  return repair(varied.call, instance.call) && has_values_to_draw(varied.call) ? varied : instance;
+  return repair(varied.call, instance.call, kLargestVariant) && has_values_to_draw(varied.call)
+             ? varied
+             : instance;
 }
 
 Instance prone_to_wrap(Instance instance, Draw& draw) {
@@ -296,7 +296,7 @@ std::vector<Instance> small_instances(const Schema& schema, std::span<const Inst
         replace_size(schema, call, kMaxElements + size, 1 + digits % kLargest, true);
         digits /= kLargest;
       }
-      if (!repair(call, instance.call)) continue;
+      if (!repair(call, instance.call, kLargestVariant)) continue;
       for (const Mesh& mesh : meshes) small.push_back({call, mesh});
     }
   }

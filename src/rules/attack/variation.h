@@ -17,6 +17,10 @@ struct Reach {
   std::vector<double> landmarks;
 };
 
+/// Mends a changed call: indices whose dimension has a new size get its range. False if the call is
+/// of no use, or has grown past `most_elements` in a tensor.
+bool repair(Call& call, const Call& original, int64_t most_elements);
+
 /// `instance` with up to three things changed, such as a scalar, a dtype, a range or the mesh.
 /// The kernel may well reject it.
 Instance vary(const Schema& schema, const Instance& instance, const Settings& settings,
