@@ -178,6 +178,57 @@ def test_the_audit_reports_only_the_faults_that_the_recorded_placements_meet(mes
     assert "P(sum) -> P(sum)" in faulty.stdout
 
 
+def values_of(entry, name):
+    return entry["args"][name]["values"]
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "ends", "cut"),
+    [
+        ((64, 32), (4, 32, 16), [0, 10, 40, 64], ("self", 0)),
+        # Padding: the kernel never writes the rows past the last group.
+        ((64, 32), (4, 32, 16), [4, 8, 12, 16], ("self", 0)),
+        ((32, 64), (64, 16), [10, 10, 40, 64], ("self", 1)),
+        ((4, 8, 32), (32, 64), [8, 16, 40, 64], ("mat2", 1)),
+    ],
+)
+def test_the_groups_of_a_product_cover_its_small_size(left, right, ends, cut, tmp_path):
+    operands = [torch.ones(shape, dtype=torch.bfloat16) for shape in (left, right)]
+    offs = torch.tensor(ends, dtype=torch.int32)
+    with shardcheck.record(tmp_path / "calls.json") as recording:
+        torch._grouped_mm(*operands, offs=offs)
+    (entry,) = recording.calls
+    small = values_of(entry, "offs")
+    assert small == sorted(small)
+    assert small[-1] == entry["args"][cut[0]]["shape"][cut[1]]
+    assert "R, R, R -> R" in shardcheck.run("audit", "--calls", tmp_path / "calls.json")
+
+
+@torch.library.custom_op("recorded::pool", mutates_args=())
+def pool(rows: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
+    return torch.stack([part.sum(0) for part in rows.split(counts.tolist())])
+
+
+def test_offsets_and_lengths_fit_the_small_sizes():
+    table, ids, starts = torch.ones(100, 16), torch.arange(40), torch.tensor([0, 7, 7, 20, 31])
+    rows, counts = torch.ones(50, 8), torch.tensor([20, 0, 25, 5])
+    with shardcheck.record() as recording:
+        torch.ops.aten._embedding_bag_forward_only(table, ids, starts)
+        pool(rows, counts)
+    bags, pooled = recording.calls
+    assert values_of(bags, "offsets")[0] == 0
+    assert values_of(bags, "offsets") == sorted(values_of(bags, "offsets"))
+    assert values_of(bags, "offsets")[-1] <= bags["args"]["indices"]["shape"][0] < 40
+    assert sum(values_of(pooled, "counts")) == pooled["args"]["rows"]["shape"][0] < 50
+
+
+def test_integers_that_depend_on_each_other_are_left_out():
+    bags = torch.nn.EmbeddingBag(100, 16)(torch.arange(40), torch.tensor([0, 7, 20])).sum()
+    with pytest.warns(UserWarning, match="real sizes"), shardcheck.record() as recording:
+        bags.backward()
+    assert any("embedding_bag" in op for op in recording.skipped)
+
+
 def test_calls_that_cannot_be_kept_are_named():
     with pytest.warns(UserWarning, match="not dense"), shardcheck.record() as recording:
         torch.eye(40).to_sparse().neg()

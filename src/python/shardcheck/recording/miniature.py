@@ -17,6 +17,7 @@ from shardcheck._core import (
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.samples import kinship
 from shardcheck.recording.seen import SeenCall, SeenTensor
+from shardcheck.recording.segments import Segments, find_segments, poisoned_memory
 from shardcheck.recording.sizes import SizeMap, size_maps
 from shardcheck.values import Call, leaves
 
@@ -35,18 +36,31 @@ class Miniature:
 
 def miniature(op: TorchOperator, seen: SeenCall, mesh: tuple[int, ...]) -> Miniature:
     """Raises `InputError` if the CPU kernel takes no small form of the call."""
-    if any(name.endswith(("offsets", "lengths", "pivots")) and v for name, v in seen.args.items()):
-        raise InputError("its offsets, lengths or pivots fit only its real sizes")
+    segments = find_segments(seen)
     sizes = _sizes(op, seen)
     maps = size_maps(sizes, _multiples(seen), math.prod(mesh))
     for small in itertools.islice(maps, _MOST_MAPS):
         shapes = [[small[size] for size in tensor.shape] for tensor in seen.tensors()]
         if max(map(math.prod, shapes)) > _MOST_ELEMENTS:
             continue
-        call = op.schema.bind(_resized(op, seen, small))
-        if _suits_forward(op, call) and (settled := settle(op, call, 4 * _MOST_ELEMENTS)):
+        args = _resized(op, seen, small)
+        if settled := _segmented(op, args, small, segments) if segments else _settled(op, args):
             return Miniature(settled, _placements(seen, small) if seen.mesh() else None)
     raise InputError("no CPU kernel takes it with small sizes and gives a finite result")
+
+
+def _settled(op: TorchOperator, args: Call) -> Call | None:
+    call = op.schema.bind(args)
+    return settle(op, call, 4 * _MOST_ELEMENTS) if _suits_forward(op, call) else None
+
+
+def _segmented(op: TorchOperator, args: Call, small: SizeMap, segments: Segments) -> Call | None:
+    # Segments that stop short may leave rows unwritten, which are then not finite.
+    with poisoned_memory():
+        for total in segments.totals:
+            if call := _settled(op, args | {segments.name: segments.resized(small, total)}):
+                return call
+    return None
 
 
 def _size_arguments(op: TorchOperator) -> set[str]:

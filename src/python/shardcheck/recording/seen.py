@@ -1,4 +1,4 @@
-"""What is kept of a call while a model runs: no tensor, and no value but the largest position."""
+"""What is kept of a call while a model runs: no tensor, and of integers only an outline."""
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -20,6 +20,15 @@ _ITEMWISE = ("aten._foreach_", "aten._fused_ada", "aten._fused_sgd", "aten._amp_
 _EDGES = (-math.inf, -1, 0, 1, math.inf)
 
 
+@dataclass(frozen=True)
+class Run:
+    """A vector of integers, none of them negative, as offsets and lengths are."""
+
+    first: int
+    total: int
+    ascends: bool
+
+
 @dataclass
 class SeenTensor:
     shape: tuple[int, ...]
@@ -29,6 +38,7 @@ class SeenTensor:
     layout: Layout | None
     # For integers, if their values could be read.
     largest: int | None = field(default=None, compare=False)
+    run: Run | None = field(default=None, compare=False)
 
 
 @dataclass
@@ -95,6 +105,8 @@ def _see(tensor: torch.Tensor) -> SeenTensor:
     has_values = type(tensor) is torch.Tensor and not tensor.is_meta and tensor.numel() > 0
     if has_values and tensor.dtype in (torch.int32, torch.int64):
         seen.largest = int(tensor.max())
+        if tensor.ndim == 1 and int(tensor.min()) >= 0:
+            seen.run = Run(int(tensor[0]), int(tensor.sum()), bool((tensor.diff() >= 0).all()))
     return seen
 
 
