@@ -67,8 +67,63 @@ std::optional<Call> with_local_output(const Distribution& distribution, int rank
   return call;
 }
 
+/// The position among the call's tensors of the one with this name.
+std::optional<size_t> input_named(const Call& call, std::string_view name) {
+  const Value* value = call.find(name);
+  if (value == nullptr || !value->is<TensorSpec>()) return std::nullopt;
+  const auto tensors = call.tensors();
+  return std::ranges::find(tensors, &value->as<TensorSpec>()) - tensors.begin();
+}
+
+/// Whether cutting the channels and the filters gives each of `parts` the same whole groups.
+bool keeps_groups_whole(int64_t groups, int64_t channels, int64_t filters, int parts) {
+  if (channels == 0 || filters == 0) return false;
+  for (int part = 0; part < parts; ++part) {
+    const int64_t own = chunk(groups, parts, part).length;
+    if (own == 0 || chunk(channels, parts, part).length * groups != own * channels ||
+        chunk(filters, parts, part).length * groups != own * filters) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// A convolution's `groups` counts the groups of channels in its input and its weight. A mesh axis
+/// that deals out whole groups leaves each rank fewer.
+std::optional<Call> with_local_groups(const Distribution& distribution, int rank) {
+  const Call& full = distribution.call;
+  const Value* given = full.find("groups");
+  if (given == nullptr || !given->is<int64_t>()) return std::nullopt;
+  const auto input = input_named(full, "input");
+  const auto weight = input_named(full, "weight");
+  if (!input || !weight) return std::nullopt;
+  Shape image = full.tensors()[*input]->shape;
+  Shape filters = full.tensors()[*weight]->shape;
+  if (image.size() < 3 || image.size() != filters.size()) return std::nullopt;
+
+  int64_t groups = given->as<int64_t>();
+  const Mesh& mesh = distribution.mesh;
+  for (int axis = 0; axis < mesh.axes(); ++axis) {
+    const bool cuts_image = distribution.rule.inputs[*input][axis] == Placement::shard(1);
+    const bool cuts_filters = distribution.rule.inputs[*weight][axis] == Placement::shard(0);
+    const auto cut = [&](int64_t& size) {
+      size = chunk(size, mesh.size(axis), mesh.coordinate(rank, axis)).length;
+    };
+    if (cuts_image && cuts_filters && groups > 1 &&
+        keeps_groups_whole(groups, image[1], filters[0], mesh.size(axis))) {
+      cut(groups);
+    }
+    if (cuts_image) cut(image[1]);
+    if (cuts_filters) cut(filters[0]);
+  }
+  if (groups == given->as<int64_t>()) return std::nullopt;
+  Call call = full;
+  *call.find("groups") = groups;
+  return call;
+}
+
 /// Group norm and its backward repeat their input's sizes as N, C and HxW.
-std::optional<Call> with_local_input(const Distribution& distribution, int rank) {
+std::optional<Call> with_local_planes(const Distribution& distribution, int rank) {
   const Call& full = distribution.call;
   if (full.find("HxW") == nullptr || full.find("N") == nullptr || full.find("C") == nullptr) {
     return std::nullopt;
@@ -83,6 +138,11 @@ std::optional<Call> with_local_input(const Distribution& distribution, int rank)
   *call.find("C") = local[1];
   *call.find("HxW") = numel(local, 2, local.size());
   return call;
+}
+
+std::optional<Call> with_local_input(const Distribution& distribution, int rank) {
+  if (auto call = with_local_groups(distribution, rank)) return call;
+  return with_local_planes(distribution, rank);
 }
 
 }  // namespace

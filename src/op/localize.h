@@ -13,8 +13,8 @@ namespace shardcheck {
 /// that follow the convention need no registration.
 bool has_output_sizes(const Call& call, TensorList results);
 
-/// The call as `rank` makes it, with global sizes replaced by local ones. Nothing if it is the
-/// same as the full call.
+/// The call as `rank` makes it, with global sizes replaced by local ones, and a convolution's
+/// `groups` by the number that the rank has. Nothing if it is the same as the full call.
 std::optional<Call> localize(const Distribution& distribution, int rank);
 
 /// The same where no result is at hand, for a call of an ATen operator: a size argument is known by

@@ -1,5 +1,6 @@
 """General rules from the command line: discover, check, lookup and export."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -138,6 +139,23 @@ def test_exported_factor_rules_hold_and_say_what_they_leave_out():
     assert "// factors cannot express: P(k), R -> P(k) for k in sum, avg" in text
     for call, rule in zip(calls, rules, strict=True):
         run("check", "--op", call["op"], "--args", json.dumps(call["args"]), "--rule", rule)
+
+
+def test_a_strategy_leaves_out_just_the_rules_that_need_local_groups():
+    lines = run("export", "convolution", "--to", "dtensor").stdout.splitlines()
+    left_out = [rule for rule, note in itertools.pairwise(lines) if "# is left out" in note]
+    assert left_out == [line for line in lines if "# S(1), S(0), S(0) -> S(1)" in line] != []
+
+
+def test_lookup_counts_the_groups_that_an_outer_mesh_dimension_leaves():
+    args = {"input": tensor(2, 4, 5), "weight": tensor(4, 2, 3), "bias": None, "groups": 2}
+    args |= {"stride": [1], "padding": [0], "dilation": [1], "output_padding": [0]}
+    call = {"op": "convolution", "args": args | {"transposed": False}, "mesh": [2, 2]}
+    rule = "[S(1), S(1)], [S(0), S(1)] -> [S(1), P(sum)]"
+    text = run("lookup", "--calls", save("calls.json", [call])).stdout
+    assert rule in text
+    assert "[S(1), S(1)], [S(0), S(0)] -> [S(1), S(1)]" not in text
+    run("check", save("claims.json", [call | {"rule": rule}]))
 
 
 def test_export_needs_a_known_target():

@@ -128,3 +128,11 @@ def test_without_pytorch_the_command_says_what_to_install():
     done = subprocess.run([*words, "--kernels", "torch"], capture_output=True, text=True)
     assert done.returncode == 2
     assert "pip install" in done.stderr
+
+
+def test_pytorch_s_convolutions_get_local_groups(tmp_path):
+    claims = json.loads((CASES / "nn-claims.json").read_text())
+    grouped = [claim for claim in claims if claim["args"].get("groups", 1) > 1]
+    (tmp_path / "grouped.json").write_text(json.dumps(grouped))
+    report = shardcheck.run("check", tmp_path / "grouped.json", "--kernels", "torch").require()
+    assert {result["rules"][0]["verdict"] for result in report.results} == {"holds", "refuted"}

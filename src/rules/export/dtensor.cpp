@@ -103,10 +103,43 @@ std::string python_items(const std::vector<Item>& items) {
   });
 }
 
+/// The item of the tensor parameter with this name, if the rule has one.
+const Item* item_for(const GeneralRule& rule, const Schema& schema, std::string_view name) {
+  size_t position = 0;
+  for (const Parameter& parameter : schema.parameters) {
+    if (parameter.type.base != Type::Base::Tensor) continue;
+    if (parameter.name == name && position < rule.inputs.size()) return &rule.inputs[position];
+    ++position;
+  }
+  return nullptr;
+}
+
+bool may_shard(const Item& item, int64_t dim) {
+  return std::ranges::any_of(item.choices, [&](const std::vector<Term>& choice) {
+    const Term& term = choice[0];
+    if (term.kind != Term::Kind::Shard) return term.kind == Term::Kind::Any;
+    return term.argument.kind != Expr::Kind::Literal || term.argument.literal == Value(dim);
+  });
+}
+
+/// Whether the rule may deal out the groups of a convolution, by its channels and its filters.
+bool may_cut_groups(const GeneralRule& rule, const Schema& schema) {
+  const Item* input = item_for(rule, schema, "input");
+  const Item* weight = item_for(rule, schema, "weight");
+  if (schema.find("groups") == nullptr || input == nullptr || weight == nullptr) return false;
+  const bool has_one_group = std::ranges::any_of(
+      rule.guard, [](const Expr& condition) { return to_string(condition) == "groups == 1"; });
+  const bool same_dim = input->choices.size() == 1 &&
+                        input->choices[0][0].kind == Term::Kind::Shard &&
+                        to_string(*input) == to_string(*weight);
+  return !has_one_group && !same_dim && may_shard(*input, 1) && may_shard(*weight, 0);
+}
+
 /// Why a DTensor strategy cannot state the rule; empty if it can.
 std::string_view obstacle_to(const GeneralRule& rule, const Schema& schema) {
   if (!rule.rewrite.empty()) return "a strategy cannot rewrite arguments";
   if (axes_of(rule) > 1) return "a strategy is written for one mesh dimension";
+  if (may_cut_groups(rule, schema)) return "a strategy cannot make the number of groups local";
   std::string_view obstacle;
   bool shards = false;
   for_each_term(rule, [&](const Term& term) {
