@@ -21,6 +21,12 @@ Placed placed_in(const Suspect& failure) {
   return {example.origin.value_or(example.call), example.mesh, example.rule.inputs};
 }
 
+bool is_strided(const Rule& rule) {
+  return std::ranges::any_of(rule.inputs, [](const Layout& layout) {
+    return std::ranges::any_of(layout, [](const Placement& one) { return one.split_factor > 1; });
+  });
+}
+
 /// Whether `other` is as uneven, empty and so on as `failed`, whichever dimension it shards.
 bool is_as_awkward(const Placed& other, const Placed& failed) {
   Facts facts = placement_facts(failed.call, failed.mesh, failed.inputs);
@@ -51,6 +57,7 @@ class Reach {
     if (std::ranges::any_of(cause_.failures, is_its)) return true;
 
     const Counterexample& shown = *cause_.finding.judgement.counterexample;
+    // The finding keeps several axes, or strides, only if it cannot do without them.
     const bool is_kin =
         shown.mesh.axes() <= axes_of(rule) && (is_strided(rule) || !is_strided(shown.rule)) &&
         has_facts(forms_of(claim.example.call, rule), forms_of(shown.call, shown.rule));

@@ -69,7 +69,7 @@ def test_sound_rules_hold():
 @pytest.mark.parametrize("op", ["view.default", "embedding.default", "mm.default", "_softmax"])
 def test_local_sizes_masks_and_rounding_raise_no_alarm(op):
     report = shardcheck.run("audit", op, "--samples", "64", "--dtype", "bfloat16")
-    assert with_verdict(report, "holds")
+    assert any("S(" in rule["rule"] for rule in with_verdict(report, "holds"))
     findings = [(rule["kind"], rule["notes"]["when"]) for rule in with_verdict(report, "refuted")]
     # DTensor's `view` really does raise on some strided shards, on gloo too.
     real = [("raises: S -> S", "a shard is strided")] if op == "view.default" else []
