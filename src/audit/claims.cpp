@@ -34,12 +34,6 @@ bool is_as_awkward(const Placed& other, const Placed& failed) {
   return has_facts(placement_facts(other.call, other.mesh, other.inputs), facts);
 }
 
-bool is_strided(const Rule& rule) {
-  return std::ranges::any_of(rule.inputs, [](const Layout& layout) {
-    return std::ranges::any_of(layout, [](const Placement& p) { return p.split_factor > 1; });
-  });
-}
-
 /// Decides whether the fault behind one finding may be a claim's fault too.
 class Reach {
  public:
