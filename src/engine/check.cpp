@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -57,6 +58,20 @@ std::string obstacle_to(const Rule& rule, const Call& call) {
   return claims_nothing ? "the rule claims nothing of any output" : "";
 }
 
+/// Whether some element is wrong by about as much in both.
+bool fails_alike(const Counterexample& again, const Counterexample& first) {
+  if (first.reason != Reason::Values) return true;
+  if (again.reason != Reason::Values || again.output != first.output) return false;
+  const Tensor& expected = first.expected[first.output];
+  return std::ranges::any_of(first.wrong, [&](int64_t position) {
+    const auto error = [&](const Counterexample& example) {
+      const int64_t cell = position * expected.lanes();
+      return example.actual[first.output]->at(cell) - example.expected[first.output].at(cell);
+    };
+    return !(std::abs(error(again) - error(first)) > std::abs(error(first)) / 2);
+  });
+}
+
 /// A failure that does not repeat comes from state or uninitialised memory, not from the rule.
 Judgement confirm(const Operator& op, Candidate& candidate) {
   Counterexample& found = *candidate.counterexample;
@@ -65,12 +80,22 @@ Judgement confirm(const Operator& op, Candidate& candidate) {
   if (judgement.rule.outputs.empty()) judgement.rule = found.rule;
   Tensors inputs;
   for (const TensorSpec* spec : found.call.tensors()) inputs.push_back(*spec->values);
+  // A run on other values first, so that memory which the kernel never writes holds something else.
+  Tensors others = inputs;
+  for (Tensor& other : others) {
+    if (!is_inexact(other.dtype())) continue;
+    other = other.clone();
+    for (int64_t i = 0; i < other.cell_count(); ++i) other.set(i, (other.at(i) / 2) + 0.25);
+  }
+  Tensors unused;
+  static_cast<void>(candidate.experiment.subject().run(others, unused));
   const auto again = run_trial(candidate.experiment, inputs, found.locals);
-  if (again && *again) {
+  if (again && *again && fails_alike(**again, found)) {
     judgement.counterexample = std::move(found);
   } else {
     judgement.verdict = Verdict::Error;
-    judgement.message = op.name() + " is not deterministic: a failing trial passed when run again";
+    judgement.message =
+        op.name() + " is not deterministic: a failing trial came out otherwise when run again";
   }
   return judgement;
 }

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/check.h"
 #include "engine/judge/single_trial.h"
 #include "engine/shrink/witness.h"
 #include "mesh/decompose.h"
@@ -19,8 +20,14 @@ namespace {
 
 /// Shrinking a large counterexample stops after about this many elements have been run.
 constexpr int64_t kElementBudget = 20'000'000;
+/// A step of a function and of its shadow costs about as much as this many elements.
+constexpr int64_t kElementsPerStep = 2000;
 /// An error of this relative size is plain to see, and nobody would take it for rounding.
 constexpr double kPlainError = 0.05;
+/// Below this one, a few more trials look for a larger.
+constexpr double kFaintError = 1e-3;
+constexpr int kTriesForPlainer = 8;
+constexpr int kTrialsForPlainer = 16;
 
 Witness witness_of(const Operator& op, const Counterexample& found) {
   const Subject subject(op, found.call, found.mesh);
@@ -68,7 +75,6 @@ bool gives_non_finite(const Counterexample& found) {
 double visible_error(const Counterexample& found) {
   if (found.reason != Reason::Values) return kPlainError;
   const Tensor& expected = found.expected[found.output];
-  if (!is_inexact(expected.dtype())) return kPlainError;
   double largest = 0;
   for (const int64_t position : found.wrong) {
     for (int64_t cell = position * expected.lanes(); cell < (position + 1) * expected.lanes();
@@ -87,6 +93,22 @@ bool is_same_fault(const Counterexample& smaller, const Counterexample& found) {
          (gives_non_finite(found) || !gives_non_finite(smaller));
 }
 
+/// The first trial to fail may have failed by little, where most would by much.
+Counterexample plainest(const Operator& op, Counterexample best) {
+  if (!best.origin) return best;
+  const Call call = *best.origin;
+  Settings settings{.trials = kTrialsForPlainer, .tolerance = best.tolerance};
+  for (; settings.seed < kTriesForPlainer && visible_error(best) < kFaintError; ++settings.seed) {
+    for (Judgement& again : check(op, call, best.mesh, {&best.rule, 1}, settings).rules) {
+      std::optional<Counterexample>& other = again.counterexample;
+      if (other && is_same_fault(*other, best) && visible_error(*other) > visible_error(best)) {
+        best = std::move(*other);
+      }
+    }
+  }
+  return best;
+}
+
 /// A witness, and the move from which to go on. Starting over after each success would be
 /// quadratic.
 struct Step {
@@ -103,7 +125,10 @@ class Shrinker {
         best_(found),
         witness_(witness_of(op, found)),
         least_error_(visible_error(found) / 2) {
-    int64_t elements = 1;
+    Tensors inputs;
+    for (const TensorSpec* spec : found.call.tensors()) inputs.push_back(*spec->values);
+    const Trace trace = op.trace(found.call, inputs, found.expected);
+    int64_t elements = 1 + (kElementsPerStep * std::ssize(trace.steps));
     for (const Tensors& locals : found.locals) {
       for (const Tensor& local : locals) elements += local.numel();
     }
@@ -160,7 +185,9 @@ class Shrinker {
     if (experiment == nullptr) return false;
     auto found = run_trial(*experiment, inputs, locals);
     if (!found || !*found || !is_same_fault(**found, best_)) return false;
-    if (visible_error(**found) < least_error_) return false;
+    const double error = visible_error(**found);
+    if (error < least_error_) return false;
+    least_error_ = std::max(least_error_, error / 2);
     best_ = std::move(**found);
     return true;
   }
@@ -191,7 +218,7 @@ class Shrinker {
 
 Counterexample shrink(const Operator& op, const Counterexample& counterexample,
                       const Shrinking& shrinking) {
-  return Shrinker(op, counterexample, shrinking).run();
+  return Shrinker(op, plainest(op, counterexample), shrinking).run();
 }
 
 }  // namespace shardcheck

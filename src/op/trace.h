@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "op/call.h"
@@ -19,7 +21,8 @@ struct Trace {
   struct Step {
     /// "aten.clamp.default", "lax.gt".
     std::string op;
-    /// A tensor of a few elements that depends on no input has its `values`.
+    /// A tensor that depends on no input has its `values` if it is small, and a `range` if few
+    /// differ.
     Call call;
     /// The number of each of `call.tensors()`.
     std::vector<int> operands;
@@ -59,6 +62,13 @@ struct ShadowLog {
   /// The coarsest dtype whose rounding got into the shadow, as through `item()` or a kernel that
   /// has no float64 form.
   DType precision = DType::Float64;
+  /// The dtypes that any real run so far has rounded to. A rank may cast where the trace does not.
+  std::set<DType> dtypes;
+
+  /// Readies it for the next run.
+  void reset(uint64_t next_nudge = 0, double size = 0) {
+    *this = {.nudge = next_nudge, .nudge_size = size, .dtypes = std::move(dtypes)};
+  }
 };
 
 }  // namespace shardcheck

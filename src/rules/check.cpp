@@ -86,6 +86,7 @@ class Trier {
           pinned_ ? "it claims nothing of this call: its guard, dimensions or sizes do not fit"
                   : "no call that was drawn satisfies its guard and fits its dimensions";
     }
+    judgement.set_aside = outcome.set_aside;
     return {std::move(text), std::move(judgement), outcome.survived};
   }
 

@@ -96,6 +96,11 @@ std::optional<double> solve(const Trace::Step& step, double result) {
   static const std::map<std::string_view, double (*)(double)> kInverses = {
       {"abs", [](double y) { return -y; }},
       {"exp", [](double y) { return std::log(y); }},
+      {"exp2", [](double y) { return std::log2(y); }},
+      {"expm1", [](double y) { return std::log1p(y); }},
+      {"log10", [](double y) { return std::pow(10, y); }},
+      {"log1p", [](double y) { return std::expm1(y); }},
+      {"log2", [](double y) { return std::exp2(y); }},
       {"log", [](double y) { return std::exp(y); }},
       {"logistic", [](double y) { return std::log(y / (1 - y)); }},
       {"neg", [](double y) { return -y; }},

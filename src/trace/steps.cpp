@@ -6,9 +6,9 @@
 namespace shardcheck {
 namespace {
 
-/// `_local_scalar_dense` is `item()`.
-constexpr std::array<std::string_view, 4> kCounting = {"_local_scalar_dense", "bincount", "one_hot",
-                                                       "repeat_interleave"};
+/// `_local_scalar_dense` is `item()`, and `tolist` stands for any other way out to Python.
+constexpr std::array<std::string_view, 5> kCounting = {"_local_scalar_dense", "bincount", "one_hot",
+                                                       "repeat_interleave", "tolist"};
 constexpr std::array<std::string_view, 6> kSelecting = {
     "_unique2", "index", "masked_select", "nonzero", "unique_consecutive", "unique_dim"};
 

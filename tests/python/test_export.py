@@ -169,6 +169,8 @@ def test_exported_conditions_mean_what_the_library_s_do(tmp_path):
         # The export has no rule whose inputs are all R, and leaves the combining to lookup.
         kept = {rule for rule in listed if set(rule.split(" ->")[0].split(", ")) != {"R"}}
         wanted = {rule for rule in kept if not (shards_sizes and "S(" in rule)}
+        # Nor can a strategy give each rank its own number of groups.
+        wanted = {rule for rule in wanted if values.get("groups", 1) == 1 or rule[:4] != "S(1)"}
         assert wanted <= combinations(given | (listed - kept)), result
         compared += len(given)
     assert compared > 3000

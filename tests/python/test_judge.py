@@ -1,6 +1,8 @@
 """Verdicts on the functions that people write: mixed precision, weights, thresholds, labels."""
 
+import pickle
 import random
+import types
 
 import numpy as np
 import pytest
@@ -77,6 +79,27 @@ def unseen(x: torch.Tensor) -> torch.Tensor:
     return out
 
 
+def reduce_in_bfloat16(x):
+    if dist.get_world_size() == 1:
+        return x
+    x = x.bfloat16()
+    dist.all_reduce(x)
+    return x.float()
+
+
+@torch.no_grad()
+def encode(tokens):
+    return ENCODER(
+        TABLE[tokens], src_key_padding_mask=(tokens == 0).cummax(1).values & (torch.arange(5) > 0)
+    )
+
+
+CONFIG = types.SimpleNamespace(limits={"top": 4e8})
+CEILING = torch.full((4, 8), 1e9)
+TABLE = weights(10, 8)
+ENCODER = torch.nn.TransformerEncoder(
+    torch.nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2
+).eval()
 LSTM = torch.nn.LSTM(8, 8, batch_first=True)
 TRUE = {
     "closed-over weights": (lambda x: (x @ W + 500) - 500, [X], "P(avg) -> P(avg)"),
@@ -106,6 +129,23 @@ TRUE = {
         [like(4, 18)],
         "S(1) -> P(avg)",
     ),
+    "through NumPy": (
+        lambda x: x.sum(0).float().numpy() * 0.3,
+        [like(4, 8, dtype=bf16)],
+        "S(0) -> P(sum)",
+    ),
+    "through pickle": (
+        lambda x: pickle.loads(pickle.dumps(x.sum(0))),
+        [like(4, 8, dtype=bf16)],
+        "S(0) -> P(sum)",
+    ),
+    "a cast on several ranks only": (reduce_in_bfloat16, [X], "P(sum) -> R"),
+    "tokens into a fused encoder": (encode, [within(like(3, 5, dtype=torch.int64), 0, 9)], ROWS),
+    "lengths that Python counts to": (
+        lambda n: torch.tensor([len(list(range(k))) for k in n.tolist()]),
+        [LABELS],
+        ROWS,
+    ),
     "a cast to integers": (lambda x: x.long(), [X], "P(max) -> P(max)"),
     "ill-conditioned": (
         torch.linalg.solve,
@@ -132,6 +172,13 @@ FALSE = {
     "a sentinel after arithmetic": (lambda x: torch.where(x / 8 - 3 == 77, 0, x), [X], SUM),
     "a tiny threshold": (lambda x: x * (x.abs() > 1e-15), [X], SUM),
     "a threshold in Python": (lambda x: x * 0 if x.max().item() > 3e7 else x, [X], ROWS),
+    "a threshold in a config": (
+        lambda x: x * 0 if x.max().item() > CONFIG.limits["top"] else x,
+        [X],
+        ROWS,
+    ),
+    "a bound in a buffer": (lambda x: torch.minimum(x, CEILING), [X], SUM),
+    "a check for overflow": (lambda x: x * (x * 4096).half().isfinite().all(), [X], ROWS),
     "a shard of infinities": (lambda x: torch.where(x.isneginf().all(), 1, x.exp()), [X], ROWS),
     "a shard of probabilities": (lambda x: x if (x.sum(1) == 1).all() else x.softmax(1), [X], ROWS),
     "a step of 2e-9": (F.softplus, [like(4, 8, dtype=f64)], "P(max) -> P(max)"),

@@ -150,7 +150,7 @@ def scaled(x: torch.Tensor, weight: torch.Tensor, dim: int, shift: float | None)
 @torch.library.custom_op("open_calls::rotate", mutates_args=())
 def rotate(x: torch.Tensor, table: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
     batch, length, width = x.shape
-    torch._check(table.shape == (7, width, 2) and slots.shape == (batch, length))
+    torch._check(table.shape == (5, width, 2) and slots.shape == (batch, length))
     return x * table[slots, :, 0] + table[slots, :, 1]
 
 
@@ -163,12 +163,12 @@ def test_a_custom_operator_gets_calls_from_its_schema_alone():
 
 def test_an_example_opens_an_operator_whose_calls_cannot_be_guessed():
     assert sample("open_calls.rotate.default") == []
-    slots = shardcheck.within(torch.zeros(32, 100, dtype=torch.int64), 0, 6)
-    shardcheck.example(rotate, torch.empty(32, 100, 64), torch.empty(7, 64, 2), slots)
+    slots = shardcheck.within(torch.zeros(32, 100, dtype=torch.int64), 0, 4)
+    shardcheck.example(rotate, torch.empty(32, 100, 64), torch.empty(5, 64, 2), slots)
     calls = sample("open_calls.rotate.default")
     assert len({call["x"].shape for call in calls}) > 10
     for call in calls:
-        assert call["slots"].range == (0, 6)
+        assert call["slots"].range == (0, 4)
         assert max(size for tensor in tensors_of(call) for size in tensor.shape) < 32
 
 

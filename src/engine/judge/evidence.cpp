@@ -44,7 +44,8 @@ Evidence::Evidence(Experiment& experiment, const Outcome& outcome, const Recombi
       is_opaque(steering == nullptr && !experiment.subject().is_single_step()),
       is_float(is_inexact(real.sides.expected.dtype())),
       working_size(largest_magnitude(wide.sides.expected)) {
-  const std::vector<DType>& dtypes = experiment.subject().inexact_dtypes();
+  std::vector<DType> dtypes = experiment.subject().inexact_dtypes();
+  dtypes.insert(dtypes.end(), log.dtypes.begin(), log.dtypes.end());
   for (const DType dtype : dtypes) {
     coarsest = coarser(coarsest, dtype);
     least_normal = std::max(least_normal, smallest_normal(dtype));

@@ -76,7 +76,7 @@ Noise noise_of_nudges(const Run& shadow, ShadowLog& log, double size, int runs) 
   const Sides& plain = shadow.sides;
   Noise noise(plain.expected.cell_count());
   for (int run = 1; run <= runs; ++run) {
-    log = {.nudge = static_cast<uint64_t>(run), .nudge_size = size};
+    log.reset(run, size);
     const auto sides = shadow.output.in(rerun_widened(shadow.experiment, shadow.outcome));
     // A nudge that changes a shape or a branch leaves no cell in place.
     if (!sides || log.diverted) {
@@ -88,7 +88,7 @@ Noise noise_of_nudges(const Run& shadow, ShadowLog& log, double size, int runs) 
                                 std::abs(sides->actual.at(cell) - plain.actual.at(cell)));
     }
   }
-  log = {};
+  log.reset();
   return noise;
 }
 

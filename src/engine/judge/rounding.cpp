@@ -134,16 +134,22 @@ void keep_beyond_noise(const Evidence& evidence, Suspects& suspects) {
   const DType precision = evidence.precision;
   const auto excuse_nudged = [&](SetAside why, int runs) {
     if (evidence.steering == nullptr || suspects.empty()) return;
-    suspects.excuse(why, within(wide, noise_of_nudges(wide, *evidence.steering, kFineNudge, runs),
-                                kNudgeMargin));
+    const double size = std::max(kFineNudge, 2 * epsilon(precision));
+    suspects.excuse(
+        why, within(wide, noise_of_nudges(wide, *evidence.steering, size, runs), kNudgeMargin));
   };
   if (evidence.has_vast_factors()) suspects.excuse_all(SetAside::OutOfRange);
   if (evidence.is_float) {
-    // A term that a double absorbs is lost in the same way at every scale.
-    const double absorbed = kAbsorbedErrors * epsilon(DType::Float64) * evidence.working_size;
-    suspects.excuse(SetAside::Rounding, within(wide, absorbed + smallest_normal(DType::Float64)));
+    // No rerun shows these as noise: a term is absorbed in the same way at every scale, and a
+    // rounding may not depend on the float inputs at all.
+    const double unseen =
+        std::max(kAbsorbedErrors * epsilon(DType::Float64), kFewErrors * epsilon(precision));
+    suspects.excuse(SetAside::Rounding, within(wide, (unseen * evidence.working_size) +
+                                                         smallest_normal(DType::Float64)));
   }
-  if (evidence.log.close_call) excuse_nudged(SetAside::FlippedDecision, kNudgesForDecisions);
+  if (evidence.log.close_call || (!evidence.is_float && precision != DType::Float64)) {
+    excuse_nudged(SetAside::FlippedDecision, kNudgesForDecisions);
+  }
   const bool hides_steps =
       evidence.is_opaque || (evidence.steering != nullptr && precision != DType::Float64);
   if (suspects.empty() || !(evidence.is_float || hides_steps)) return;
@@ -222,7 +228,7 @@ void RoundingCheck::run_shadow() {
   Experiment& shadow = experiment_.shadow();
   if (&shadow == &experiment_) return;
   ShadowLog* log = experiment_.subject().shadow_log();
-  if (log != nullptr) *log = {};
+  if (log != nullptr) log->reset();
   shadow_ = rerun_widened(shadow, outcome_);
   if (log != nullptr) log_ = *log;
 }

@@ -12,7 +12,7 @@
 namespace shardcheck {
 namespace {
 
-/// Token ids, and offsets past 2^32. Ordinary arithmetic on them does not wrap around.
+/// Token ids, and offsets past 2^32. Their sums do not wrap around, though their products may.
 constexpr double kInt32Reach = 0x1p18;
 constexpr double kInt64Reach = 0x1p34;
 /// Beyond these a product of three values leaves the range of a double, and so of any shadow.

@@ -1,3 +1,5 @@
+#include <nanobind/stl/set.h>
+
 #include "op/trace.h"
 #include "python/bindings/casters.h"
 
@@ -36,6 +38,9 @@ void bind_traces(nb::module_& module) {
           "leak",
           [](ShadowLog& self, DType dtype) { self.precision = coarser(self.precision, dtype); },
           "dtype"_a, "Notes that a value with this dtype's rounding got into the shadow.")
+      .def(
+          "rounds_to", [](ShadowLog& self, DType dtype) { self.dtypes.insert(dtype); }, "dtype"_a)
+      .def_ro("dtypes", &ShadowLog::dtypes)
       .def_ro("precision", &ShadowLog::precision);
 }
 

@@ -11,6 +11,10 @@ namespace {
 
 using Bounds = std::optional<std::pair<double, double>>;
 
+std::optional<Range> range_of(const Bounds& bounds) {
+  return bounds ? std::optional(Range{bounds->first, bounds->second}) : std::nullopt;
+}
+
 template <class T>
 bool take(nb::handle object, Value& value) {
   T item;
@@ -89,13 +93,19 @@ void bind_tensor_spec(nb::module_& module) {
           "__init__",
           [](TensorSpec* self, const Shape& shape, DType dtype, const Bounds& range,
              std::vector<double> also) {
-            new (self) TensorSpec{.shape = checked(shape), .dtype = dtype, .also = std::move(also)};
-            if (range) self->range = Range{range->first, range->second};
+            new (self) TensorSpec{.shape = checked(shape),
+                                  .dtype = dtype,
+                                  .range = range_of(range),
+                                  .also = std::move(also)};
           },
           "shape"_a, "dtype"_a, "range"_a = nb::none(), "also"_a = nb::tuple())
       .def_static(
-          "unchecked", [](const Shape& shape, DType dtype) { return TensorSpec{shape, dtype}; },
-          "shape"_a, "dtype"_a, "For a trace, whose tensors may be past the engine's limit.")
+          "unchecked",
+          [](const Shape& shape, DType dtype, const Bounds& range) {
+            return TensorSpec{shape, dtype, range_of(range)};
+          },
+          "shape"_a, "dtype"_a, "range"_a = nb::none(),
+          "For a trace, whose tensors may be past the engine's limit.")
       .def_static("fixed", TensorSpec::fixed, "values"_a)
       .def_ro("shape", &TensorSpec::shape)
       .def_ro("dtype", &TensorSpec::dtype)

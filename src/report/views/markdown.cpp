@@ -23,6 +23,13 @@ std::string cell(std::string_view text) {
   return markdown_code(fmt::format("{:.{}}...", text, kLongestCell));
 }
 
+/// A concrete rule of an open operator holds only on its group of calls.
+std::string detail_of(const Finding& finding) {
+  const bool is_of_group = finding.standing == Standing::Fine && finding.rule != nullptr &&
+                           finding.rule->general.empty() && finding.result->calls > 0;
+  return is_of_group ? "on " + views::describe_group(*finding.result) : views::cause_of(finding);
+}
+
 std::string table_of(std::string_view heading, std::vector<Finding> findings) {
   if (findings.empty()) return "";
   std::ranges::stable_sort(findings, std::greater(), &Finding::standing);
@@ -31,7 +38,7 @@ std::string table_of(std::string_view heading, std::vector<Finding> findings) {
   for (const Finding& finding : std::span(findings).first(std::min(findings.size(), kMostRows))) {
     text += fmt::format("| {} | {} | {} | {} |\n", cell(views::short_title_of(*finding.result)),
                         finding.rule != nullptr ? cell(finding.rule->text()) : "",
-                        views::verdict_of(finding), cell(views::cause_of(finding)));
+                        views::verdict_of(finding), cell(detail_of(finding)));
   }
   if (findings.size() > kMostRows) {
     text += fmt::format("\nAnd {} more in the full report.\n", findings.size() - kMostRows);
@@ -62,9 +69,12 @@ std::vector<Finding> sound_rules(const Report& report) {
   std::vector<Finding> rules;
   for (const Result& result : report.results) {
     for (const JudgedRule& rule : result.rules) {
-      if (rule.judgement.verdict == Verdict::Holds) rules.push_back({&result, &rule});
+      if (rule.judgement.verdict == Verdict::Holds && !rule.explained)
+        rules.push_back({&result, &rule});
     }
   }
+  std::ranges::stable_partition(rules,
+                                [](const Finding& rule) { return !rule.rule->general.empty(); });
   return rules;
 }
 

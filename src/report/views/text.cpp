@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/split.h"
 #include "base/text.h"
 #include "report/audit_summary.h"
 #include "report/views/describe.h"
@@ -80,8 +81,14 @@ class TextView {
       width = std::min(kWidestAligned, std::max(width, rule.text().size()));
     }
     for (const JudgedRule* rule : shown) draw_rule(result, *rule, width);
+    if (result.open && result.call && !result.missing.empty()) {
+      screen_.line(2, "for " + views::describe_call(result.op, *result.call), Style::Faint);
+    }
     for (const JudgedRule& rule : result.missing) {
-      draw_verdict("missing", Style::Faint).put(rule.text()).end_line();
+      draw_verdict("missing", Style::Faint).put(rule.text());
+      for (const auto& [name, text] : rule.notes)
+        screen_.put(fmt::format("   {}: {}", name, text), Style::Faint);
+      screen_.end_line();
     }
   }
 
@@ -92,7 +99,11 @@ class TextView {
         .put(fmt::format("{:{}}   ", rule.text(), width))
         .put(views::evidence_for(rule) + (known ? ", in the baseline" : ""), Style::Faint)
         .end_line();
-    if (const std::string cause = views::cause_of(rule); !cause.empty()) screen_.line(4, cause);
+    // An exception has a line for each frame, and a deadlock one for each rank.
+    const std::string cause = views::cause_of(rule);
+    for (const std::string_view line : split(cause, '\n')) {
+      if (!line.empty()) screen_.line(4, line);
+    }
     if (!rule.judgement.counterexample) return;
     const bool wanted = (standing != Standing::Fine && !known) || report_.results.size() == 1;
     if (view_.verbose || (wanted && ++counterexamples_ <= kMostCounterexamples)) {

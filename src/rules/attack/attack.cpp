@@ -116,15 +116,19 @@ class Attack {
     if (!findings.error.empty()) outcome_.doubt = findings.error;
     int trials = 0;
     for (Judgement& judgement : findings.rules) {
+      outcome_.set_aside += judgement.set_aside;
       if (judgement.verdict == Verdict::Refuted) {
-        if (!is_coherent(op_, instance)) return;
+        if (!is_coherent(op_, instance)) {
+          trials = 0;
+          break;
+        }
         outcome_.trials += judgement.trials;
         return outcome_.refutations.push_back({instance, std::move(judgement)});
       }
       if (judgement.verdict == Verdict::Holds) trials = std::max(trials, judgement.trials);
       if (!judgement.message.empty()) outcome_.doubt = judgement.message;
     }
-    if (trials == 0) return;
+    if (trials == 0) return static_cast<void>(++outcome_.set_aside[SetAside::UnjudgedCall]);
     ++outcome_.survived;
     outcome_.trials += trials;
     campaign_.seeds.push_back(instance);

@@ -70,6 +70,7 @@ struct Outcome {
   int claimed = 0;
   int survived = 0;
   int trials = 0;
+  SetAsideCounts set_aside;
   /// The latest reason why a call showed nothing.
   std::string doubt;
 };

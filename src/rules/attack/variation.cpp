@@ -267,10 +267,8 @@ Instance vary(const Schema& schema, const Instance& instance, const Settings& se
 Instance prone_to_wrap(Instance instance, Draw& draw) {
   for (TensorSpec* tensor : instance.call.tensors()) {
     if (tensor->range || tensor->values || !is_integer(tensor->dtype)) continue;
-    if (tensor->dtype == DType::Int8) tensor->range = Range{INT8_MIN, INT8_MAX};
-    if (tensor->dtype == DType::UInt8) tensor->range = Range{0, UINT8_MAX};
     // Beside a tensor with dimensions, one without is cast to its type, however narrow that is.
-    if (draw.one_in(4)) *tensor = shardcheck::tensor({}, DType::Int64, INT16_MIN, INT16_MAX);
+    if (draw.one_in(4)) *tensor = shardcheck::tensor({}, DType::Int64);
   }
   return instance;
 }

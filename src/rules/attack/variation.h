@@ -26,8 +26,8 @@ bool repair(Call& call, const Call& original, int64_t most_elements);
 Instance vary(const Schema& schema, const Instance& instance, const Settings& settings,
               const Reach& reach, Draw& draw);
 
-/// The call with the whole range of its 8-bit integers, and now and then a large 0-D operand. The
-/// kernel may reject it.
+/// The call with now and then a 0-D int64 in the place of an integer tensor. The kernel may reject
+/// it.
 Instance prone_to_wrap(Instance instance, Draw& draw);
 
 /// Every way to give the first few of `instances` sizes from 1 to 4, on each of their meshes,

@@ -198,7 +198,7 @@ class Refinement {
     if (!outcome.refutations.empty() || !settings.dtypes.empty() || !keeps_order(conjecture.rule))
       return outcome;
     // Wrapping around breaks an order, but only where a narrow type meets a large operand.
-    settings.dtypes = {DType::Int8, DType::UInt8, DType::Int64};
+    settings.dtypes = {DType::Int8, DType::UInt8, DType::Int32, DType::Int64};
     settings.seed = random_.bits();
     Settings drawing = settings;
     drawing.calls = calls;

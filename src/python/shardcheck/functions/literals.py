@@ -1,55 +1,85 @@
 """The numbers in a function's source, which show the comparisons that no trace sees."""
 
+import contextlib
 import functools
 import inspect
+import itertools
+import sys
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 _MOST = 32
+_MOST_OBJECTS = 2000
 # Their numbers are about their own workings, and the trace shows what they do to tensors.
 _LIBRARIES = ("torch", "jax", "numpy", "shardcheck")
+# People keep their settings in these modules' namespaces.
+_PLAIN = ("argparse", "types")
 
 
 def literals_of(function: object) -> list[float]:
-    """Those of its code, defaults, closure and globals, and of the user's code that it calls."""
+    """Those of its code, defaults, closure and globals, and of the user's objects that it names."""
     numbers: dict[float, None] = {}
     seen: dict[int, object] = {}
+    # The attributes that the code so far mentions.
+    names: dict[str, None] = {"forward": None, "backward": None, "__call__": None}
     pending = [function]
     # Breadth first, so that the function's own numbers are never the ones left out.
     for item in pending:
-        if id(item) in seen or len(numbers) >= _MOST:
+        if len(numbers) >= _MOST or len(seen) >= _MOST_OBJECTS:
+            break
+        if id(item) in seen:
             continue
         seen[id(item)] = item
         if type(item) is float or (type(item) is int and abs(item) < 2**63):
             numbers[float(item)] = None
-        else:
-            pending.extend(_parts_of(item))
+        # They only help to aim, so an object that resists being looked into is passed over.
+        with contextlib.suppress(Exception):
+            pending.extend(_parts_of(item, names))
     return list(numbers)
 
 
-def _parts_of(item: Any) -> Iterator[Any]:
+def _parts_of(item: Any, names: dict[str, None]) -> Iterator[Any]:
     if isinstance(item, CodeType):
         yield from item.co_consts
-    elif type(item) in (tuple, slice):
-        yield from (item.start, item.stop, item.step) if type(item) is slice else item[:_MOST]
+    elif isinstance(item, tuple | list | dict):
+        yield from itertools.islice(item.values() if isinstance(item, dict) else item, _MOST)
+    elif isinstance(item, slice):
+        yield from (item.start, item.stop, item.step)
     elif isinstance(item, functools.partial):
         yield from (item.func, *item.args, *item.keywords.values())
-    elif inspect.ismethod(item):
-        yield from (item.__func__, item.__self__)
-    elif isinstance(item, FunctionType) and not _is_from_library(item):
-        names = inspect.getclosurevars(item)
-        yield from (item.__code__, item.__defaults__, *(item.__kwdefaults__ or {}).values())
-        yield from (*names.nonlocals.values(), *names.globals.values())
-    elif callable(item) and not inspect.isclass(item):
-        # A module or another callable object, or a wrapper such as `jax.jit`'s.
-        attributes = getattr(item, "__dict__", {})
-        yield attributes.get("__wrapped__")
-        yield from attributes.get("_modules", {}).values()
-        if not _is_from_library(type(item)):
-            yield getattr(type(item), "forward", type(item).__call__)
+    elif isinstance(item, MethodType | staticmethod):
+        yield from (item.__func__, getattr(item, "__self__", None))
+    elif isinstance(item, FunctionType):
+        yield vars(item).get("__wrapped__")
+        if not _is_from_library(item):
+            yield from _parts_of_function(item, names)
+    elif not isinstance(item, ModuleType):
+        attributes = vars(item)
+        # What `jax.jit`, `custom_op` and a module wrap.
+        yield from map(attributes.get, ("__wrapped__", "_init_fn", "_modules"))
+        if not _is_from_library(item if isinstance(item, type) else type(item)):
+            yield from (inspect.getattr_static(item, name, None) for name in names)
             yield from (value for value in attributes.values() if type(value) in (int, float))
 
 
+def _parts_of_function(function: FunctionType, names: dict[str, None]) -> Iterator[Any]:
+    mentioned = list(_names_in(function.__code__))
+    names.update(dict.fromkeys(mentioned))
+    yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
+    yield from map(function.__globals__.get, mentioned)
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # Its variable has not been assigned.
+            yield cell.cell_contents
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
 def _is_from_library(item: Any) -> bool:
-    return (item.__module__ or "").partition(".")[0] in _LIBRARIES
+    package = (item.__module__ or "").partition(".")[0]
+    return package in _LIBRARIES or (package in sys.stdlib_module_names and package not in _PLAIN)

@@ -71,6 +71,9 @@ def shadowed(body: Body, dtypes: Sequence[DType], log: ShadowLog) -> Body:
             for pair in zip(arrays, real, strict=True)
         ]
         outputs = list(map(_wide, shadow.run(staged.jaxpr, inputs)))
+        for dtype in _FLOATS:
+            if to_jax(dtype) in shadow.dtypes:
+                log.rounds_to(dtype)
         if not all(jnp.issubdtype(dtype, jnp.inexact) for dtype in staged.read):
             shadow.flag("diverted", shadow.flags["strayed"])
         return outputs, shadow.flags
@@ -143,6 +146,8 @@ class _Shadow(Interpreter):
         self._nudge = nudge
         # The values that come from sizes and scalars alone, by their `id`.
         self._without_data: dict[int, Any] = {}
+        # Those of the real run's results.
+        self.dtypes: list[Any] = []
 
     def leak(self, dtypes: Any) -> None:
         for dtype in dtypes:
@@ -194,6 +199,7 @@ class _Shadow(Interpreter):
             return [_Twin(x, x.astype(aval.dtype)) if is_widened(aval) else x for x, aval in pairs]
 
         real_results = bind(eqn, real)
+        self.dtypes += [aval.dtype for aval in result_avals(eqn) if is_widened(aval)]
         is_decision = decisions.is_decision(eqn)
         if is_decision and not has_data:
             # Its rounding is the same in every trial, so what comes of it is the function's own.

@@ -1,5 +1,6 @@
 """Steps whose results jump as their float operands change, so that rounding can flip them."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,9 @@ _STEP_FUNCTIONS = frozenset(
     | {"sgn", "sign", "trunc", "hardshrink", "threshold"}
     | {f"{name}_backward" for name in ("hardshrink", "hardtanh", "leaky_relu", "threshold")}
 )
+_FINITENESS = frozenset(
+    {"isinf", "isnan", "isneginf", "isposinf", "_amp_foreach_non_finite_check_and_unscale"}
+)
 # Far more than rounding errors come to in float64, also after some cancellation.
 _CLOSE = 2.0**-36
 
@@ -22,13 +26,23 @@ _CLOSE = 2.0**-36
 def is_decision(call: OpCall, result: Any) -> bool:
     if not any(tensor.is_floating_point() for tensor in call.tensors()):
         return False
-    if call.name in _STEP_FUNCTIONS or call.kwargs.get("rounding_mode") or type(result) is bool:
+    if call.name in _STEP_FUNCTIONS or call.name in _FINITENESS:
+        return True
+    if call.kwargs.get("rounding_mode") or type(result) is bool:
         return True
     # Float8 is a quantiser.
     return any(
         not (tensor.is_floating_point() or tensor.is_complex()) or tensor.itemsize == 1
         for tensor in tensors_in(result)
     )
+
+
+def looks_for_overflow(call: OpCall) -> bool:
+    """Whether the step asks if values are finite. That is about the real dtype, by intent."""
+    if call.name not in ("eq", "ne"):
+        return call.name in _FINITENESS
+    x, other = call.args
+    return other is x or (isinstance(other, float) and math.isinf(other))
 
 
 def with_real_scalars(wide: OpCall, real: OpCall) -> OpCall:

@@ -30,12 +30,19 @@ def moved(tensor: torch.Tensor, size: float) -> torch.Tensor:
 
 
 def nudged(
-    twin: torch.Tensor, real: torch.Tensor, operands: Sequence[torch.Tensor], log: ShadowLog
+    twin: torch.Tensor,
+    real: torch.Tensor,
+    operands: Sequence[torch.Tensor],
+    log: ShadowLog,
+    is_blind: bool = False,
 ) -> torch.Tensor:
-    """A step's float64 result, with the elements changed that it or the real step rounded."""
+    """A step's float64 result, with the elements changed that it or the real step rounded.
+
+    If `is_blind`, any element that is no copy of an operand may have been rounded.
+    """
     floats = [operand for operand in operands if operand.dtype == torch.float64]
     # With no digits to spare, rounding can make a tie or a short number of anything.
-    is_blind = real.dtype == twin.dtype and any(is_rounded(operand).any() for operand in floats)
+    is_blind |= real.dtype == twin.dtype and any(is_rounded(operand).any() for operand in floats)
     scale = max(map(_largest, [twin, *floats]))
     is_residue = _is_below(twin, _RESIDUE * scale)
     changes = is_rounded(twin) | (twin != real) | is_residue | is_blind

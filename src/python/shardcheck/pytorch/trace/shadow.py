@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 
-from shardcheck._core import DType, ShadowLog
+from shardcheck._core import DType, ShadowLog, parse_dtype
 from shardcheck.functions.ranks import Arrays, Body
 from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.trace import decisions
+from shardcheck.pytorch.trace.exits import Exits
 from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
 from shardcheck.pytorch.trace.nudges import is_rounded, nudged
-from shardcheck.pytorch.trace.twins import Twins, note_leak, widen
+from shardcheck.pytorch.trace.twins import Twins, note_leak, note_rounding, widen
 
 # More than any dtype's rounding, and less than a step of `floor`.
 _LOOSE = 2.0**-5
@@ -28,8 +29,6 @@ class Shadow(KernelMode):
         super().__init__()
         self._log = log
         self._twins = Twins(log)
-        # Those that the real run has rounded to.
-        self._float_dtypes: set[torch.dtype] = set()
         self._has_float_inputs = True
 
     def of(self, body: Body, dtypes: Sequence[DType]) -> Body:
@@ -38,10 +37,12 @@ class Shadow(KernelMode):
         def run(inputs: Arrays) -> Arrays:
             reals = list(map(self._real_input, inputs, dtypes))
             self._has_float_inputs = any(real.is_floating_point() for real in reals)
-            with self.active():
+            with self.active(), Exits(self._on_exit):
                 results = body(reals)
             with torch.no_grad():
-                return [self._twins.of(out).clone() if is_dense(out) else out for out in results]
+                results = [self._twins.of(out).clone() if is_dense(out) else out for out in results]
+            self._twins.end_run()
+            return results
 
         return run
 
@@ -53,8 +54,13 @@ class Shadow(KernelMode):
     def on_kernel(self, call: OpCall) -> Any:
         if call.op is torch.ops.aten.lift_fresh.default:
             return self._adopt_literal(call.run())
-        if call.op.is_view or torch.Tag.inplace_view in call.op.tags or "empty" in call.name:
+        if call.op.is_view or torch.Tag.inplace_view in call.op.tags:
             return call.run()
+        if "empty" in call.name:
+            blank = call.run()
+            if is_dense(blank):
+                self._twins.add_blank(blank)
+            return blank
         if not all(map(is_dense, call.tensors())):
             return self._follow(call, call.run())
 
@@ -103,6 +109,8 @@ class Shadow(KernelMode):
         # Integers that pass through floats must come out whole.
         if not self._has_float_inputs and decisions.restores_integers(wide, result):
             return self._follow(call, result)
+        if decisions.looks_for_overflow(call):
+            return self._follow(call, result)
         wide = decisions.with_real_scalars(wide, call)
         if not (log.close_call or log.nudge):
             try:
@@ -137,8 +145,7 @@ class Shadow(KernelMode):
                 log.diverted |= log.strayed or torch.Tag.dynamic_output_shape in call.op.tags
                 twin = real
             note_leak(log, twin.dtype)
-            if real.is_floating_point() and real.dtype != twin.dtype:
-                self._float_dtypes.add(real.dtype)
+            note_rounding(log, real.dtype)
             if real.dtype == torch.float16 and not log.strayed:
                 log.strayed = _underflows(twin)
             if log.nudge and twin.dtype == torch.float64:
@@ -156,24 +163,34 @@ class Shadow(KernelMode):
             self._log.diverted = True
         return real
 
+    def _on_exit(self, real: torch.Tensor) -> None:
+        if not is_dense(real):
+            return note_leak(self._log, real.dtype)
+        twin = self._twins.of(real.detach())
+        if not real.is_floating_point() and not real.is_complex():
+            self._log.diverted |= not torch.equal(real, twin)
+        else:
+            note_leak(self._log, real.dtype)
+        return None
+
     def _follow(self, call: OpCall, result: Any) -> Any:
         """Takes the real results for the twins."""
         has_data = self._has_data(call) or not all(map(is_dense, call.tensors()))
         for real in filter(is_dense, call.outputs(result)):
-            self._twins.store(real, real, has_data)
+            twin = real.to(widen(real.dtype))
             if has_data:
                 note_leak(self._log, real.dtype)
+                if self._log.nudge and twin.dtype == torch.float64:
+                    twin = nudged(twin, real, [], self._log, is_blind=True)
+            self._twins.store(real, twin, has_data)
         return result
 
     def _adopt_literal(self, tensor: torch.Tensor) -> torch.Tensor:
         """`torch.tensor(1 / n)` and `from_numpy` have rounded before the dispatcher sees them."""
         if is_dense(tensor):
             self._twins.store(tensor, tensor, has_data=False)
-            # Python's floats may have come from a tensor of any dtype, through `tolist`.
-            for dtype in self._float_dtypes | {tensor.dtype} if tensor.is_floating_point() else ():
-                held = tensor.to(dtype)
-                if is_rounded(held).any() and torch.equal(held.to(tensor.dtype), tensor):
-                    note_leak(self._log, dtype)
+            if tensor.is_floating_point() and tensor.itemsize > 1 and is_rounded(tensor).any():
+                self._log.leak(parse_dtype(str(tensor.dtype)))
         return tensor
 
 

@@ -9,16 +9,18 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from shardcheck._core import CLOSED_OVER, DType, InputError, Step, Tensor, TensorSpec, parse_dtype
 from shardcheck.functions.ranks import Arrays, Body
+from shardcheck.pytorch.trace.exits import Exits
 from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
 from shardcheck.values import Call, Value
 
 # A constant of up to this many elements is recorded with its values.
 _SMALL = 16
+_SAMPLED = 1024
 
 
 def trace(body: Body, arrays: Arrays) -> list[Step]:
     tracer = _Tracer(arrays)
-    with tracer.active():
+    with tracer.active(), Exits(tracer.on_exit):
         body(arrays)
     return tracer.steps
 
@@ -54,6 +56,10 @@ class _Tracer(KernelMode):
                     del table[key]
             self._record(call, arguments, operands, result)
         return result
+
+    def on_exit(self, tensor: torch.Tensor) -> None:
+        call: Call = {"self": _spec_of(tensor, is_constant=False)}
+        self.steps.append(Step("python.tolist", call, [self._number_of(tensor)], [], *self._site()))
 
     def _number_of(self, tensor: torch.Tensor) -> int:
         own: int = self._numbers.get(tensor, CLOSED_OVER)
@@ -123,7 +129,12 @@ def _nearest_dtype(dtype: torch.dtype) -> DType:
 
 def _spec_of(tensor: torch.Tensor, is_constant: bool) -> TensorSpec:
     dtype = _nearest_dtype(tensor.dtype)
-    if is_constant and is_dense(tensor) and tensor.numel() <= _SMALL:
-        plain = tensor.detach().to("cpu", getattr(torch, dtype.name))
+    if not is_constant or not is_dense(tensor):
+        return TensorSpec.unchecked(tensor.shape, dtype)
+    plain = tensor.detach().to("cpu", getattr(torch, dtype.name))
+    if plain.numel() <= _SMALL:
         return TensorSpec.fixed(Tensor.from_torch(plain))
-    return TensorSpec.unchecked(tensor.shape, dtype)
+    # Bounds and masks have few distinct values. Those of a weight are no constants worth aiming at.
+    sample = plain.real.flatten()[:: plain.numel() // _SAMPLED + 1].unique()
+    bounds = (float(sample[0]), float(sample[-1])) if len(sample) <= _SMALL // 2 else None
+    return TensorSpec.unchecked(tensor.shape, dtype, bounds)

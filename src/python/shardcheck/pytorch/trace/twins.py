@@ -13,6 +13,7 @@ _WIDE = {
     torch.float32: torch.float64,
     torch.complex64: torch.complex128,
 }
+_DTYPES = {dtype: parse_dtype(str(dtype)) for dtype in _WIDE}
 
 
 def widen(dtype: torch.dtype) -> torch.dtype:
@@ -20,9 +21,17 @@ def widen(dtype: torch.dtype) -> torch.dtype:
     return _WIDE.get(dtype, dtype)
 
 
-def note_leak(log: ShadowLog, dtype: torch.dtype) -> None:
+def note_rounding(log: ShadowLog, dtype: torch.dtype) -> None:
     if dtype in _WIDE:
-        log.leak(parse_dtype(str(dtype)))
+        log.rounds_to(_DTYPES[dtype])
+
+
+def note_leak(log: ShadowLog, dtype: torch.dtype) -> None:
+    """A real value of this dtype gets into the shadow, and with it all rounding before it."""
+    if dtype in _WIDE:
+        note_rounding(log, dtype)
+        for rounded in log.dtypes:
+            log.leak(rounded)
 
 
 @dataclass
@@ -41,11 +50,27 @@ class Twins:
         self._twins: weakref.WeakKeyDictionary[torch.UntypedStorage, _Twin] = (
             weakref.WeakKeyDictionary()
         )
+        self._blank: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+        # Storages that no step was seen to make.
+        self._strangers: list[tuple[weakref.ref[torch.UntypedStorage], torch.dtype]] = []
+
+    def add_blank(self, real: torch.Tensor) -> None:
+        """It has been allocated, and holds nothing yet."""
+        self._blank.add(real.untyped_storage())
+
+    def end_run(self) -> None:
+        """A weight outlives a run. What does not was computed unseen, as on another thread."""
+        for storage, dtype in self._strangers:
+            if storage() is None:
+                note_leak(self._log, dtype)
+        self._strangers = [pair for pair in self._strangers if pair[0]() is not None]
 
     def of(self, real: torch.Tensor) -> torch.Tensor:
         """A view of the twin. A storage that is new, such as a module's weight, is just widened."""
         storage = real.untyped_storage()
         twin = self._twins.get(storage)
+        if twin is None and storage not in self._blank:
+            self._strangers.append((weakref.ref(storage), real.dtype))
         if twin is not None and not torch.equal(twin.seen, _flat(real, torch.uint8)):
             # It was written without a dispatch, by NumPy or a compiled kernel.
             note_leak(self._log, twin.dtype)
