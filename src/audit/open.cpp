@@ -42,12 +42,15 @@ std::vector<Rule> plain_rules(const Specimen& specimen) {
   return rules;
 }
 
-/// For each argument, its values if it selects a mode, as `reduction` and `keepdim` do.
-std::vector<std::vector<Value>> modes_of(const Schema& schema,
-                                         const std::vector<Specimen>& specimens) {
-  std::vector<std::vector<Value>> modes(schema.parameters.size());
+/// For each argument, its values if it selects a mode, as `reduction` and `keepdim` do. They come
+/// from the calls that lack what `call` lacks: batch norm crashes in evaluation without statistics.
+std::vector<std::vector<Value>> modes_for(const Call& call,
+                                          const std::vector<Specimen>& specimens) {
+  const auto is_absent = [](const Argument& arg) { return arg.value.is<None>(); };
+  std::vector<std::vector<Value>> modes(call.args.size());
   for (size_t arg = 0; arg < modes.size(); ++arg) {
     for (const Specimen& specimen : specimens) {
+      if (!std::ranges::equal(specimen.call.args, call.args, {}, is_absent, is_absent)) continue;
       const Value& value = specimen.call.args[arg].value;
       if (value.is<bool>() || value.is<int64_t>() || value.is<std::string>()) {
         add_new(modes[arg], value);
@@ -199,7 +202,6 @@ class Search {
   /// Before it holds, it meets that call in each other mode and on each other mesh, and other
   /// calls.
   void retry_claims() {
-    const auto modes = modes_of(schema_, specimens_);
     std::vector<Mesh> meshes;
     for (const Specimen& specimen : specimens_) add_new(meshes, specimen.mesh);
     for (const Claim& claim : ledger_.unrefuted_claims()) {
@@ -209,6 +211,7 @@ class Search {
         ledger_.retry({&variant, rule});
       };
       const Placed& own = claim.example;
+      const auto modes = modes_for(own.call, specimens_);
       for (size_t arg = 0; arg < modes.size(); ++arg) {
         for (const Value& mode : modes[arg]) {
           Call call = own.call;

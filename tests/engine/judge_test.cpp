@@ -253,6 +253,17 @@ TEST_CASE("a tolerance accepts the noise that cannot be measured, and no more") 
   CHECK(std::abs(small.actual[0]->at(small.wrong[0]) - small.expected[0].at(small.wrong[0])) > 64);
 }
 
+TEST_CASE("a share that overflows refutes nothing, even without a shadow") {
+  const auto kernel = [](const Tensor& self) -> Expected<Tensor> {
+    return self.to(DType::Float16);
+  };
+  const Case cast(kernels::make_operator({"test::half(Tensor self) -> Tensor", kernel}),
+                  {f32({4})});
+  const Judgement judgement = cast.judge("P(sum) -> P(sum)", {.trials = 2000});
+  CHECK(judgement.verdict == Verdict::Holds);
+  CHECK(judgement.set_aside[SetAside::OutOfRange] > 0);
+}
+
 TEST_CASE("a cast that underflows refutes nothing") {
   const Case cast("aten._to_copy.default", {tensor({8}, DType::BFloat16), DType::Float16});
   CHECK(cast.judge("P(avg) -> P(avg)", {.trials = 2000}).verdict == Verdict::Holds);

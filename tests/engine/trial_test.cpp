@@ -98,6 +98,15 @@ TEST_CASE("a rule that fails only in a narrow window is refuted on every seed") 
   }
 }
 
+TEST_CASE("one non-zero element is drawn on every seed, in unsigned dtypes too") {
+  for (const DType dtype : {DType::Bool, DType::UInt8}) {
+    const Case any("aten.any.default", {tensor({7, 6}, dtype)});
+    for (uint64_t seed = 0; seed < 100; ++seed) {
+      CHECK(any.judge("S(1) -> R", {.seed = seed}).verdict == Verdict::Refuted);
+    }
+  }
+}
+
 TEST_CASE("no input is a negative zero, whose sign no split can keep") {
   const auto zero = TensorSpec::fixed(Tensor::of(DType::Float32, {1}, {-0.0}));
   CHECK_FALSE(std::signbit(*values_drawn(clone_of(zero)).begin()));

@@ -43,7 +43,7 @@ Evidence::Evidence(Experiment& experiment, const Outcome& outcome, const Recombi
       steering(has_shadow ? experiment.subject().shadow_log() : nullptr),
       is_opaque(steering == nullptr && !experiment.subject().is_single_step()),
       is_float(is_inexact(real.sides.expected.dtype())),
-      working_size(largest_magnitude(wide.sides.expected)) {
+      output_size(largest_magnitude(wide.sides.expected)) {
   std::vector<DType> dtypes = experiment.subject().inexact_dtypes();
   dtypes.insert(dtypes.end(), log.dtypes.begin(), log.dtypes.end());
   for (const DType dtype : dtypes) {
@@ -58,13 +58,19 @@ Evidence::Evidence(Experiment& experiment, const Outcome& outcome, const Recombi
 
   const MeshRun& run = wide.outcome.run;
   for (const Tensors& outputs : run.outputs) {
-    working_size = std::max(working_size, largest_magnitude(outputs[output.output]));
+    output_size = std::max(output_size, largest_magnitude(outputs[output.output]));
   }
+  working_size = output_size;
   double product = 1;
   for (size_t input = 0; input < outcome.inputs.size(); ++input) {
     double largest = 0;
     for (const Tensors& locals : run.inputs) {
       largest = std::max(largest, largest_magnitude(locals[input]));
+    }
+    // Integers are mostly indices and packed bytes, which multiply nothing.
+    if (!is_inexact(outcome.inputs[input].dtype())) {
+      working_size = std::max(working_size, largest);
+      continue;
     }
     working_size = std::max(working_size, largest * product);
     product *= std::max(largest, 1.0);
@@ -79,6 +85,11 @@ bool Evidence::may_underflow() const {
     });
   };
   return has_tiny(real.outcome.inputs) || std::ranges::any_of(real.outcome.run.inputs, has_tiny);
+}
+
+bool Evidence::overflows() const {
+  return precision != DType::Float64 && std::ranges::all_of(wide.outcome.inputs, is_finite) &&
+         a_rank_gives(wide, [](double value) { return std::isinf(value); });
 }
 
 bool Evidence::has_vast_factors() const {

@@ -33,12 +33,16 @@ struct Evidence {
   /// A generous bound on the numbers inside the kernel: an input, an output, or a product of
   /// inputs.
   double working_size = 0;
+  /// The largest output, on any rank.
+  double output_size = 0;
 
   /// Whether the product of two inputs may be too small for the real run.
   bool may_underflow() const;
   /// Whether the factors of a product are so large that others may have underflowed, even in double
   /// precision: exp(-900) * exp(900) is no refutation of exp(0).
   bool has_vast_factors() const;
+  /// Whether a rank overflows in `wide` too, because that is no wider than the real run.
+  bool overflows() const;
 };
 
 }  // namespace shardcheck

@@ -139,13 +139,18 @@ void keep_beyond_noise(const Evidence& evidence, Suspects& suspects) {
         why, within(wide, noise_of_nudges(wide, *evidence.steering, size, runs), kNudgeMargin));
   };
   if (evidence.has_vast_factors()) suspects.excuse_all(SetAside::OutOfRange);
+  if (evidence.overflows()) {
+    suspects.excuse(SetAside::OutOfRange,
+                    [&](int64_t cell) { return !std::isfinite(wide.sides.error(cell)); });
+  }
   if (evidence.is_float) {
-    // No rerun shows these as noise: a term is absorbed in the same way at every scale, and a
-    // rounding may not depend on the float inputs at all.
-    const double unseen =
-        std::max(kAbsorbedErrors * epsilon(DType::Float64), kFewErrors * epsilon(precision));
-    suspects.excuse(SetAside::Rounding, within(wide, (unseen * evidence.working_size) +
-                                                         smallest_normal(DType::Float64)));
+    // No rerun shows these as noise: a term is absorbed in the same way at every scale, and the
+    // rounding of some step may not depend on the float inputs at all.
+    const double absorbed = kAbsorbedErrors * epsilon(DType::Float64) * evidence.working_size;
+    const bool has_steps = evidence.is_opaque || evidence.steering != nullptr;
+    const double fixed = has_steps ? kFewErrors * epsilon(precision) * evidence.output_size : 0;
+    suspects.excuse(SetAside::Rounding,
+                    within(wide, std::max({absorbed, fixed, smallest_normal(DType::Float64)})));
   }
   if (evidence.log.close_call || (!evidence.is_float && precision != DType::Float64)) {
     excuse_nudged(SetAside::FlippedDecision, kNudgesForDecisions);

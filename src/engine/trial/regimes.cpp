@@ -33,6 +33,9 @@ constexpr int kRegimes = static_cast<int>(Regime::Mixed) + 1;
 constexpr std::array kPlainRegimes = {Regime::Dyadic, Regime::FullMantissa, Regime::Positive,
                                       Regime::Unit};
 
+/// Bools have no constants. These make half of them true, nearly none, and nearly all.
+constexpr std::array kFlagRegimes = {Regime::Dyadic, Regime::Sparse, Regime::Hole};
+
 /// How an aimed attempt fills a tensor. Whichever way it is cut, `AllButAFew` leaves some rank with
 /// nothing but the target, which the full tensor is not.
 enum class Pattern : uint8_t { Around, AllButAFew, AFew };
@@ -109,11 +112,17 @@ class Filler {
       case Pattern::Around:
         fill(around);
         break;
-      case Pattern::AllButAFew:
+      case Pattern::AllButAFew: {
         // Each target gets its turn as it is, and then one with its two neighbours.
-        flood(all[turn / 2 % all.size()], /*beside=*/turn / 2 / all.size() % 2 == 1);
-        sprinkle(ordinary, /*just_one=*/true);
+        const double target = all[turn / 2 % all.size()];
+        flood(target, /*beside=*/turn / 2 / all.size() % 2 == 1);
+        const auto other = [&](uint64_t bits) {
+          const double value = ordinary(bits);
+          return value != target ? value : static_cast<double>(target == 0);
+        };
+        sprinkle(other, /*just_one=*/true);
         break;
+      }
       case Pattern::AFew:
         fill(ordinary);
         sprinkle(
@@ -131,7 +140,7 @@ class Filler {
       if (!beside || target == 0 || !std::isfinite(target)) return target;
       return next_value(target, bits % 2 == 0 ? 1 : -1, tensor_.dtype());
     });
-    if (target != 0 || tensor_.ndim() == 0 || !input_.allows(1)) return;
+    if (beside || target != 0 || tensor_.ndim() == 0 || !input_.allows(1)) return;
     const int64_t length = tensor_.shape().back();
     for (int64_t row = 0; row < tensor_.numel(); row += length) {
       tensor_.set((row + random_.below(length)) * tensor_.lanes(), 1);
@@ -246,7 +255,9 @@ class Filler {
     const int64_t cells = tensor_.cell_count();
     for (int64_t left = random_.one_in(2) || just_one ? 1 : cells / 4 + 1; left > 0; --left) {
       const double value = make(random_.bits());
-      if (is_allowed(value)) tensor_.set(random_.below(cells), value);
+      // An unsigned dtype takes a negative value's size.
+      const double held = is_allowed(value) ? value : -value;
+      if (is_allowed(held)) tensor_.set(random_.below(cells), held);
     }
   }
 
@@ -372,11 +383,11 @@ Tensor draw_input(const InputDomain& input, int64_t attempt, bool only_input, Ra
     const int64_t aimed_before = (later + kAttemptsPerAimed - 1) / kAttemptsPerAimed;
     return std::move(filler).draw(regime_for(attempt - aimed_before, only_input, random));
   }
-  // An input that meets no constant mostly stays ordinary, so as not to drown those that do.
+  if (input.spec.dtype == DType::Bool) return std::move(filler).draw(random.pick(kFlagRegimes));
+  // An input that meets no constant often stays ordinary, so as not to drown those that do.
   const bool aims = only_input || input.landmarks.size() > 1 || random.one_in(2);
-  return aims && input.spec.dtype != DType::Bool
-             ? std::move(filler).aim(later / kAttemptsPerAimed)
-             : std::move(filler).draw(random.pick(kPlainRegimes));
+  return aims ? std::move(filler).aim(later / kAttemptsPerAimed)
+              : std::move(filler).draw(random.pick(kPlainRegimes));
 }
 
 }  // namespace
