@@ -144,13 +144,13 @@ void keep_beyond_noise(const Evidence& evidence, Suspects& suspects) {
                     [&](int64_t cell) { return !std::isfinite(wide.sides.error(cell)); });
   }
   if (evidence.is_float) {
-    // No rerun shows these as noise: a term is absorbed in the same way at every scale, and the
-    // rounding of some step may not depend on the float inputs at all.
+    // No rerun shows these as noise: a term is absorbed in the same way at every scale, and neither
+    // a subnormal's rounding nor that of some inner step need follow the float inputs.
     const double absorbed = kAbsorbedErrors * epsilon(DType::Float64) * evidence.working_size;
     const bool has_steps = evidence.is_opaque || evidence.steering != nullptr;
-    const double fixed = has_steps ? kFewErrors * epsilon(precision) * evidence.output_size : 0;
+    const double size = std::max(has_steps ? evidence.output_size : 0, smallest_normal(precision));
     suspects.excuse(SetAside::Rounding,
-                    within(wide, std::max({absorbed, fixed, smallest_normal(DType::Float64)})));
+                    within(wide, std::max(absorbed, kFewErrors * epsilon(precision) * size)));
   }
   if (evidence.log.close_call || (!evidence.is_float && precision != DType::Float64)) {
     excuse_nudged(SetAside::FlippedDecision, kNudgesForDecisions);
