@@ -250,3 +250,44 @@ def test_nothing_but_the_report_goes_to_a_pipe():
     done = subprocess.run(args, capture_output=True, check=True)
     assert done.stderr == b""
     assert b"\x1b" not in done.stdout
+
+
+def test_a_claims_file_takes_general_rules_with_their_expectations(tmp_path):
+    claims = [
+        {"op": "mean.dim", "rule": "S(d) -> P(avg) if d in dim", "expect": "refuted"},
+        {"op": "mean.dim", "rule": "S(d) -> P(avg) if d in dim and even(self, d)"},
+    ]
+    assert verdicts(report("check", save(tmp_path / "general.json", claims))) == [
+        "refuted",
+        "holds",
+    ]
+
+
+def test_a_range_takes_extra_values(tmp_path):
+    def claim(**extra):
+        target = tensor(4, dtype="int64", range=[0, 2], **extra)
+        args = {"self": tensor(4, 3), "target": target, "weight": None}
+        args |= {"reduction": 1, "ignore_index": -100}
+        return {"op": "nll_loss_forward", "args": args, "rule": "S(0), S(0) -> P(avg), P(sum)"}
+
+    path = save(tmp_path / "labels.json", [claim(), claim(also=[-100])])
+    document = report("check", path, status=1)
+    SCHEMA.validate(document)
+    assert verdicts(document) == ["holds", "refuted"]
+    assert "expected" in refusal("check", save(path, [claim(also=[0.5])]))
+
+
+def test_a_tolerance_is_counted_and_must_not_be_negative():
+    args = json.dumps({"self": tensor(4), "other": 0.001})
+    words = ("check", "--op", "add.Scalar", "--args", args, "--rule", "P(sum) -> P(sum)")
+    run(*words, status=1)
+    assert "within rtol and atol" in run(*words, "--atol", "0.002", "--rtol", "1e-5").stdout
+    assert "the full result is not finite" in run(*words, "--atol", "1", "--verbose").stdout
+    assert "--rtol" in refusal(*words, "--rtol", "-1")
+
+
+def test_a_summary_gives_the_calls_on_which_a_concrete_rule_holds():
+    page = run("discover", "mean.dim", "--markdown", "-").stdout
+    rows = [row for row in page.splitlines() if "| holds |" in row]
+    assert "even(self, d)" in page
+    assert all(re.search(r"on \d+ calls?", row) for row in rows if re.search(r"S\(\d\)", row))
