@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "audit/experiments.h"
 #include "audit/lanes.h"
 #include "base/text.h"
 #include "engine/check.h"
@@ -38,7 +39,16 @@ std::optional<Counterexample> reproduce(const Operator& op, Subject& subject,
   Context gathering = context;
   gathering.gathers = true;
   const DispatchLane lane(op, subject, gathering, Raising::Refutes);
-  return replay(lane, example).counterexample ? real : std::nullopt;
+  if (replay(lane, example).counterexample) return real;
+  if (real->reason == Reason::Values || !example.origin) return std::nullopt;
+  // These values may hide the harm, as when the one rank that is read has the maximum.
+  const Rule inputs{.inputs = example.rule.inputs};
+  const auto harmful = judge(lane, *example.origin, example.mesh, {&inputs, 1},
+                             {.tolerance = example.tolerance}, kScreeningTrials)
+                           .front()
+                           .counterexample;
+  if (!harmful) return std::nullopt;
+  return replay(dispatch_for(op, subject, example, context), *harmful).counterexample;
 }
 
 /// Shrinks the call too, if the treatment allows, but never into another fault or a misuse.

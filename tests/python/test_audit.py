@@ -221,3 +221,10 @@ def test_a_finding_s_error_is_plain_to_see():
             np.array(example[side][0]["values"], dtype=float) for side in ("actual", "expected")
         )
         assert not np.allclose(actual, expected, rtol=1e-3, atol=1e-3)
+
+
+@pinned_version
+def test_a_misshapen_shard_is_found_whichever_values_come_first(tmp_path):
+    entries = [fault for fault in FAULTS if fault["id"] == "amax-empty-dims"]
+    for seed in range(8):
+        assert with_verdict(audit_calls(tmp_path, entries, "--seed", str(seed)), "refuted")
