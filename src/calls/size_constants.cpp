@@ -1,6 +1,7 @@
 #include "calls/size_constants.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "calls/mutation.h"
@@ -48,10 +49,10 @@ std::vector<Call> past_size_constants(const Operator& op, const Call& call) {
   std::vector<Call> calls;
   const auto tensors = call.tensors();
   for (const auto& [times, plus] : {std::pair{3, 0}, {1, 1}, {4, 4}}) {
-    for (auto constant = constants.rbegin(); constant != constants.rend(); ++constant) {
+    for (const int64_t constant : constants | std::views::reverse) {
       for (size_t input = 0; input < tensors.size(); ++input) {
         for (int dim = 0; dim < tensors[input]->shape.size(); ++dim) {
-          auto larger = grown(op, call, input, dim, (*constant * times) + plus);
+          auto larger = grown(op, call, input, dim, (constant * times) + plus);
           if (larger && std::ranges::count(calls, *larger) == 0)
             calls.push_back(std::move(*larger));
         }

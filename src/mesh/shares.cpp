@@ -234,6 +234,12 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
   const auto landmark = [&](uint64_t bits) {
     return limits.landmarks[(bits & 0xffff) * limits.landmarks.size() >> 16];
   };
+  const auto aim_of_loser = [&](double winner, int sign, uint64_t bits) -> std::optional<double> {
+    if (limits.are_close && (bits >> 16 & 7) != 0 && std::isfinite(winner)) {
+      return close_loser(winner, sign, whole.dtype(), limits, bits);
+    }
+    return on_landmarks ? std::optional(landmark(bits)) : std::nullopt;
+  };
   with_numbers(whole.dtype(), limits, [&]<class T>(T, const auto& numbers) {
     const T* wholes = whole.data<T>().data();
     if (reduction == Reduction::Sum || reduction == Reduction::Avg) {
@@ -252,12 +258,9 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
       const int sign = reduction == Reduction::Min ? 1 : -1;
       split_elements<T>(shares, random, [&](uint64_t bits, int64_t, T& holder, T& other) {
         other = losing_share(numbers, holder, steps.from<T>(bits), sign);
-        if (limits.are_close && (bits >> 16 & 7) != 0 && std::isfinite(holder)) {
-          const double close =
-              close_loser(static_cast<double>(holder), sign, whole.dtype(), limits, bits);
-          return move_to_landmark(numbers, close, holder, sign, other);
+        if (const auto aim = aim_of_loser(static_cast<double>(holder), sign, bits)) {
+          move_to_landmark(numbers, *aim, holder, sign, other);
         }
-        if (on_landmarks) move_to_landmark(numbers, landmark(bits), holder, sign, other);
       });
     }
   });

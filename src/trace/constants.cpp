@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -184,13 +185,13 @@ std::vector<std::vector<double>> constants_by_input(const Trace& trace, size_t i
   size_t next = inputs;
   for (const Trace::Step& step : trace.steps) next += step.results.size();
   std::vector<Numbers> by_tensor(next);
-  for (auto step = trace.steps.rbegin(); step != trace.steps.rend(); ++step) {
+  for (const Trace::Step& step : trace.steps | std::views::reverse) {
     Numbers wanted;
-    for (size_t left = step->results.size(); left > 0; --left) {
+    for (size_t left = step.results.size(); left > 0; --left) {
       for (const double number : std::exchange(by_tensor[--next], {})) add(wanted, number);
     }
-    const Numbers found = through(*step, wanted);
-    for (const int operand : step->operands) {
+    const Numbers found = through(step, wanted);
+    for (const int operand : step.operands) {
       if (operand == Trace::kClosedOver) continue;
       Numbers merged = found;
       for (const double number : by_tensor.at(operand)) add(merged, number);

@@ -116,6 +116,7 @@ struct Chain {
 
   std::vector<DType> dtypes() const {
     std::vector<DType> all;
+    all.reserve(links.size());
     for (const Link& link : links) all.push_back(link.dtype.value_or(DType::Float64));
     return all;
   }

@@ -48,7 +48,7 @@ TEST_CASE("integers take their whole domain") {
 
 TEST_CASE("a range is reached at both ends, and left only for its extra values") {
   for_all_draws([](Draw& draw) {
-    const int64_t low = draw.pick<int64_t>({0, 5, -70'000, int64_t{1} << 40});
+    const auto low = draw.pick<int64_t>({0, 5, -70'000, int64_t{1} << 40});
     const int64_t high = low + draw.pick<int64_t>({1, 300, int64_t{1} << 45});
     TensorSpec spec =
         tensor({3}, DType::Int64, static_cast<double>(low), static_cast<double>(high));

@@ -47,7 +47,7 @@ struct Suspects {
   bool empty() const { return cells.empty(); }
 
   template <class Predicate>
-  void excuse(SetAside reason, Predicate excused) {
+  void excuse(SetAside reason, const Predicate& excused) {
     if (std::erase_if(cells, excused) > 0 && reason != SetAside::Rounding) why = reason;
   }
   void excuse_all(SetAside reason) {

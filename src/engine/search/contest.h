@@ -66,7 +66,7 @@ class Contest {
   void require_determinism(const Trial& trial);
   bool needs_trials(const Candidate& candidate) const;
   void try_on(Trial& trial, Candidate& candidate);
-  void judge(Inspection& inspection, Candidate& candidate);
+  static void judge(Inspection& inspection, Candidate& candidate);
 
   Subject subject_;
   TrialSource source_;
