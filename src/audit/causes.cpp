@@ -132,7 +132,9 @@ std::vector<Cause> find_causes(const Operator& op, Subject& subject, std::vector
     const Counterexample& example = plain->suspect.counterexample;
     const Facts condition = unexplained.condition_of(*failed, plain->needs,
                                                      common_facts(failed->facts, plain->untested));
-    const auto forms = suspect.context.after ? failed->forms : forms_of(example.call, example.rule);
+    const auto forms = suspect.context.after
+                           ? failed->forms
+                           : forms_of(example.call, example.rule, dims_for(subject));
     const std::tuple key(forms, raises(*failed), condition);
     if (!known.contains(key)) {
       auto finding = establish(op, subject, plain->suspect, {true, condition, request.confirm});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "audit/candidates.h"
@@ -27,9 +28,13 @@ bool is_strided(const Rule& rule) {
   });
 }
 
-/// Whether `other` is as uneven, empty and so on as `failed`, whichever dimension it shards.
-bool is_as_awkward(const Placed& other, const Placed& failed) {
-  Facts facts = placement_facts(failed.call, failed.mesh, failed.inputs);
+bool is_plain(const Rule& rule) { return axes_of(rule) == 1 && !is_strided(rule); }
+
+/// Whether `other` is as uneven, empty and so on as `failed`, whichever dimension it shards. What
+/// the shrunk counterexample does without plays no part.
+bool is_as_awkward(const Placed& other, const Placed& failed, const Counterexample& shrunk) {
+  Facts facts = common_facts(placement_facts(failed.call, failed.mesh, failed.inputs),
+                             placement_facts(shrunk.call, shrunk.mesh, shrunk.rule.inputs));
   std::erase_if(facts, [](const std::string& fact) { return fact.starts_with("dimension "); });
   return has_facts(placement_facts(other.call, other.mesh, other.inputs), facts);
 }
@@ -64,6 +69,21 @@ class Reach {
            dispatch(claim.example, first.context, kDispatchTrials).counterexample;
   }
 
+  /// The rules for one axis on which the subject was seen to fail by this cause.
+  std::vector<std::string> failing_rules() const {
+    const Counterexample& shown = *cause_.finding.judgement.counterexample;
+    // Dispatch fails under whichever placements it happened to be given.
+    if (cause_.failures.front().lane == Suspect::Lane::Dispatch || !is_plain(shown.rule)) return {};
+    std::set<std::string> rules = {form_of(shown.call, shown.rule, Dims::Kept)};
+    for (const Suspect& failure : cause_.failures) {
+      const Counterexample& example = failure.counterexample;
+      if (failure.lane == Suspect::Lane::Dispatch || !is_plain(example.rule)) continue;
+      const std::string rule = form_of(example.call, example.rule, Dims::Kept);
+      if (!rules.contains(rule) && is_real(failure)) rules.insert(rule);
+    }
+    return {rules.begin(), rules.end()};
+  }
+
  private:
   /// A table has rows that the subject does not claim.
   bool is_real(const Suspect& failure) const {
@@ -79,8 +99,8 @@ class Reach {
       const Placed failed = placed_in(failure);
       const Placed placed{failed.call, failed.mesh, inputs};
       if (failed.mesh.axes() != inputs.front().size() || !suits(placed.call, inputs) ||
-          !is_as_awkward(placed, failed) || !subject_.ask(placed).claims(inputs) ||
-          !is_real(failure)) {
+          !is_as_awkward(placed, failed, *cause_.finding.judgement.counterexample) ||
+          !subject_.ask(placed).claims(inputs) || !is_real(failure)) {
         continue;
       }
       const int trials = std::max(kScreeningTrials, 2 * failure.trials);
@@ -122,6 +142,35 @@ std::string list_of(std::vector<Rule> rules) {
   return named == rules.size() ? text : fmt::format("{}; and {} more", text, rules.size() - named);
 }
 
+/// Takes the claims that the cause covers out of `open`, and names them in its finding.
+JudgedRule with_its_reach(const Reach& reach, JudgedRule finding, std::vector<const Claim*>& open) {
+  finding.fails = reach.failing_rules();
+  std::vector<Rule> covered;
+  std::erase_if(open, [&](const Claim* claim) {
+    if (!reach.covers(*claim)) return false;
+    const Rule& rule = covered.emplace_back(claim->judgement.rule);
+    const std::string form = form_of(claim->example.call, rule, Dims::Kept);
+    if (is_plain(rule) && !finding.fails.empty() && std::ranges::count(finding.fails, form) == 0) {
+      add_new(finding.may_fail, form);
+    }
+    return true;
+  });
+  if (!covered.empty()) finding.notes[kCoversNote] = list_of(std::move(covered));
+  return finding;
+}
+
+JudgedRule left_open(const Claim& claim, int trials) {
+  Judgement judgement = claim.judgement;
+  if (judgement.verdict == Verdict::Refuted) {
+    judgement.message = "it failed on local tensors, but not when the system itself was run";
+  } else if (judgement.message.empty()) {
+    judgement.message = fmt::format("the calls that were drawn gave it only {} of {} trials",
+                                    judgement.trials, trials);
+  }
+  judgement.verdict = Verdict::Inconclusive;
+  return {.judgement = std::move(judgement)};
+}
+
 }  // namespace
 
 void Claims::tally(const Call& call, const Mesh& mesh, const Judgement& judgement) {
@@ -131,7 +180,15 @@ void Claims::tally(const Call& call, const Mesh& mesh, const Judgement& judgemen
   }
   claim.judgement.rule = judgement.rule;
   claim.judgement.trials += judgement.trials;
+  claim.judgement.set_aside += judgement.set_aside;
+  if (!judgement.message.empty()) claim.judgement.message = judgement.message;
   if (judgement.counterexample) claim.judgement.verdict = Verdict::Refuted;
+}
+
+bool Claims::has_verdict_on(const Inputs& inputs, int trials) const {
+  return std::ranges::any_of(claims_, [&](const auto& entry) {
+    return entry.second.judgement.rule.inputs == inputs && entry.second.has_verdict(trials);
+  });
 }
 
 int Claims::trials_of(const Rule& rule) const {
@@ -150,32 +207,45 @@ std::vector<Claim> Claims::unrefuted(int trials) const {
 }
 
 std::vector<JudgedRule> Claims::settle(const Operator& op, Subject& subject,
-                                       std::vector<Cause> causes, const Settings& settings) const {
+                                       const std::vector<Cause>& causes,
+                                       const Settings& settings) const {
   std::vector<const Claim*> open;
   for (const auto& [text, claim] : claims_) {
     const auto is_shown = [&](const Cause& cause) {
       return cause.finding.judgement.rule == claim.judgement.rule;
     };
-    const bool is_decided =
-        claim.judgement.verdict == Verdict::Refuted || claim.judgement.trials >= settings.trials;
-    if (is_decided && std::ranges::none_of(causes, is_shown)) open.push_back(&claim);
+    const bool counts = claim.is_owed || claim.has_verdict(settings.trials);
+    if (counts && std::ranges::none_of(causes, is_shown)) open.push_back(&claim);
   }
   std::vector<JudgedRule> rules;
-  for (Cause& cause : causes) {
-    const Reach reach(op, subject, cause, settings);
-    std::vector<Rule> covered;
-    std::erase_if(open, [&](const Claim* claim) {
-      const bool is_covered = reach.covers(*claim);
-      if (is_covered) covered.push_back(claim->judgement.rule);
-      return is_covered;
-    });
-    if (!covered.empty()) cause.finding.notes[kCoversNote] = list_of(std::move(covered));
-    rules.push_back(std::move(cause.finding));
+  rules.reserve(causes.size() + open.size());
+  for (const Cause& cause : causes) {
+    rules.push_back(with_its_reach(Reach(op, subject, cause, settings), cause.finding, open));
+  }
+
+  const auto inputs_of = [&](const Claim& claim) {
+    return form_of(claim.example.call, {.inputs = claim.judgement.rule.inputs}, dims_for(subject));
+  };
+  const auto holds = [&](const Claim& claim) {
+    return claim.judgement.verdict != Verdict::Refuted && claim.has_verdict(settings.trials);
+  };
+  std::set<std::string> settled;
+  // What fails only on local tensors does no harm, but a user wants to know of it.
+  const bool is_stock = !subject.stock_digest().empty();
+  for (const auto& [text, claim] : claims_) {
+    if (!claim.has_verdict(settings.trials)) continue;
+    if (is_stock || holds(claim) || std::ranges::count(open, &claim) == 0) {
+      settled.insert(inputs_of(claim));
+    }
   }
   for (const Claim* claim : open) {
-    if (claim->judgement.verdict == Verdict::Refuted) continue;
-    rules.push_back({.judgement = claim->judgement});
-    rules.back().judgement.verdict = Verdict::Holds;
+    const Judgement& judgement = claim->judgement;
+    if (holds(*claim)) {
+      rules.push_back({.judgement = {judgement.rule, Verdict::Holds, judgement.trials}});
+    } else if (claim->is_owed && is_plain(judgement.rule) &&
+               settled.insert(inputs_of(*claim)).second) {
+      rules.push_back(left_open(*claim, settings.trials));
+    }
   }
   return rules;
 }

@@ -16,6 +16,12 @@ struct Claim {
   Judgement judgement;
   /// The call on which it had the most of them.
   Placed example;
+  /// Whether it is the answer to a question, and not only a label that a probe happened to see.
+  bool is_owed = false;
+
+  bool has_verdict(int trials) const {
+    return judgement.verdict == Verdict::Refuted || judgement.trials >= trials;
+  }
 };
 
 /// Decides which answers for an open operator may be listed as holding. Trials alone cannot: a rule
@@ -23,13 +29,16 @@ struct Claim {
 class Claims {
  public:
   void tally(const Call& call, const Mesh& mesh, const Judgement& judgement);
+  void owe_verdict(const Rule& rule) { claims_[to_string(rule)].is_owed = true; }
+  bool has_verdict_on(const Inputs& inputs, int trials) const;
   int trials_of(const Rule& rule) const;
   /// Those that have had so many trials, and have failed none.
   std::vector<Claim> unrefuted(int trials) const;
 
-  /// The findings, and then the claims that have had their trials and that no finding covers.
-  std::vector<JudgedRule> settle(const Operator& op, Subject& subject, std::vector<Cause> causes,
-                                 const Settings& settings) const;
+  /// The findings, and then the claims that have had their trials and that no finding covers. A
+  /// form that is left without a verdict is inconclusive.
+  std::vector<JudgedRule> settle(const Operator& op, Subject& subject,
+                                 const std::vector<Cause>& causes, const Settings& settings) const;
 
  private:
   std::map<std::string, Claim> claims_;

@@ -100,19 +100,22 @@ std::string kind_of(const Placement& placement) {
   return placement.reduction == Reduction::Norm ? "_NormP" : to_string(placement);
 }
 
-std::string form_on_axis(const Call& call, const Rule& rule, int axis) {
+std::string form_on_axis(const Call& call, const Rule& rule, int axis, Dims dims) {
+  const auto name_on_axis = [&](const Layout& layout) {
+    return dims == Dims::Kept ? to_string(layout[axis]) : kind_of(layout[axis]);
+  };
   std::vector<std::string> inputs;
   size_t input = 0;
   for (const Argument& arg : call.args) {
     std::set<std::string> kinds;
     for_each_leaf(arg.value, [&](const Value& leaf) {
-      if (leaf.is<TensorSpec>()) kinds.insert(kind_of(rule.inputs[input++][axis]));
+      if (leaf.is<TensorSpec>()) kinds.insert(name_on_axis(rule.inputs[input++]));
     });
     if (!kinds.empty()) inputs.push_back(join(kinds, "|"));
   }
   std::set<std::string> outputs;
   for (const auto& layout : rule.outputs) {
-    if (layout) outputs.insert(kind_of((*layout)[axis]));
+    if (layout) outputs.insert(name_on_axis(*layout));
   }
   return join(inputs, ", ") + (outputs.empty() ? "" : " -> " + join(outputs, "|"));
 }
@@ -213,18 +216,19 @@ std::string moves_between(const Inputs& from, const Inputs& to) {
   return join(moves, ", ");
 }
 
-std::vector<std::string> forms_of(const Call& call, const Rule& rule) {
+std::vector<std::string> forms_of(const Call& call, const Rule& rule, Dims dims) {
   std::set<std::string> forms;
   for (int axis = 0; axis < axes_of(rule); ++axis) {
     const auto replicates = [&](const Layout& layout) { return layout[axis].is_replicate(); };
-    if (!std::ranges::all_of(rule.inputs, replicates)) forms.insert(form_on_axis(call, rule, axis));
+    if (!std::ranges::all_of(rule.inputs, replicates))
+      forms.insert(form_on_axis(call, rule, axis, dims));
   }
-  if (forms.empty()) return {form_on_axis(call, rule, 0)};
+  if (forms.empty()) return {form_on_axis(call, rule, 0, dims)};
   return {forms.begin(), forms.end()};
 }
 
-std::string form_of(const Call& call, const Rule& rule) {
-  return join(forms_of(call, rule), " and ");
+std::string form_of(const Call& call, const Rule& rule, Dims dims) {
+  return join(forms_of(call, rule, dims), " and ");
 }
 
 }  // namespace shardcheck::audit

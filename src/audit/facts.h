@@ -31,9 +31,16 @@ std::string dtype_families(const Call& call);
 /// The kinds of redistribution that lead from one set of inputs to the other: "R to P(sum)".
 std::string moves_between(const Inputs& from, const Inputs& to);
 
+enum class Dims : uint8_t { Dropped, Kept };
+
 /// A rule without its dimensions and the lengths of its lists: "S, R -> P(sum)". A rule for several
 /// mesh axes has a form for each axis that does not just replicate.
-std::vector<std::string> forms_of(const Call& call, const Rule& rule);
-std::string form_of(const Call& call, const Rule& rule);
+std::vector<std::string> forms_of(const Call& call, const Rule& rule, Dims dims = Dims::Dropped);
+std::string form_of(const Call& call, const Rule& rule, Dims dims = Dims::Dropped);
+
+/// A user is told of each rule that is wrong. Among the system's own, one stands for its form.
+inline Dims dims_for(const Subject& subject) {
+  return subject.stock_digest().empty() ? Dims::Kept : Dims::Dropped;
+}
 
 }  // namespace shardcheck::audit

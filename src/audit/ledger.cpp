@@ -22,6 +22,7 @@ std::optional<Rule> Ledger::judge_claim(const Plan& plan) {
   }
   rewrites_arguments_ |= answer.rewrites_arguments;
   const int trials = request_.settings.trials - claims_.trials_of(answer.rule);
+  claims_.owe_verdict(answer.rule);
   claims_.tally(specimen.call, specimen.mesh,
                 judge_rule({&specimen, answer.rule}, std::max(trials, kScreeningTrials)));
   return answer.rule;
@@ -36,7 +37,8 @@ void Ledger::retry(const Plan& plan) {
   const Judgement judgement = try_rule(plan, kScreeningTrials);
   if (!judgement.counterexample || subject_.ask(plan.placed()).rule != plan.rule) return;
   claims_.tally(specimen.call, specimen.mesh, judgement);
-  record(plan, forms_of(specimen.call, plan.rule), judgement, Suspect::Lane::Rule);
+  record(plan, forms_of(specimen.call, plan.rule, dims_for(subject_)), judgement,
+         Suspect::Lane::Rule);
 }
 
 bool Ledger::dispatch(const Plan& plan, int trials) {
@@ -55,8 +57,8 @@ bool Ledger::dispatch(const Plan& plan, int trials) {
 
 void Ledger::report(Result& result) && {
   result.tried = std::ssize(outcomes_);
-  auto causes = find_causes(op_, subject_, std::move(outcomes_), request_, set_aside_);
-  result.rules = claims_.settle(op_, subject_, std::move(causes), request_.settings);
+  const auto causes = find_causes(op_, subject_, std::move(outcomes_), request_, set_aside_);
+  result.rules = claims_.settle(op_, subject_, causes, request_.settings);
   result.set_aside = set_aside_;
   std::ranges::stable_sort(result.rules, listed_before,
                            [](const JudgedRule& rule) { return rule.judgement.rule; });
@@ -71,7 +73,8 @@ Judgement Ledger::try_rule(const Plan& plan, int trials) {
 
 Judgement Ledger::judge_rule(const Plan& plan, int trials) {
   Judgement judgement = try_rule(plan, trials);
-  record(plan, forms_of(plan.specimen->call, plan.rule), judgement, Suspect::Lane::Rule);
+  record(plan, forms_of(plan.specimen->call, plan.rule, dims_for(subject_)), judgement,
+         Suspect::Lane::Rule);
   return judgement;
 }
 

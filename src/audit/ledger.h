@@ -29,6 +29,10 @@ class Ledger {
   /// Whether any answer so far has rewritten arguments, so that screening has to ask after all.
   bool rewrites_arguments() const { return rewrites_arguments_; }
 
+  bool has_verdict_on(const Inputs& inputs) const {
+    return claims_.has_verdict_on(inputs, request_.settings.trials);
+  }
+
   /// The claims that would be listed as holding if the search ended now.
   std::vector<Claim> unrefuted_claims() const {
     return claims_.unrefuted(request_.settings.trials);

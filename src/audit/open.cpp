@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "audit/audit.h"
 #include "audit/candidates.h"
@@ -21,12 +22,16 @@ constexpr double kCacheBudget = 0.15;
 constexpr double kHandlerBudget = 8;
 constexpr double kLeastHandlerBudget = 4000;
 
+/// On fewer calls some rule would not show, or would meet only a dimension of size 1.
+constexpr int kLeastCalls = 32;
 constexpr size_t kLeastQueries = 6;
 /// However small the budget, a dispatcher that is wrong whatever the placements must be seen.
 constexpr size_t kLeastProbes = 4;
 constexpr int kProbesOfASpecimen = 8;
 /// The other calls that a claim must survive, beside the variants of its own.
 constexpr size_t kRetriesOfAClaim = 4;
+/// The calls on which a rule that has no verdict is tried.
+constexpr size_t kCallsOfARule = 6;
 /// An argument that takes no more values than this is a flag or an enumeration.
 constexpr size_t kMostModes = 4;
 
@@ -40,6 +45,14 @@ std::vector<Rule> plain_rules(const Specimen& specimen) {
   std::vector<Rule> rules;
   for (Inputs& inputs : plain_inputs(specimen.call)) rules.push_back({std::move(inputs)});
   return rules;
+}
+
+/// Trials tell most of a row where each rank has something of the call, and the call is ordinary.
+auto awkwardness(const Plan& row) {
+  const Specimen& specimen = *row.specimen;
+  const Placed on_line{specimen.call, Mesh{specimen.mesh.size(0)}, row.rule.inputs};
+  return std::tuple(specimen.mesh.axes(), has_empty_shard(on_line),
+                    specimen.description.oddities.count());
 }
 
 /// For each argument, its values if it selects a mode, as `reduction` and `keepdim` do. They come
@@ -79,6 +92,7 @@ class Search {
     for (Specimen& specimen : specimens_) add_rows(specimen, subject_.table(specimen.call));
     if (source_ != Source::Handler) {
       judge_claims();
+      if (source_ != Source::Decomposition) judge_the_rest();
       screen_rows();
     }
     probe_dispatcher();
@@ -125,6 +139,40 @@ class Search {
       add_new(learned[plan.specimen->outline], *rule);
     }
     for (Specimen& specimen : specimens_) add_rows(specimen, learned[specimen.outline]);
+  }
+
+  /// However small the budget, every registered rule is judged. Rules that are code show only when
+  /// they are asked for, so each plain placement of the inputs is put to them.
+  void judge_the_rest() {
+    std::map<std::string, std::vector<Plan>> plans;
+    for (const Specimen& specimen : specimens_) {
+      std::vector<Rule> rows = with_replicated(specimen);
+      if (source_ == Source::Function)
+        std::ranges::move(plain_rules(specimen), std::back_inserter(rows));
+      for (const Rule& row : rows) {
+        plans[form_of(specimen.call, {.inputs = row.inputs}, Dims::Kept)].push_back(
+            {&specimen, row});
+      }
+    }
+    for (auto& [inputs, alike] : plans) {
+      std::ranges::stable_sort(alike, {}, awkwardness);
+      alike.resize(std::min(alike.size(), kCallsOfARule));
+      judge_on_one_of(alike);
+    }
+  }
+
+  void judge_on_one_of(std::vector<Plan>& plans) {
+    for (Plan& plan : plans)
+      plan.rule = spread(plan.rule, {&plan.rule, 1}, plan.specimen->mesh, random_);
+    const auto is_judged = [&](const Plan& plan) {
+      return ledger_.has_verdict_on(plan.rule.inputs);
+    };
+    for (const Plan& plan : plans) {
+      if (std::ranges::any_of(plans, is_judged)) return;
+      const auto rule = ledger_.judge_claim(plan);
+      const bool is_guess = plan.rule.outputs.empty();
+      if (is_guess && (!rule || rule->inputs != plan.rule.inputs)) return;
+    }
   }
 
   /// Tries rows on many more calls without asking, which costs more than the trials do. The subject
@@ -267,7 +315,9 @@ class Search {
 }  // namespace
 
 void audit_open(const Operator& op, Subject& subject, const Request& request, Result& result) {
-  std::vector<Specimen> specimens = draw_specimens(op, subject, request.settings);
+  Settings drawn = request.settings;
+  drawn.calls = std::max(drawn.calls, kLeastCalls);
+  std::vector<Specimen> specimens = draw_specimens(op, subject, drawn);
   result.calls = std::ssize(specimens);
   if (specimens.empty()) {
     result.error = "no call could be generated; give some with --calls";

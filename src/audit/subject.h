@@ -79,10 +79,14 @@ class Subject {
   virtual Source source() const = 0;
   /// Whether the operator reaches the system whole only in inference mode.
   virtual bool composite() const = 0;
+  /// Identifies the code behind the operator, if all of it is the system's own. Otherwise it is
+  /// empty, and the rules are a user's.
+  virtual std::string stock_digest() const = 0;
   /// Whether the system takes the call as it is written, with no tensor made up for a number.
   virtual bool is_natural(const Call& call) = 0;
 
-  /// The rows of a `Source::Table`, each for one mesh axis. They overstate: only `ask` is binding.
+  /// The rules that are registered as a list, each for one mesh axis: all those of a
+  /// `Source::Table`. They overstate: only `ask` is binding.
   virtual std::vector<Rule> table(const Call& call) = 0;
   virtual Answer ask(const Placed& placed) = 0;
   /// What each rank runs under an answer that rewrites arguments; nothing if there is no answer.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/error.h"
 #include "cli/files.h"
@@ -26,6 +27,28 @@ bool try_to_write(const std::string& path, std::string_view text) {
   }
 }
 
+/// Every path that the command may read.
+std::vector<std::string> inputs_of(const Invocation& invocation) {
+  std::vector<std::string> inputs = invocation.operands();
+  for (const char* flag : {"--calls", "--ops-file", "--rules", "--baseline", "--import"}) {
+    std::ranges::copy(invocation.values(flag), std::back_inserter(inputs));
+  }
+  for (std::string module : invocation.values("--import")) {
+    inputs.push_back(module + "/__init__.py");
+    std::ranges::replace(module, '.', '/');
+    inputs.insert(inputs.end(), {module + ".py", module + "/__init__.py"});
+  }
+  std::ranges::replace(inputs, "-", "/dev/stdin");
+  return inputs;
+}
+
+std::optional<std::string> one_at(const std::string& path, const std::vector<std::string>& inputs) {
+  if (!is_file(path)) return std::nullopt;
+  const auto input =
+      std::ranges::find_if(inputs, [&](const auto& one) { return same_file(one, path); });
+  return input == inputs.end() ? std::nullopt : std::optional(*input);
+}
+
 void rescue(const Report& report) {
   const std::string path = temporary_path("report.json");
   if (try_to_write(path, to_json(report))) log_warning("the results are kept in " + path);
@@ -36,19 +59,14 @@ void rescue(const Report& report) {
 void require_output(const Invocation& invocation, const std::string& flag,
                     const std::string& path) {
   require_writable(path);
-  if (!is_file(path)) return;
-  for (const auto& inputs : {invocation.operands(), invocation.values("--calls"),
-                             invocation.values("--ops-file"), invocation.values("--import")}) {
-    for (const std::string& input : inputs) {
-      if (!same_file(input, path)) continue;
-      throw InputError(fmt::format("{} would overwrite the input {}", flag, input));
-    }
+  if (const auto input = one_at(path, inputs_of(invocation))) {
+    throw InputError(fmt::format("{} would overwrite the input {}", flag, *input));
   }
 }
 
 Report read_report(const std::string& path) { return parse_report(read_text(path), path); }
 
-Publisher::Publisher(const Invocation& invocation) {
+Publisher::Publisher(const Invocation& invocation) : inputs_(inputs_of(invocation)) {
   for (Output output : {Output{"--json", "", render_json}, Output{"--html", "", to_html},
                         Output{"--junit", "", to_junit}, Output{"--markdown", "", to_markdown}}) {
     const auto path = invocation.value(output.flag);
@@ -74,6 +92,7 @@ std::vector<Publisher::Output> Publisher::outputs_for(const Report& report) cons
   for (Output& output : outputs) {
     if (!report.interrupted || is_stdout(output.path)) continue;
     if (is_file(output.path)) output.path = marked_path(output.path, "partial");
+    while (one_at(output.path, inputs_)) output.path = marked_path(output.path, "partial");
     log_warning("interrupted; the finished results go to " + output.path);
   }
   return outputs;

@@ -32,6 +32,7 @@ class Publisher {
 
   std::vector<Output> outputs_for(const Report& report) const;
 
+  std::vector<std::string> inputs_;
   std::vector<Output> outputs_;
   std::optional<Report> baseline_;
   View view_;

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "engine/check.h"
 #include "engine/judge/single_trial.h"
@@ -22,6 +23,10 @@ namespace {
 constexpr int64_t kElementBudget = 20'000'000;
 /// A step of a function and of its shadow costs about as much as this many elements.
 constexpr int64_t kElementsPerStep = 2000;
+/// However large it is, it gets so many runs at its full size.
+constexpr int kLeastRuns = 16;
+/// With more numbers than this, nobody would read a counterexample in the call's own sizes.
+constexpr int64_t kLargeExample = 1 << 16;
 /// An error of this relative size is plain to see, and nobody would take it for rounding.
 constexpr double kPlainError = 0.05;
 /// Below this one, a few more trials look for a larger.
@@ -109,6 +114,22 @@ Counterexample plainest(const Operator& op, Counterexample best) {
   return best;
 }
 
+/// Whether each input's shards are as even, and as far from empty, in both. If not, the smaller
+/// case may fail for a reason that the call never had.
+bool is_cut_alike(const Witness& smaller, const Witness& given) {
+  const auto cuts_of = [](const Witness& witness) {
+    std::vector<std::pair<bool, bool>> cuts;
+    for (const TensorSpec* spec : witness.call.tensors()) {
+      const Layout& layout = witness.layouts[cuts.size()];
+      const Shape last = local_shape(spec->shape, layout, witness.mesh, witness.mesh.ranks() - 1);
+      cuts.emplace_back(last == local_shape(spec->shape, layout, witness.mesh, 0),
+                        numel(last) == 0);
+    }
+    return cuts;
+  };
+  return cuts_of(smaller) == cuts_of(given);
+}
+
 /// A witness, and the move from which to go on. Starting over after each success would be
 /// quadratic.
 struct Step {
@@ -128,15 +149,16 @@ class Shrinker {
     Tensors inputs;
     for (const TensorSpec* spec : found.call.tensors()) inputs.push_back(*spec->values);
     const Trace trace = op.trace(found.call, inputs, found.expected);
-    int64_t elements = 1 + (kElementsPerStep * std::ssize(trace.steps));
-    for (const Tensors& locals : found.locals) {
-      for (const Tensor& local : locals) elements += local.numel();
-    }
-    budget_ = std::min<int64_t>(shrinking.budget, kElementBudget / elements + 16);
+    overhead_ = 1 + (kElementsPerStep * std::ssize(trace.steps));
+    elements_left_ = kElementBudget + (kLeastRuns * cost_of(found.locals));
   }
 
   Counterexample run() && {
-    if (shrinking_.open) descend(call_moves, false);
+    if (shrinking_.open) {
+      descend(call_moves, false);
+    } else if (numbers_in(best_) > kLargeExample) {
+      descend(size_moves, false);
+    }
     descend(value_moves, true);
     // Once most values are 0, smaller shapes may keep the rest.
     while (shrinking_.open && descend(call_moves, false)) descend(value_moves, true);
@@ -144,6 +166,14 @@ class Shrinker {
   }
 
  private:
+  bool can_run() const { return runs_ < shrinking_.budget && elements_left_ > 0; }
+
+  int64_t cost_of(const std::vector<Tensors>& locals) const {
+    int64_t elements = overhead_;
+    for (const Tensor& local : std::views::join(locals)) elements += local.numel();
+    return elements;
+  }
+
   /// Returns whether the witness shrank. `same_moves` says that a step leaves the moves as they
   /// are.
   bool descend(std::vector<Move> (*moves_of)(const Witness&), bool same_moves) {
@@ -151,10 +181,10 @@ class Shrinker {
     const auto smaller = [&](const SharedStep& step) {
       if (!same_moves) moves = std::make_shared<const std::vector<Move>>(moves_of(step->witness));
       return rc::seq::mapMaybe(
-          rc::seq::range<size_t>(0, budget_ > 0 ? moves->size() : 0),
+          rc::seq::range<size_t>(0, can_run() ? moves->size() : 0),
           [this, step, moves](size_t offset) -> rc::Maybe<SharedStep> {
             const size_t cursor = (step->cursor + offset) % moves->size();
-            auto changed = budget_ > 0 ? (*moves)[cursor](step->witness) : std::nullopt;
+            auto changed = can_run() ? (*moves)[cursor](step->witness) : std::nullopt;
             if (!changed) return rc::Nothing;
             return std::make_shared<const Step>(Step{std::move(*changed), cursor});
           });
@@ -168,6 +198,7 @@ class Shrinker {
 
   /// Makes `witness` the best so far if it fails for the same reason.
   bool still_fails(const Witness& witness) {
+    if (!shrinking_.open && !is_cut_alike(witness, witness_)) return false;
     const auto specs = witness.call.tensors();
     Tensors inputs;
     std::vector<Tensors> locals(specs.size());
@@ -180,7 +211,8 @@ class Shrinker {
         locals[input].push_back(local_of(witness.shares[input], layout, witness.mesh, rank));
       }
     }
-    --budget_;
+    ++runs_;
+    elements_left_ -= cost_of(locals);
     Experiment* experiment = experiment_for(witness);
     if (experiment == nullptr) return false;
     auto found = run_trial(*experiment, inputs, locals);
@@ -209,7 +241,10 @@ class Shrinker {
   Counterexample best_;
   Witness witness_;
   double least_error_;
-  int64_t budget_;
+  /// What a run costs beside its elements.
+  int64_t overhead_;
+  int64_t elements_left_;
+  int runs_ = 0;
   std::optional<Subject> subject_;
   std::optional<Experiment> experiment_;
 };

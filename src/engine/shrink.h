@@ -8,7 +8,8 @@
 namespace shardcheck {
 
 struct Shrinking {
-  /// Whether shapes, scalars and the mesh may shrink too, and not only values.
+  /// Whether shapes, scalars and the mesh may shrink too, and not only values. The sizes of a large
+  /// counterexample shrink in any case.
   bool open = false;
   /// Whether the rule is still claimed of a changed call and mesh. Unset, it always is.
   std::function<bool(const Call&, const Mesh&, const Rule&)> still_claimed;

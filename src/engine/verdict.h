@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -51,6 +52,20 @@ struct Counterexample {
   /// What it exceeds, and must exceed as it shrinks. Reports omit it too.
   Tolerance tolerance;
 };
+
+/// How many numbers the counterexample holds.
+inline int64_t numbers_in(const Counterexample& example) {
+  int64_t numbers = std::ssize(example.wrong);
+  const auto add = [&](const Tensors& tensors) {
+    for (const Tensor& tensor : tensors) numbers += tensor.cell_count();
+  };
+  for (const TensorSpec* input : example.call.tensors()) numbers += numel(input->shape);
+  for (const auto& actual : example.actual) numbers += actual ? actual->cell_count() : 0;
+  std::ranges::for_each(example.locals, add);
+  std::ranges::for_each(example.outputs, add);
+  add(example.expected);
+  return numbers;
+}
 
 struct Judgement {
   Rule rule;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/text.h"
@@ -55,16 +56,9 @@ std::string family_of(std::string name) {
   return name;
 }
 
-const Counterexample& example_of(const Finding& finding) {
-  return *finding.rule->judgement.counterexample;
-}
-
 int64_t size_of(const Finding& finding) {
-  int64_t size = 0;
-  for (const Tensors& locals : example_of(finding).locals) {
-    for (const Tensor& local : locals) size += 1 + local.numel();
-  }
-  return size;
+  const auto& example = finding.rule->judgement.counterexample;
+  return example ? numbers_in(*example) : INT64_MAX;
 }
 
 std::string note_of(const Finding& finding, const char* name) {
@@ -84,7 +78,9 @@ std::string describe_failure(const Counterexample& example) {
 }
 
 std::string describe_example(const Finding& finding) {
-  const Counterexample& example = example_of(finding);
+  const Judgement& judgement = finding.rule->judgement;
+  if (!judgement.counterexample) return code(judgement.message);
+  const Counterexample& example = *judgement.counterexample;
   std::string text =
       fmt::format("{} on mesh {}", code(to_string(example.call)), to_string(example.mesh));
   if (!note_of(finding, kModeNote).empty()) text += ", in inference mode";
@@ -134,7 +130,7 @@ Chapter faults_in(const Section& section, const std::vector<Finding>& findings) 
   std::map<std::string, std::vector<Finding>> folded;
   for (const Finding& finding : findings) {
     const JudgedRule* rule = finding.rule;
-    if (rule != nullptr && rule->judgement.counterexample && rule->kind.starts_with(section.kind)) {
+    if (rule != nullptr && rule->kind.starts_with(section.kind)) {
       folded[family_of(finding.result->op) + " " + rule->kind].push_back(finding);
     }
   }
@@ -220,6 +216,16 @@ std::string preamble(const Report& report, const View& view) {
 
 std::string fault_kind(FaultClass fault, std::string_view form) {
   return fmt::format("{}: {}", kSections.at(static_cast<size_t>(fault)).kind, form);
+}
+
+std::vector<std::string> condition_of(const JudgedRule& finding) {
+  std::vector<std::string> facts;
+  if (const auto when = finding.notes.find(kWhenNote); when != finding.notes.end()) {
+    for (const auto fact : std::views::split(when->second, std::string_view(" and "))) {
+      facts.emplace_back(fact.begin(), fact.end());
+    }
+  }
+  return facts;
 }
 
 std::string audit_summary(const Report& report, const View& view, size_t limit) {

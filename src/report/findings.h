@@ -40,11 +40,13 @@ std::vector<Finding> findings_of(std::span<const Result> results);
 Standing worst_of(std::span<const Finding> findings);
 
 /// Two reports side by side. A finding is known by its operator, its pinned call and mesh, and its
-/// rule or kind; never by its seed, counterexample, id or position.
+/// rules or kind; never by its seed, counterexample, id or position.
 struct Comparison {
   /// The new report's findings that the old one lacks, and those that it has.
   std::vector<Finding> added;
   std::vector<Finding> known;
+  /// Those that it lacks although it audited the very same code: its seed missed them.
+  std::vector<Finding> latent;
   /// The old report's findings that were judged again and are gone, and those that were not judged.
   std::vector<Finding> fixed;
   std::vector<Finding> unchecked;
@@ -52,7 +54,7 @@ struct Comparison {
   std::vector<Finding> gained;
   std::vector<Finding> lost;
 
-  /// The rules and results of `known`.
+  /// The rules and results of `known` and `latent`.
   std::unordered_set<const void*> excused;
 
   bool excuses(const Finding& finding) const {

@@ -25,9 +25,12 @@ struct JudgedRule {
   bool explained = false;
   std::optional<Verdict> expect;
 
-  /// The sort of fault, in words that depend on neither seed nor counterexample. For an open
-  /// operator it identifies the finding in the rule's place.
+  /// The sort of fault, in words that depend on neither seed nor counterexample.
   std::string kind;
+  /// The rules for one mesh axis that an open operator's fault was seen to break, and others that
+  /// it may. They identify the finding, or else `kind` does.
+  std::vector<std::string> fails;
+  std::vector<std::string> may_fail;
   /// Whether real ranks went wrong on the counterexample too, if they were asked.
   std::optional<bool> confirmed;
   /// A program that shows the fault without shardcheck.
@@ -63,6 +66,9 @@ struct Result {
   /// What was set aside apart from the rules' own counts.
   SetAsideCounts set_aside;
   Notes notes;
+
+  /// A digest of the audited code and of the job without its seed. Only PyTorch's own code has one.
+  std::string fingerprint;
 
   /// The position of its job in the whole run. The scheduler sets it, and `merge` sorts by it.
   int64_t job = 0;

@@ -32,6 +32,7 @@ class Toy final : public Subject {
 
   Source source() const override { return Source::Table; }
   bool composite() const override { return false; }
+  std::string stock_digest() const override { return digest; }
   bool is_natural(const Call&) override { return true; }
   std::vector<Rule> table(const Call&) override { return listed; }
   std::vector<std::shared_ptr<Kernel>> local_kernels(const Placed&) override { return {}; }
@@ -59,6 +60,7 @@ class Toy final : public Subject {
   std::shared_ptr<const Operator> op;
   std::vector<Rule> claimed;
   std::vector<Rule> listed;
+  std::string digest = "toy";
   /// Whether dispatch ignores the rules, and computes the full result everywhere.
   bool gathers = false;
   /// The operator that dispatch runs in this one's place.
@@ -157,6 +159,31 @@ TEST_CASE("a rule that fails on some calls is not listed because it met only the
     CAPTURE(seed);
     CHECK(with_verdict(result, Verdict::Holds) == Texts{"R -> R"});
   }
+}
+
+TEST_CASE("each row of the table gets a verdict on the least budget") {
+  Texts rows = {"S(0) -> S(0)", "S(1) -> S(1)", "S(2) -> S(2)"};
+  for (const char* kind : {"P(sum)", "P(avg)", "P(min)", "P(max)", "P(product)"}) {
+    rows.push_back(std::string(kind) + " -> " + kind);
+  }
+  Toy toy("aten.relu.default", rows);
+  Result result;
+  audit_open(*toy.op, toy, {{.calls = 1, .meshes = {Mesh{2}}}}, result);
+  CHECK(with_verdict(result, Verdict::Holds).size() == 6);
+  CHECK(with_verdict(result, Verdict::Refuted).size() == 3);
+}
+
+TEST_CASE("a user's rule that is left without a verdict is inconclusive") {
+  Toy toy("aten.relu.default", {"P(sum) -> P(sum)"});
+  toy.gathers = true;
+  const auto left_open = [&] {
+    Result result;
+    audit_open(*toy.op, toy, {{.calls = 1, .meshes = {Mesh{2}}}}, result);
+    return with_verdict(result, Verdict::Inconclusive);
+  };
+  CHECK(left_open().empty());
+  toy.digest.clear();
+  CHECK(left_open() == Texts{"P(sum) -> P(sum)"});
 }
 
 TEST_CASE("no rule holds where dispatch is wrong whatever the placements") {

@@ -1,5 +1,8 @@
 """Baselines, diff, and runs cut into parts."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from cli_support import (
@@ -11,7 +14,9 @@ from cli_support import (
     report,
     run,
     save,
+    tensor,
     timeless,
+    verdicts,
 )
 
 RUN = ("discover", "mm", "--samples", 8, "--calls", CASES / "discover.json")
@@ -112,3 +117,58 @@ def test_merge_refuses_what_is_not_one_whole_run():
     assert "versions differ" in refusal("merge", first, save("upgraded.json", upgraded))
     cut = {**load(second), "results": load(second)["results"][:-1]}
     assert "not those of part 2/2" in refusal("merge", first, save("cut.json", cut))
+
+
+def test_a_claim_that_was_removed_is_not_fixed():
+    known = check_into("known.json", [mean_claim(5), mean_claim(5, rule="R -> R")])
+    new = check_into("new.json", [mean_claim(5, rule="S(1) -> S(0)")])
+    changes = report("diff", known, new)
+    assert [finding["rule"] for finding in changes["unchecked"]] == ["S(0) -> P(avg)"]
+    assert changes["fixed"] == changes["lost"] == []
+
+
+def test_a_baseline_does_not_excuse_the_opposite_verdict():
+    known = check_into("known.json", [mean_claim(4, expect="refuted")])
+    document = load(known)
+    document["results"][0]["rules"][0].update(verdict="refuted", expect="holds")
+    run("check", "claims.json", "--baseline", save(known, document), status=1)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check claims.json --baseline input.json --json input.json",
+        "check claims.json --baseline input.json --markdown ./link.json",
+        "merge claims.json --baseline link.json --html input.json",
+        "check - --json claims.json",
+        "export --rules input.json --to dtensor --output input.json",
+    ],
+)
+def test_no_output_is_an_input(command):
+    known = Path(check_into("input.json", [mean_claim(5)]))
+    Path("link.json").symlink_to(known)
+    before = known.read_bytes()
+    with open("claims.json") as stdin:
+        assert "would overwrite the input" in run(*command.split(), status=2, stdin=stdin).stderr
+    assert known.read_bytes() == before
+
+
+def test_a_large_call_has_a_small_counterexample_that_is_cut_alike():
+    relu = {"op": "relu", "args": {"self": tensor(512, 256)}, "rule": "P(sum) -> P(sum)"}
+    even = {"op": "aten.sum.default", "args": {"self": tensor(1024, 64)}, "rule": "S(0) -> R"}
+    claims = [{**claim, "mesh": [8]} for claim in (relu, even, mean_claim(20_001))]
+    path = check_into("report.json", claims)
+    assert Path(path).stat().st_size < 10_000
+    results = load(path)["results"]
+    assert results[0]["args"]["self"]["shape"] == [512, 256]
+    examples = [result["rules"][0]["counterexample"] for result in results]
+    assert [example["args"]["self"]["shape"] for example in examples] == [[1, 1], [8, 1], [15, 1]]
+    assert verdicts(report("replay", path, status=1)) == ["refuted"] * 3
+
+
+def test_a_counterexample_that_cannot_shrink_keeps_what_matters():
+    args = {"self": tensor(512, 256), "size": [512 * 256]}
+    path = check_into("report.json", [{"op": "view.default", "args": args, "rule": "P(sum) -> R"}])
+    assert Path(path).stat().st_size < 10_000
+    (rule,) = report("merge", path, status=1)["results"][0]["rules"]
+    assert re.search(r"at \[\d+\]: got .*, expected .* too many to keep", rule["message"])

@@ -143,6 +143,23 @@ TEST_CASE("an open operator's finding is known by its kind, whatever its rule") 
   CHECK(only_kind(comparison.fixed) == "empty dims");
 }
 
+TEST_CASE("a cause that breaks one more rule is new") {
+  const auto breaking = [](std::vector<std::string> fails, std::vector<std::string> may_fail = {}) {
+    JudgedRule finding = judged("S(0) -> S(0)", Verdict::Refuted, "wrong values: S -> S");
+    finding.fails = std::move(fails);
+    finding.may_fail = std::move(may_fail);
+    return parse_report(to_json(audit_of({finding})), "");
+  };
+  const Report both = breaking({"S(0) -> S(0)", "S(2) -> S(2)"});
+  const Report one = breaking({"S(0) -> S(0)"});
+  CHECK(compare(one, both).added.size() == 1);
+  CHECK(compare(both, one).added.empty());
+  CHECK(compare(both, one).fixed.empty());
+  CHECK(compare(breaking({"S(0) -> S(0)"}, {"S(2) -> S(2)"}), both).added.empty());
+  // The first release names no rules.
+  CHECK(compare(breaking({}), both).added.empty());
+}
+
 TEST_CASE("a finding that gets worse is new, and one that is no longer judged is not fixed") {
   const Report unjudged = audit_of({judged("R -> R", Verdict::Inconclusive)});
   const Report refuted = audit_of({judged("R -> R", Verdict::Refuted)});

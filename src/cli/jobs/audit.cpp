@@ -1,11 +1,15 @@
 #include "cli/jobs/audit.h"
 
+#include <fmt/format.h>
+
 #include "audit/audit.h"
 #include "audit/findings.h"
 #include "audit/lanes.h"
+#include "base/random.h"
 #include "cli/jobs/kinds.h"
 #include "engine/check.h"
 #include "op/binding.h"
+#include "report/json.h"
 
 namespace shardcheck {
 namespace {
@@ -31,6 +35,14 @@ void copy_expectations(const Job& job, Result& result) {
   }
 }
 
+std::string fingerprint_of(Job job, const std::string& stock_digest) {
+  if (stock_digest.empty()) return "";
+  job.id.clear();
+  job.settings.seed = 0;
+  std::erase_if(job.options, [](const auto& option) { return option.first != "placements"; });
+  return fmt::format("{:016x}", derive_seed(derive_seed(0, stock_digest), to_json(job)));
+}
+
 std::vector<Result> run_audit(const Job& job, const Operator& op, audit::Subject& subject) {
   if (subject.source() == audit::Source::None) {
     return {failure_of(job, "DTensor has neither a rule nor a decomposition for it")};
@@ -38,6 +50,7 @@ std::vector<Result> run_audit(const Job& job, const Operator& op, audit::Subject
   const audit::Request request{job.settings, job.options.contains("confirm")};
   const bool with_missing = job.options.contains("missing");
   Result result = result_for(job);
+  result.fingerprint = fingerprint_of(job, subject.stock_digest());
   if (const auto crash = job.options.find("crashed"); crash != job.options.end()) {
     subject.avoids_empty_shards = true;
     result.notes["empty shards were left out"] = crash->second;

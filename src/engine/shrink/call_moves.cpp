@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <set>
 
 #include "engine/shrink/witness.h"
@@ -121,18 +122,24 @@ Move simplifying_scalar(size_t position, double value) {
   };
 }
 
-void add_resizes(const Witness& witness, std::vector<Move>& moves) {
+}  // namespace
+
+std::vector<Move> size_moves(const Witness& witness) {
   std::set<std::pair<int64_t, std::optional<int>>> sizes;
   for (const TensorSpec* spec : witness.call.tensors()) {
     // Fixed integers are offsets or pivots, which are valid only for the sizes that they came with.
-    if (spec->values && is_integer(spec->dtype)) return;
+    if (spec->values && is_integer(spec->dtype)) return {};
     for (int dim = 0; dim < spec->shape.size(); ++dim) {
       sizes.insert(
           {{spec->shape[dim], std::nullopt}, {spec->shape[dim], spec->shape.size() - 1 - dim}});
     }
   }
+  std::vector<Move> moves;
+  const int64_t ranks = witness.mesh.ranks();
   for (const auto& [from, from_end] : sizes) {
-    for (const int64_t to : std::set<int64_t>{1, 2, 3, from / 2, from - 2, from - 1}) {
+    // The least size that the ranks split as evenly as they do this one.
+    const int64_t alike = from % ranks == 0 ? ranks : (ranks * ranks) - 1;
+    for (const int64_t to : std::set<int64_t>{1, 2, 3, alike, from / 2, from - 2, from - 1}) {
       if (to < 1 || to >= from) continue;
       for (const bool with_arguments : {false, true}) {
         for (const bool keeps_back : {false, true}) {
@@ -141,10 +148,8 @@ void add_resizes(const Witness& witness, std::vector<Move>& moves) {
       }
     }
   }
-  moves.emplace_back(drop_last_dim);
+  return moves;
 }
-
-}  // namespace
 
 std::vector<Move> call_moves(const Witness& witness) {
   std::vector<Move> moves;
@@ -154,7 +159,8 @@ std::vector<Move> call_moves(const Witness& witness) {
     for (int last = 1; ranks > 2 && last <= 3; ++last)
       moves.push_back(dropping_rank(axis, ranks - last));
   }
-  add_resizes(witness, moves);
+  std::ranges::move(size_moves(witness), std::back_inserter(moves));
+  moves.emplace_back(drop_last_dim);
   for (size_t position = 0; position < witness.call.args.size(); ++position) {
     const Value& value = witness.call.args[position].value;
     if (!value.is<double>()) continue;

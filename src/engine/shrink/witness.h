@@ -25,6 +25,8 @@ using Move = std::function<std::optional<Witness>(const Witness&)>;
 
 /// Changes that take values toward 0 and 1, the broadest first.
 std::vector<Move> value_moves(const Witness& witness);
+/// Changes that make sizes smaller.
+std::vector<Move> size_moves(const Witness& witness);
 /// Changes that make the mesh, the shapes and the scalars smaller.
 std::vector<Move> call_moves(const Witness& witness);
 

@@ -20,10 +20,12 @@ class PythonSubject final : public audit::Subject {
   explicit PythonSubject(nb::object subject)
       : subject_(std::move(subject)),
         source_(call<Source>("source")),
-        composite_(call<bool>("composite")) {}
+        composite_(call<bool>("composite")),
+        stock_digest_(call<std::string>("stock_digest")) {}
 
   Source source() const override { return source_; }
   bool composite() const override { return composite_; }
+  std::string stock_digest() const override { return stock_digest_; }
   bool is_natural(const Call& bound) override { return call<bool>("is_natural", bound); }
 
   std::vector<Rule> table(const Call& bound) override {
@@ -57,6 +59,7 @@ class PythonSubject final : public audit::Subject {
   nb::object subject_;
   Source source_;
   bool composite_;
+  std::string stock_digest_;
 };
 
 }  // namespace
@@ -77,6 +80,7 @@ void bind_audit(nb::module_& module) {
       .value("handler", Source::Handler);
 
   nb::class_<Placed>(module, "Placed")
+      .def(nb::init<Call, Mesh, audit::Inputs>(), "call"_a, "mesh"_a, "inputs"_a)
       .def_ro("call", &Placed::call)
       .def_ro("mesh", &Placed::mesh)
       .def_ro("inputs", &Placed::inputs);

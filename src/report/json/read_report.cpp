@@ -79,6 +79,8 @@ JudgedRule read_judged_rule(const Node& node) {
   node.update(rule.explained, "explained", read_flag);
   node.update(rule.expect, "expect", json::read_verdict);
   node.update(rule.kind, "kind", read_string);
+  node.update(rule.fails, "fails", each(read_string));
+  node.update(rule.may_fail, "may_fail", each(read_string));
   node.update(rule.script, "script", read_string);
   node.update(rule.notes, "notes", read_notes);
   return rule;
@@ -111,6 +113,7 @@ Result read_result(const Node& node) {
   }
   node.update(result.set_aside, "set_aside", read_set_aside);
   node.update(result.notes, "notes", read_notes);
+  node.update(result.fingerprint, "fingerprint", read_string);
   node.update(result.job, "job", read_count);
   return result;
 }

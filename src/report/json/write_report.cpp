@@ -1,5 +1,10 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "report/json.h"
 #include "report/json/writer.h"
+#include "report/views/counterexample.h"
 
 namespace shardcheck {
 namespace {
@@ -34,9 +39,33 @@ void write_set_aside(Writer& out, const SetAsideCounts& counts) {
   });
 }
 
-void write_rules(Writer& out, std::span<const JudgedRule> rules) {
+/// Keeps a report's counterexamples well within what can be read back.
+class Room {
+ public:
+  bool take(const Counterexample& example) {
+    const int64_t numbers = numbers_in(example);
+    if (numbers > std::clamp(left_, kAlwaysKept, kLargestKept)) return false;
+    left_ -= numbers;
+    return true;
+  }
+
+ private:
+  static constexpr int64_t kAlwaysKept = 1 << 9;
+  static constexpr int64_t kLargestKept = 1 << 18;
+  int64_t left_ = 1 << 22;
+};
+
+/// What matters of a counterexample that would not shrink.
+std::string digest_of(const Counterexample& example) {
+  const std::string difference = views::first_difference(example);
+  return fmt::format("{}{}{}; the counterexample has {} numbers, too many to keep", example.message,
+                     difference.empty() ? "" : ", ", difference, numbers_in(example));
+}
+
+void write_rules(Writer& out, std::span<const JudgedRule> rules, Room& room) {
   out.array(rules, [&](const JudgedRule& rule) {
     const Judgement& judgement = rule.judgement;
+    const bool is_too_large = judgement.counterexample && !room.take(*judgement.counterexample);
     out.break_line(4);
     out.object([&] {
       out.key("rule").write(rule.text());
@@ -46,9 +75,13 @@ void write_rules(Writer& out, std::span<const JudgedRule> rules) {
       out.nonempty("expect", rule.expect);
       out.key("trials").write(judgement.trials);
       write_set_aside(out, judgement.set_aside);
-      out.nonempty("message", judgement.message);
+      out.nonempty("message",
+                   is_too_large ? digest_of(*judgement.counterexample) : judgement.message);
       out.nonempty("kind", rule.kind);
+      out.nonempty("fails", rule.fails);
+      out.nonempty("may_fail", rule.may_fail);
       out.nonempty("notes", rule.notes);
+      if (is_too_large) return;
       out.nonempty("script", rule.script);
       if (!judgement.counterexample) return;
       out.break_line(5);
@@ -58,13 +91,13 @@ void write_rules(Writer& out, std::span<const JudgedRule> rules) {
 }
 
 /// The rules of a group of calls are its example's, so those inferred from all groups stand apart.
-void write_own_rules(Writer& out, const Result& result) {
+void write_own_rules(Writer& out, const Result& result, Room& room) {
   const auto general = std::ranges::find_if(result.rules, [&](const JudgedRule& rule) {
     return result.calls > 0 && result.call && !rule.general.empty();
   });
   const bool apart = general != result.rules.end() && general->judgement.verdict == Verdict::Holds;
-  write_rules(out.key("rules"), {result.rules.begin(), apart ? general : result.rules.end()});
-  if (apart) write_rules(out.key("general_rules"), {general, result.rules.end()});
+  write_rules(out.key("rules"), {result.rules.begin(), apart ? general : result.rules.end()}, room);
+  if (apart) write_rules(out.key("general_rules"), {general, result.rules.end()}, room);
 }
 
 void write_subject(Writer& out, const Result& result) {
@@ -85,6 +118,7 @@ void write_traits(Writer& out, const std::vector<Trait>& traits) {
 }
 
 void write_results(Writer& out, std::span<const Result> results, bool audited) {
+  Room room;
   out.array(results, [&](const Result& result) {
     out.break_line(2);
     out.object([&] {
@@ -99,9 +133,10 @@ void write_results(Writer& out, std::span<const Result> results, bool audited) {
       out.nonempty("shape_only", result.shape_only);
       write_set_aside(out, result.set_aside);
       out.nonempty("notes", result.notes);
+      out.nonempty("fingerprint", result.fingerprint);
       out.nonempty("error", result.error);
-      write_own_rules(out, result);
-      if (audited || !result.missing.empty()) write_rules(out.key("missing"), result.missing);
+      write_own_rules(out, result, room);
+      if (audited || !result.missing.empty()) write_rules(out.key("missing"), result.missing, room);
     });
   });
 }
@@ -164,6 +199,7 @@ std::string to_json(const Comparison& comparison) {
     write_findings(out, "new", comparison.added);
     write_findings(out, "fixed", comparison.fixed);
     write_findings(out, "known", comparison.known);
+    write_findings(out, "latent", comparison.latent);
     write_findings(out, "unchecked", comparison.unchecked);
     write_findings(out, "gained", comparison.gained);
     write_findings(out, "lost", comparison.lost);

@@ -86,6 +86,8 @@ const Tensor* actual_of(const Counterexample& example) {
   return actual ? &*actual : nullptr;
 }
 
+}  // namespace
+
 std::string first_difference(const Counterexample& example) {
   const Tensor* actual = actual_of(example);
   if (actual == nullptr || example.wrong.empty() || example.output >= example.expected.size()) {
@@ -100,8 +102,6 @@ std::string first_difference(const Counterexample& example) {
                      to_string(coordinates_of(position, expected.shape())),
                      got == wanted ? "" : fmt::format(": got {}, expected {}", got, wanted));
 }
-
-}  // namespace
 
 std::string format_element(const Tensor& tensor, int64_t position) {
   const DType dtype = tensor.dtype();

@@ -150,10 +150,13 @@ std::string describe_run(const Report& report) {
 }
 
 std::string describe(const Comparison& comparison) {
-  const size_t unchecked = comparison.unchecked.size();
-  return fmt::format("{}, {} known, {} fixed{}", count_of(comparison.added.size(), "new finding"),
+  const auto if_any = [](const std::vector<Finding>& findings, std::string_view what) {
+    return findings.empty() ? "" : fmt::format(", {} {}", findings.size(), what);
+  };
+  return fmt::format("{}, {} known, {} fixed{}{}", count_of(comparison.added.size(), "new finding"),
                      comparison.known.size(), comparison.fixed.size(),
-                     unchecked == 0 ? "" : fmt::format(", {} not judged again", unchecked));
+                     if_any(comparison.latent, "that the baseline's seed missed"),
+                     if_any(comparison.unchecked, "not judged again"));
 }
 
 std::string replay_command(const Report& report, const Result& result,

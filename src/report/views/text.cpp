@@ -146,6 +146,7 @@ std::string to_text(const Comparison& comparison, const View& view) {
   Screen screen(view.color);
   list_findings(screen, "new", Style::Bad, comparison.added);
   list_findings(screen, "fixed", Style::Good, comparison.fixed);
+  list_findings(screen, "latent", Style::Warning, comparison.latent);
   if (view.verbose) list_findings(screen, "known", Style::Faint, comparison.known);
   // A run against a baseline is about findings; `diff` is about all that changed.
   if (view.comparison == nullptr) {

@@ -50,13 +50,9 @@ class Propagator:
 
     def table(self, call: Call) -> list[Rule]:
         """A row with a masked placement comes without outputs, and with R for that input."""
-        if not internals.has_table(self._op.overload):
-            return []
         template = Template.of(self._op.schema, call)
-        metas = _metas(call)
-        args, kwargs = template.map(lambda leaf: _meta_of(leaf, metas) or leaf)
         try:
-            rows = internals.table(self._op.overload, args, kwargs)
+            rows = self._rows(template, call)
         except Exception:
             # Asking raises it again, and tells a refusal from a fault.
             return []
@@ -132,6 +128,17 @@ class Propagator:
             )
         except Exception:
             return False
+
+    def _rows(self, template: Template, call: Call) -> list[list[Any]]:
+        overload = self._op.overload
+        if internals.has_table(overload):
+            metas = _metas(call)
+            args, kwargs = template.map(lambda leaf: _meta_of(leaf, metas) or leaf)
+            return internals.table(overload, args, kwargs)
+        if internals.lists_shardings(overload):
+            placed = Placed(call, (2,), [(Placement.replicate(),) for _ in tensors_of(call)])
+            return internals.listed_shardings(self._question(template, placed))
+        return []
 
     def _question(self, template: Template, placed: Placed, rank: int = 0) -> Any:
         mesh = internals.mesh_seen_by(rank, placed.mesh)

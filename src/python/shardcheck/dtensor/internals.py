@@ -87,6 +87,28 @@ def table(overload: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[li
     ]
 
 
+def registrations(overload: Any) -> list[Any]:
+    """The functions that are registered for the operator, of every sort."""
+    registries = (*_FUNCTIONS, _HANDLERS, decomposition_table)
+    found = [registry[overload] for registry in registries if overload in registry]
+    return [*found, _TABLES[overload].func] if overload in _TABLES else found
+
+
+def lists_shardings(overload: Any) -> bool:
+    """Whether its rules come from `register_sharding`."""
+    strategy = _PROPAGATOR.op_strategy_funcs.get(overload)
+    return isinstance(strategy, functools.partial) and strategy.func.__qualname__.startswith(
+        "register_sharding."
+    )
+
+
+def listed_shardings(question: Any) -> list[list[Any]]:
+    """What the function that was given to `register_sharding` returns, in the rows of `table`."""
+    (function,) = _PROPAGATOR.op_strategy_funcs[question.op].args
+    pairs = function(*question.args_schema, **question.kwargs_schema)
+    return [[p for p in (*outputs, *inputs) if p is not None] for outputs, inputs in pairs]
+
+
 def to_dtensor(placement: Placement) -> Any:
     if placement.is_replicate:
         return Replicate()

@@ -16,7 +16,7 @@ from shardcheck._core import (
     parse_dtype,
     tensors_of,
 )
-from shardcheck.dtensor import internals
+from shardcheck.dtensor import internals, provenance
 from shardcheck.dtensor.calls import Template
 from shardcheck.dtensor.claims import Propagator, layout_of
 from shardcheck.dtensor.gloo import SetupError, perform_on_gloo
@@ -39,6 +39,9 @@ class DTensorSubject(Propagator):
 
     def composite(self) -> bool:
         return internals.is_composite(self._op.overload)
+
+    def stock_digest(self) -> str:
+        return provenance.stock_digest(self._op.overload)
 
     def dispatch(
         self, placed: Placed, context: Context, on_processes: bool

@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+
+#include "report/audit_summary.h"
+#include "report/findings.h"
+
+namespace shardcheck {
+namespace {
+
+/// A finding, or a rule that holds, with `subject_of` its result.
+struct Entry : Finding {
+  std::string subject;
+
+  /// An audit's finding on an open operator. Its rule is only an example of what the cause reaches.
+  bool is_cause() const { return rule != nullptr && result->open && !rule->kind.empty(); }
+
+  std::string key() const {
+    if (rule == nullptr) return subject;
+    return subject + '\n' + (is_cause() ? rule->kind : rule->text());
+  }
+  /// Of a cause: that it makes this rule go wrong, and in which way.
+  std::string key(const std::string& wrong_rule) const {
+    return subject + '\n' + rule->kind.substr(0, rule->kind.find(':')) + '\n' + wrong_rule;
+  }
+};
+
+/// Whether both causes have a condition, and no fact is in both.
+bool have_other_conditions(const JudgedRule& a, const JudgedRule& b) {
+  const auto some = condition_of(a);
+  const auto others = condition_of(b);
+  return !some.empty() && !others.empty() && std::ranges::find_first_of(some, others) == some.end();
+}
+
+/// What one report says of the entries of another.
+class Index {
+ public:
+  Index(const Report& report, const Report& other)
+      : has_same_seed_(report.seed == other.seed),
+        has_same_versions_(report.versions == other.versions),
+        finds_its_rules_(ran_on_dtensor(report) || report.command == "discover") {
+    for (const Result& result : report.results) add(result);
+  }
+
+  const std::vector<Entry>& entries() const { return entries_; }
+
+  bool holds(const Entry& entry) const { return holding_.contains(entry.key()); }
+
+  /// Whether the run would have listed the entry. A check judges only the claims that it is given.
+  bool judged(const Entry& entry) const {
+    return judged_.contains(entry.rule == nullptr || finds_its_rules_ ? entry.subject
+                                                                      : entry.key());
+  }
+
+  /// Whether the run audited the very same code, and only drew other calls.
+  bool differs_by_chance(const Entry& entry) const {
+    return !has_same_seed_ && has_same_versions_ &&
+           fingerprints_.contains(entry.result->fingerprint);
+  }
+
+  /// Whether all that is wrong with the entry is as wrong here.
+  bool knows(const Entry& entry) const {
+    const auto is_as_bad = [&](const Entry& own) {
+      if (own.standing != Standing::Failed) return own.standing >= entry.standing;
+      return entry.standing != Standing::Failed ||
+             own.rule->judgement.verdict == entry.rule->judgement.verdict;
+    };
+    if (!entry.is_cause() || entry.rule->fails.empty()) return any(entry.key(), is_as_bad);
+    if (any(entry.key(), [](const Entry& own) { return own.rule->fails.empty(); })) return true;
+    // A condition is inferred from the calls that were drawn, so another seed may word it anew.
+    const auto is_alike = [&](const Entry& own) {
+      return !has_same_seed_ || !have_other_conditions(*own.rule, *entry.rule);
+    };
+    return std::ranges::all_of(
+        entry.rule->fails, [&](const std::string& rule) { return any(entry.key(rule), is_alike); });
+  }
+
+  /// Whether any of it is still a finding here.
+  bool has_part_of(const Entry& entry) const {
+    const auto is_wrong = [&](const auto& rule) { return findings_.contains(entry.key(rule)); };
+    if (!entry.is_cause() || entry.rule->fails.empty()) return findings_.contains(entry.key());
+    return knows(entry) || std::ranges::any_of(entry.rule->fails, is_wrong);
+  }
+
+ private:
+  template <class Predicate>
+  bool any(const std::string& key, const Predicate& predicate) const {
+    const auto [first, last] = findings_.equal_range(key);
+    return std::any_of(first, last, [&](const auto& at) { return predicate(entries_[at.second]); });
+  }
+
+  void add(const Result& result) {
+    const std::string subject = subject_of(result);
+    if (result.error.empty()) judged_.insert(subject);
+    if (!result.fingerprint.empty()) fingerprints_.insert(result.fingerprint);
+    for (const Finding& finding : findings_of({&result, 1})) add_finding({finding, subject});
+    for (const JudgedRule& rule : result.rules) {
+      Entry entry{{&result, &rule}, subject};
+      judged_.insert(entry.key());
+      // Which concrete rules an open operator shows depends on the calls that the seed drew.
+      const bool stable = !result.open || !rule.general.empty();
+      if (stable && rule.judgement.verdict == Verdict::Holds &&
+          holding_.insert(entry.key()).second) {
+        entries_.push_back(std::move(entry));
+      }
+    }
+  }
+
+  void add_finding(Entry entry) {
+    findings_.emplace(entry.key(), entries_.size());
+    if (entry.is_cause()) {
+      for (const auto* rules : {&entry.rule->fails, &entry.rule->may_fail}) {
+        for (const std::string& rule : *rules) findings_.emplace(entry.key(rule), entries_.size());
+      }
+    }
+    entries_.push_back(std::move(entry));
+  }
+
+  bool has_same_seed_;
+  bool has_same_versions_;
+  bool finds_its_rules_;
+  std::vector<Entry> entries_;
+  /// Positions in `entries_`, under each of their keys.
+  std::unordered_multimap<std::string, size_t> findings_;
+  std::unordered_set<std::string> holding_;
+  std::unordered_set<std::string> judged_;
+  std::unordered_set<std::string> fingerprints_;
+};
+
+}  // namespace
+
+Comparison compare(const Report& before, const Report& after) {
+  const Index old_index(before, after);
+  const Index new_index(after, before);
+  Comparison comparison;
+  for (const Entry& entry : new_index.entries()) {
+    if (entry.standing == Standing::Fine) {
+      if (old_index.judged(entry) && !old_index.holds(entry)) comparison.gained.push_back(entry);
+      continue;
+    }
+    const bool is_known = old_index.knows(entry);
+    if (!is_known && !old_index.differs_by_chance(entry)) {
+      comparison.added.push_back(entry);
+      continue;
+    }
+    (is_known ? comparison.known : comparison.latent).push_back(entry);
+    comparison.excused.insert(entry.rule != nullptr ? static_cast<const void*>(entry.rule)
+                                                    : entry.result);
+  }
+  for (const Entry& entry : old_index.entries()) {
+    if (entry.standing == Standing::Fine) {
+      if (new_index.judged(entry) && !new_index.holds(entry)) comparison.lost.push_back(entry);
+    } else if (!new_index.has_part_of(entry)) {
+      const bool is_gone = new_index.judged(entry) && !new_index.differs_by_chance(entry);
+      (is_gone ? comparison.fixed : comparison.unchecked).push_back(entry);
+    }
+  }
+  return comparison;
+}
+
+}  // namespace shardcheck
