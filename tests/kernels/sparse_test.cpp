@@ -133,6 +133,15 @@ TEST_CASE("FP8 rows have subnormals and no infinity, and take no pruned index") 
   CHECK(result_of(table.run(0)) == first_of_three_bags({1, -3, 0x1p-9, 480}));
 }
 
+TEST_CASE("the bounds check repairs only a copy of offsets that have another dtype") {
+  const auto checked =
+      run_fixed(kBoundsCheck, {given(DType::Int64, {4}), given(DType::Int32, {1, 9, 2}),
+                               given(DType::Int64, {0, 7, 2}), 1, given(DType::Int64, {0})});
+  CHECK(result_of(checked) == vector_of(DType::Int32, {1, 0, 2}));
+  CHECK(checked->at(1) == vector_of(DType::Int64, {0, 7, 2}));
+  CHECK(checked->at(2).at(0) == 3);
+}
+
 TEST_CASE("the bounds check makes a bad lookup read row 0") {
   OneTable table{.indices = given(DType::Int32, {2, -1, 1, -7}),
                  .offsets = given(DType::Int32, {-1, 3, 2, 9})};

@@ -43,21 +43,23 @@ Expected<Tensors> bounds_check(const Tensor& rows_per_table, const Tensor& indic
   if (batch_offsets != nullptr) return reject("B_offsets is not supported");
   if (mode < kFatal || mode > kIgnore) return reject("bounds_check_mode must be 0, 1 or 2");
   if (!is_index_type(indices.dtype())) return wrong_dtype(DType::Int64, indices.dtype());
-  if (offsets.dtype() != indices.dtype()) return wrong_dtype(indices.dtype(), offsets.dtype());
+  // FBGEMM converts offsets of another dtype, and repairs that copy and not the caller's.
+  Tensor bounds = offsets.to(indices.dtype()).clone();
   if (const Status same = check_dtypes(DType::Int64, {&rows_per_table, &warning}); !same)
     return same.rejection();
   if (rows_per_table.ndim() != 1 || indices.ndim() != 1 || warning.numel() == 0) {
     return reject("rows_per_table, indices and warning must be vectors");
   }
-  if (const auto batch = batch_size_of(offsets, rows_per_table.numel()); !batch)
+  if (const auto batch = batch_size_of(bounds, rows_per_table.numel()); !batch)
     return batch.rejection();
   if (weights != nullptr && weights->numel() != 0 && weights->shape() != indices.shape()) {
     return mismatch(weights->shape(), indices.shape());
   }
 
-  Tensors results = {indices.clone(), offsets.clone(), warning};
-  const int64_t faults = repair(rows_per_table.data<int64_t>(), results[0].data<int64_t>(),
-                                results[1].data<int64_t>());
+  Tensors results = {indices.clone(), offsets, warning};
+  const int64_t faults =
+      repair(rows_per_table.data<int64_t>(), results[0].data<int64_t>(), bounds.data<int64_t>());
+  if (offsets.dtype() == indices.dtype()) results[1] = std::move(bounds);
   if (mode == kFatal && faults > 0) return reject("an index or an offset is out of bounds");
   if (mode == kWarning) {
     results[2] = Tensor::zeros(DType::Int64, warning.shape());
@@ -70,14 +72,15 @@ Expected<Tensors> bounds_check(const Tensor& rows_per_table, const Tensor& indic
 Value::List bounds_check_call(Draw& draw) {
   const int64_t mode = draw.between(kFatal, kIgnore);
   const DType dtype = draw.pick(kIndexTypes);
+  const DType offset_type = draw.between(0, 3) == 0 ? draw.pick(kIndexTypes) : dtype;
   const int64_t tables = draw.between(1, 3);
   const std::vector<int64_t> offsets = draw_offsets(draw, tables * draw.between(1, 3));
   const auto count = static_cast<double>(offsets.back());
   const bool sound = mode == kFatal;
   return {tensor({tables}, DType::Int64, 3, 6),
           tensor({offsets.back()}, dtype, sound ? kPruned : -3, sound ? 2 : 8),
-          sound || draw.flag() ? TensorSpec::fixed(integer_vector(dtype, offsets))
-                               : tensor({std::ssize(offsets)}, dtype, -2, count + 2),
+          sound || draw.flag() ? TensorSpec::fixed(integer_vector(offset_type, offsets))
+                               : tensor({std::ssize(offsets)}, offset_type, -2, count + 2),
           mode,
           tensor({1}, DType::Int64, 0, 3),
           draw.maybe(tensor({offsets.back()}, DType::Float32))};
