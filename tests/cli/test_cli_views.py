@@ -43,6 +43,7 @@ def in_browser(page, expression):
     path = Path("page.html").resolve()
     path.write_text(page + PROBE.replace("EXPRESSION", expression), encoding="utf-8")
     browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--user-data-dir=profile"]
+    browser.append("--window-size=1300,900")
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     # Chromium keeps a socket in TMPDIR, and a test's own folder is too long a path for one.
     command = ["env", "-u", "TMPDIR", *browser, *offline, "--dump-dom", path.as_uri()]
@@ -79,6 +80,13 @@ def test_the_page_lists_findings_first_searches_and_draws_counterexamples():
     assert seen["foreign"] == 0
 
 
+def test_the_page_shows_all_of_a_wide_counterexample():
+    values = [(index + 1) * -1.2345678e-7 for index in range(18)]
+    args = {"self": tensor(3, 6, dtype="float64", values=values), "dim": [0]}
+    page = view("--html", [mean_claim(3, args=args)])
+    assert in_browser(page, 'all(".example").map((e) => e.scrollWidth - e.clientWidth)') == [0]
+
+
 def large_report(operators):
     """Five results for each operator, of which one has a counterexample."""
     claims = save("claims.json", [mean_claim(rows) for rows in (2, 4, 5, 6, 8)])
@@ -108,6 +116,15 @@ def test_junit_has_a_case_for_each_claim():
     assert len({case.get("name") for case in suite}) == 6
     assert suite[1].get("name").startswith(HOSTILE[: HOSTILE.index("\n")])
     assert "recombined" in suite[1][0].text
+
+
+def test_junit_has_only_the_attributes_that_jenkins_allows():
+    root = ElementTree.fromstring(view("--junit", [mean_claim(4), mean_claim(5)]))
+    totals = {"name", "tests", "failures", "errors", "time"}
+    allowed = {"testsuites": totals, "testsuite": totals | {"skipped"}}
+    allowed |= {"testcase": {"name", "classname", "time"}, "failure": {"message", "type"}}
+    for element in root.iter():
+        assert set(element.attrib) <= allowed[element.tag]
 
 
 def test_markdown_keeps_names_as_text():

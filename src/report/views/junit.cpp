@@ -58,15 +58,16 @@ std::string to_junit(const Report& report, const View& view) {
                          escape_markup(details_of(report, counted.empty() ? all : counted, view)));
   }
   const std::string totals =
-      fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}")", jobs.size(),
-                  counts["failure"], counts["error"], counts["skipped"], report.seconds);
+      fmt::format(R"(tests="{}" failures="{}" errors="{}" time="{:.3f}")", jobs.size(),
+                  counts["failure"], counts["error"], report.seconds);
+  // Jenkins's schema allows `skipped` on a suite, and not on the root.
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites {0}>
-  <testsuite name="shardcheck {1}" {0}>
-{2}  </testsuite>
+  <testsuite name="shardcheck {1}" {0} skipped="{2}">
+{3}  </testsuite>
 </testsuites>
 )",
-                     totals, escape_markup(report.command), cases);
+                     totals, escape_markup(report.command), counts["skipped"], cases);
 }
 
 }  // namespace shardcheck

@@ -31,9 +31,10 @@ li > b { display: inline-block; min-width: 68px; padding-right: 6px }
 .example { margin: 6px -282px 14px 0; padding: 10px 14px; background: var(--panel);
   border: 1px solid var(--line); border-radius: 8px; overflow-x: auto }
 @media (max-width: 760px) { .example { margin-right: 0 } #operators > * > tr > :nth-child(n+3) { display: none } }
-.strip { display: flex; gap: 18px; align-items: center; margin: 8px 0; white-space: nowrap }
-.strip > b { flex: none; min-width: 64px; padding: 2px 8px; border-radius: 4px; font-size: 13px }
-figure { margin: 0 } .grid { border-collapse: collapse }
+.strip { display: flex; flex-wrap: wrap; gap: 8px 18px; align-items: center; margin: 8px 0;
+  padding-left: 98px }
+.strip > b { flex: none; min-width: 64px; margin-left: -98px; padding: 2px 8px; border-radius: 4px; font-size: 13px }
+figure { margin: 0; max-width: 100% } .grid { border-collapse: collapse }
 .grid td { min-width: 18px; padding: 2px 6px; border: 1px solid var(--line); text-align: right }
 .slab { border-top: 3px solid var(--faint) }
 .wrong { outline: 2px solid var(--bad); outline-offset: -2px; color: var(--bad); font-weight: 700 }
