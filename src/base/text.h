@@ -13,6 +13,9 @@ std::string_view trim(std::string_view text);
 /// "1 rule", "2 rules".
 std::string count_of(size_t count, std::string_view noun);
 
+/// Ignores letter case. Swapping two neighbours is one edit, as it is one slip in typing.
+size_t edit_distance(std::string_view from, std::string_view to);
+
 /// "; did you mean 'x'?" for the name closest to `typed`, or nothing if none is close.
 std::string suggestion(std::string_view typed, std::span<const std::string> names);
 

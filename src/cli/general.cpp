@@ -4,6 +4,7 @@
 
 #include "cli/files.h"
 #include "kernels/builtin.h"
+#include "report/listing.h"
 
 namespace shardcheck {
 
@@ -14,7 +15,9 @@ const rules::Library& builtin_library() {
 
 rules::Library read_library(const std::vector<std::string>& paths, const Registry& registry) {
   rules::Library library;
-  for (const std::string& path : paths) library.add(read_text(path), path, registry);
+  for (const std::string& path : paths) {
+    library.add(parse_listing(read_text(path), path).general, path, registry);
+  }
   return library;
 }
 

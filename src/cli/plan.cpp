@@ -49,6 +49,20 @@ std::vector<Mesh> meshes_for(const Job& entry) {
   return meshes.empty() ? entry.settings.meshes : meshes;
 }
 
+/// For the factors of a pinned call that the default mesh does not divide.
+std::vector<Mesh> spare_meshes(const Job& entry) {
+  if (entry.mesh) return {};
+  return {Mesh{3}, Mesh{5}, Mesh{7}, Mesh{11}, Mesh{13}};
+}
+
+/// `"keepdim": true` beside `args` would be a note, and another call would be judged.
+void refuse_stray_arguments(const Job& job, const Schema& schema) {
+  for (const std::string& key : job.note_keys) {
+    if (schema.find(key) == nullptr || (job.call && job.call->find(key) != nullptr)) continue;
+    throw InputError(fmt::format("'{}' is an argument of {}; put it in 'args'", key, job.op));
+  }
+}
+
 void add_jobs(std::vector<Job>& jobs, Job entry, const Registry& registry) {
   if (!entry.call) {
     for (std::string& name : overloads_for(entry, registry)) {
@@ -61,6 +75,7 @@ void add_jobs(std::vector<Job>& jobs, Job entry, const Registry& registry) {
       jobs.push_back(validated(entry, registry));
     }
   } else {
+    if (!entry.general_rules.empty()) entry.settings.meshes = spare_meshes(entry);
     jobs.push_back(validated(std::move(entry), registry));
   }
 }
@@ -95,7 +110,13 @@ std::vector<Job> plan_entries(Invocation& invocation, const std::string& kind,
   for (Job& entry : entries) {
     entry.kind = kind;
     entry.settings = settings;
-    within(std::string(entry.origin), [&] { add_jobs(jobs, std::move(entry), registry); });
+    within(std::string(entry.origin), [&] {
+      const size_t first = jobs.size();
+      add_jobs(jobs, std::move(entry), registry);
+      for (const Job& job : std::span(jobs).subspan(first)) {
+        if (!job.note_keys.empty()) refuse_stray_arguments(job, registry.get(job.op)->schema());
+      }
+    });
   }
   return jobs;
 }

@@ -17,13 +17,15 @@ Table builtin_table() {
 
 }  // namespace
 
-TableRegistry::TableRegistry(const Table& table) {
+TableRegistry::TableRegistry(const Table& table, std::string advice) : advice_(std::move(advice)) {
   for (const Definition& row : table) definitions_.emplace(operator_name(row.schema), row);
   for (const auto& [name, row] : definitions_) names_.push_back(name);
 }
 
 const Registry& builtin_registry() {
-  static const TableRegistry registry(builtin_table());
+  static const TableRegistry registry(
+      builtin_table(),
+      "--kernels torch has all of PyTorch's operators, and --import adds your own");
   return registry;
 }
 

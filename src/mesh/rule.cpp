@@ -22,8 +22,15 @@ void skip_keyword(Scanner& scanner, std::string_view keyword) {
   if (scanner.accept(keyword)) scanner.expect("=");
 }
 
+/// Consumes an opening bracket, and returns the one that closes it. Empty if none comes next.
+std::string_view accept_bracket(Scanner& scanner) {
+  if (scanner.accept("(")) return ")";
+  return scanner.accept("[") ? "]" : "";
+}
+
 Placement read_shard(Scanner& scanner, bool strided) {
-  scanner.expect("(");
+  const std::string_view close = accept_bracket(scanner);
+  if (close.empty()) scanner.fail("expected a dimension, as in S(0)");
   skip_keyword(scanner, "dim");
   const int dim = read_integer(scanner, -kMaxDims, kMaxDims - 1, "a dimension");
   int split_factor = 1;
@@ -33,19 +40,20 @@ Placement read_shard(Scanner& scanner, bool strided) {
     skip_keyword(scanner, "sf");
     split_factor = read_integer(scanner, 1, kMaxElements, "a split factor");
   }
-  scanner.expect(")");
+  scanner.expect(close);
   return Placement::shard(dim, split_factor);
 }
 
 Placement read_partial(Scanner& scanner) {
-  if (!scanner.accept("(") || scanner.accept(")")) return Placement::partial(Reduction::Sum);
+  const std::string_view close = accept_bracket(scanner);
+  if (close.empty() || scanner.accept(close)) return Placement::partial(Reduction::Sum);
   skip_keyword(scanner, "reduce_op");
   const auto skip_quote = [&] { return scanner.accept("'") || scanner.accept("\""); };
   skip_quote();
   const auto reduction = find_reduction(scanner.word());
   if (!reduction) scanner.fail("expected sum, avg, min, max or product");
   skip_quote();
-  scanner.expect(")");
+  scanner.expect(close);
   return Placement::partial(*reduction);
 }
 
@@ -62,7 +70,7 @@ Placement read_norm(Scanner& scanner) {
 
 Placement read_placement(Scanner& scanner) {
   const std::string name = lowercase(scanner.word());
-  if (name == "r" || name == "replicate") {
+  if (name == "r" || name == "replicate" || name == "replicated") {
     if (scanner.accept("(")) scanner.expect(")");
     return Placement::replicate();
   }
@@ -70,14 +78,14 @@ Placement read_placement(Scanner& scanner) {
   if (name == "_s" || name == "_stridedshard") return read_shard(scanner, true);
   if (name == "p" || name == "partial") return read_partial(scanner);
   if (name == "_normp" || name == "_normpartial") return read_norm(scanner);
+  if (const auto placement = find_placement(name)) return *placement;
   scanner.fail("expected a placement: R, S(d), _S(d, f) or P(kind)");
 }
 
 /// DTensor prints a layout as a tuple, so parentheses and a trailing comma are read too.
 Layout read_layout(Scanner& scanner) {
-  const bool bracket = scanner.accept("[");
-  if (!bracket && !scanner.accept("(")) return {read_placement(scanner)};
-  const std::string_view close = bracket ? "]" : ")";
+  const std::string_view close = accept_bracket(scanner);
+  if (close.empty()) return {read_placement(scanner)};
   Layout layout;
   do {
     if (!layout.empty() && scanner.accept(close)) return layout;
@@ -136,6 +144,21 @@ Rule parse_rule(std::string_view text) {
     scanner.fail("every tensor needs the same number of placements, one for each mesh dimension");
   }
   return rule;
+}
+
+std::optional<Placement> find_placement(std::string_view word) {
+  const std::string name = lowercase(word);
+  for (const std::string_view head : {"shard", "s", "partial", "p"}) {
+    if (!name.starts_with(head)) continue;
+    std::string_view rest = std::string_view(name).substr(head.size());
+    if (rest.starts_with('_')) rest.remove_prefix(1);
+    if (head[0] == 'p') {
+      if (const auto reduction = find_reduction(rest)) return Placement::partial(*reduction);
+    } else if (rest.size() == 1 && rest[0] >= '0' && rest[0] <= '9') {
+      return Placement::shard(rest[0] - '0');
+    }
+  }
+  return std::nullopt;
 }
 
 Layout parse_layout(std::string_view text) {

@@ -27,6 +27,9 @@ std::string to_string(const Rule& rule);
 Rule parse_rule(std::string_view text);
 Layout parse_layout(std::string_view text);
 
+/// A shard or a Partial that is written as one word: `S0`, `Shard_0`, `Psum`, `PartialMax`.
+std::optional<Placement> find_placement(std::string_view word);
+
 /// The number of mesh axes that the rule is written for.
 int axes_of(const Rule& rule);
 

@@ -49,6 +49,26 @@ bool is_glob(std::string_view pattern) {
   return pattern.find_first_of("*?[") != std::string_view::npos;
 }
 
+/// Suggests the shortest name that has `wanted` among its words, as `native_layer_norm` has the
+/// last of `F.layer_norm`, or else one that is spelt like it.
+std::string nearest(const std::vector<std::string>& names, const std::string& wanted) {
+  std::string function = lowercase(wanted);
+  if (function.ends_with(".default")) function.resize(function.rfind('.'));
+  const std::string words = "_" + function.substr(function.rfind('.') + 1) + "_";
+  std::vector<std::string> known;
+  std::string longer;
+  for (const std::string& name : names) {
+    const auto all = spellings(name);
+    known.insert(known.end(), all.begin(), all.end());
+    const std::string& bare = all.back();
+    const bool has_words = ("_" + bare + "_").find(words) != std::string::npos;
+    if (has_words && (longer.empty() || bare.size() < longer.size())) longer = bare;
+  }
+  const auto is_slip = [&](const std::string& name) { return edit_distance(wanted, name) <= 1; };
+  if (longer.empty() || std::ranges::any_of(known, is_slip)) return suggestion(wanted, known);
+  return fmt::format("; did you mean '{}'?", longer);
+}
+
 /// Whether a number stands where the schema has a tensor, which a Scalar overload suits better.
 bool wraps_number(const Schema& schema, const Call& call) {
   return std::ranges::any_of(call.args, [&](const Argument& arg) {
@@ -72,11 +92,11 @@ std::vector<std::string> Registry::match(std::string_view pattern) const {
   if (!found.empty()) return found;
 
   if (is_glob(wanted)) throw InputError(fmt::format("no operator matches '{}'", wanted));
-  std::vector<std::string> known;
-  for (const std::string& name : names()) {
-    for (std::string& spelling : spellings(name)) known.push_back(std::move(spelling));
-  }
-  throw InputError(fmt::format("unknown operator '{}'{}", wanted, suggestion(wanted, known)));
+  const std::string hint = nearest(names(), wanted);
+  const std::string more = advice();
+  const std::string_view separator = hint.empty() ? ". " : " ";
+  throw InputError(fmt::format("unknown operator '{}'{}{}{}", wanted, hint,
+                               more.empty() ? "" : separator, more));
 }
 
 std::shared_ptr<const Operator> Registry::resolve(std::string_view pattern,

@@ -22,6 +22,9 @@ class Registry {
   /// The operators that `pattern` means in some other naming, if it matches none of `names()`.
   virtual std::vector<std::string> aliased(const std::string& /*pattern*/) const { return {}; }
 
+  /// A sentence on where to find an operator that is not here.
+  virtual std::string advice() const { return ""; }
+
   /// The full names that `pattern` stands for. It is a full name, a name without its overload or
   /// its namespace, or a glob of one; also in the forms "aten::mm" and "torch.ops.aten.mm".
   /// Throws an InputError, with the nearest name, if there are none.

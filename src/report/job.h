@@ -48,6 +48,8 @@ struct Job {
 
   /// Where it was asked for, for messages: "calls.json, entry 3". Not part of its text.
   std::string origin;
+  /// The keys of its entry that were taken for notes. Not part of its text either.
+  std::vector<std::string> note_keys;
 };
 
 /// A result with the job's id, operator, call and mesh, and nothing found yet.

@@ -21,12 +21,11 @@ constexpr int kCallsPerTrialCount = 4;
 constexpr int kDrawsPerCall = 4;
 
 std::variant<GeneralRule, FactorRule> read(const Schema& schema, std::string_view text) try {
-  if (is_factor_notation(text)) {
-    FactorRule rule = parse_factor_rule(text);
-    require_room(schema, rule.inputs.size(), rule.outputs.size());
-    return rule;
-  }
-  return resolve(parse_general_rule(text), schema);
+  auto claim = parse_claim(text);
+  if (auto* rule = std::get_if<GeneralRule>(&claim)) return resolve(std::move(*rule), schema);
+  const auto& rule = std::get<FactorRule>(claim);
+  require_room(schema, rule.inputs.size(), rule.outputs.size());
+  return claim;
 } catch (const SyntaxError& error) {
   throw InputError(fmt::format("the rule '{}', column {}: {}", text, error.column(), error.what()));
 }
@@ -130,6 +129,18 @@ class Trier {
   std::vector<Instance> drawn_;
 };
 
+/// The call on its own mesh if that divides the factor, or else on the first of `others` that does.
+Instance dividing(const Operator& op, const Thesis& factor, const Instance& pinned,
+                  std::span<const Mesh> others) {
+  const auto results = others.empty() ? std::nullopt : results_of(op, pinned.call);
+  if (!results || !factor.rules(pinned, *results).empty()) return pinned;
+  for (const Mesh& mesh : others) {
+    Instance instance{pinned.call, mesh};
+    if (mesh.axes() == 1 && !factor.rules(instance, *results).empty()) return instance;
+  }
+  return pinned;
+}
+
 }  // namespace
 
 bool is_concrete(std::string_view text) try {
@@ -164,8 +175,15 @@ std::vector<GeneralJudgement> check_general(const Operator& op, std::string_view
   const Trier trier(op, pinned, settings, 1);
   std::vector<GeneralJudgement> judgements;
   for (const std::string& factor : shardable_factors(rule)) {
-    judgements.push_back(trier.judge(fmt::format("{}: factor {}", trim(text), factor),
-                                     thesis_of(rule, factor), {wild}));
+    const Thesis thesis = thesis_of(rule, factor);
+    std::string label = fmt::format("{}: factor {}", trim(text), factor);
+    if (!pinned) {
+      judgements.push_back(trier.judge(std::move(label), thesis, {wild}));
+      continue;
+    }
+    const std::optional instance = dividing(op, thesis, *pinned, settings.meshes);
+    if (instance->mesh != pinned->mesh) label += " on mesh " + to_string(instance->mesh);
+    judgements.push_back(Trier(op, instance, settings, 1).judge(std::move(label), thesis, {wild}));
   }
   if (judgements.empty()) {
     judgements.push_back({std::string(trim(text)), {.message = "it lets no factor be sharded"}});

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/split.h"
 #include "base/text.h"
 
 namespace shardcheck {
@@ -17,7 +18,6 @@ namespace {
 
 struct Facts {
   std::string_view name;
-  std::string_view alias;
   int bytes;
   double epsilon;
   double lowest;
@@ -29,19 +29,58 @@ constexpr double kBFloat16Max = 0x1.fep127;
 constexpr double kInt64Max = 0x1.fffffffffffffp62;
 
 constexpr std::array<Facts, 12> kFacts = {{
-    {"bool", "bool", 1, 0, 0, 1},
-    {"uint8", "uint8", 1, 0, 0, UINT8_MAX},
-    {"int8", "int8", 1, 0, INT8_MIN, INT8_MAX},
-    {"int16", "short", 2, 0, INT16_MIN, INT16_MAX},
-    {"int32", "int", 4, 0, INT32_MIN, INT32_MAX},
-    {"int64", "long", 8, 0, -0x1p63, kInt64Max},
-    {"float16", "half", 2, 0x1p-10, -65504, 65504},
-    {"bfloat16", "bfloat16", 2, 0x1p-7, -kBFloat16Max, kBFloat16Max},
-    {"float32", "float", 4, FLT_EPSILON, -FLT_MAX, FLT_MAX},
-    {"float64", "double", 8, DBL_EPSILON, -DBL_MAX, DBL_MAX},
-    {"complex64", "cfloat", 8, FLT_EPSILON, -FLT_MAX, FLT_MAX},
-    {"complex128", "cdouble", 16, DBL_EPSILON, -DBL_MAX, DBL_MAX},
+    {"bool", 1, 0, 0, 1},
+    {"uint8", 1, 0, 0, UINT8_MAX},
+    {"int8", 1, 0, INT8_MIN, INT8_MAX},
+    {"int16", 2, 0, INT16_MIN, INT16_MAX},
+    {"int32", 4, 0, INT32_MIN, INT32_MAX},
+    {"int64", 8, 0, -0x1p63, kInt64Max},
+    {"float16", 2, 0x1p-10, -65504, 65504},
+    {"bfloat16", 2, 0x1p-7, -kBFloat16Max, kBFloat16Max},
+    {"float32", 4, FLT_EPSILON, -FLT_MAX, FLT_MAX},
+    {"float64", 8, DBL_EPSILON, -DBL_MAX, DBL_MAX},
+    {"complex64", 8, FLT_EPSILON, -FLT_MAX, FLT_MAX},
+    {"complex128", 16, DBL_EPSILON, -DBL_MAX, DBL_MAX},
 }};
+
+/// In the same order: the short names of JAX, XLA and MLIR, the C names of PyTorch and NumPy, and
+/// NumPy's type strings. Without its byte order `i8` counts bits, and `i1` or `f8` could mean
+/// either.
+constexpr std::array<std::string_view, kFacts.size()> kAliases = {
+    "bool_ boolean pred |b1",
+    "u8 ui8 ubyte |u1",
+    "i8 s8 si8 |i1",
+    "i16 s16 si16 short <i2",
+    "i32 s32 si32 int intc <i4",
+    "i64 s64 si64 long longlong <i8",
+    "f16 fp16 half <f2",
+    "bf16",
+    "f32 fp32 float single <f4",
+    "f64 fp64 double <f8",
+    "c64 cfloat csingle complexfloat <c8",
+    "c128 cdouble complexdouble <c16",
+};
+
+/// "float32" for "torch.float32", "dtype('float32')" and "<class 'jax.numpy.float32'>".
+std::string bare_name(std::string_view spelling) {
+  const std::string text = lowercase(trim(spelling));
+  std::string_view name = text;
+  if (const auto parts = split(name, '\'');
+      parts.size() == 3 && parts[0].find_first_of("(<") != std::string_view::npos) {
+    name = parts[1];
+  }
+  if (name.starts_with("dtype(") && name.ends_with(')')) name = name.substr(6, name.size() - 7);
+  for (const std::string_view module : {"torch.", "tf.", "ml_dtypes."}) {
+    if (name.starts_with(module)) return std::string(name.substr(module.size()));
+  }
+  for (const std::string_view module : {"np.", "numpy.", "jnp.", "jax.numpy."}) {
+    if (!name.starts_with(module)) continue;
+    const std::string_view rest = name.substr(module.size());
+    // NumPy's are twice as wide as PyTorch's, so neither is assumed.
+    if (rest != "float" && rest != "int" && rest != "cfloat") return std::string(rest);
+  }
+  return std::string(name);
+}
 
 const Facts& facts(DType dtype) { return kFacts[static_cast<size_t>(dtype)]; }
 
@@ -67,11 +106,12 @@ double next_value(double value, int direction, DType dtype) {
 }
 
 std::optional<DType> find_dtype(std::string_view name) {
-  constexpr std::string_view kPrefix = "torch.";
-  std::string plain = lowercase(trim(name));
-  if (plain.starts_with(kPrefix)) plain.erase(0, kPrefix.size());
+  const std::string bare = bare_name(name);
   for (size_t i = 0; i < kFacts.size(); ++i) {
-    if (plain == kFacts[i].name || plain == kFacts[i].alias) return static_cast<DType>(i);
+    if (bare == kFacts[i].name) return static_cast<DType>(i);
+  }
+  for (size_t i = 0; i < kAliases.size(); ++i) {
+    if (std::ranges::count(split(kAliases[i], ' '), bare) != 0) return static_cast<DType>(i);
   }
   return std::nullopt;
 }

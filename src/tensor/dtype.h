@@ -44,7 +44,8 @@ constexpr bool is_inexact(DType dtype) { return dtype >= DType::Float16; }
 
 /// PyTorch's name: "float32".
 std::string_view to_string(DType dtype);
-/// Also takes "torch.float32", PyTorch's aliases such as "half" and "long", and any letter case.
+/// Also takes "torch.float32", "jnp.float32", aliases such as "half" and "bf16", and any letter
+/// case.
 std::optional<DType> find_dtype(std::string_view name);
 /// As `find_dtype`, but throws an InputError.
 DType parse_dtype(std::string_view name);

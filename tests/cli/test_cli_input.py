@@ -1,11 +1,12 @@
 """Bad input is refused with its cause, and untidy input reads as clean input does."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
 
-from cli_support import mean_claim, refusal, report, run, save, tensor, timeless
+from cli_support import mean_claim, refusal, report, run, save, tensor, timeless, verdicts
 
 
 def with_self(spec):
@@ -67,8 +68,9 @@ BAD_FILES = {
     "cut short": (b'[{"op": "mm"},\n {"op": ', "line 2"),
     "over-nested": (b"[" * 100_000, "limit of 32"),
     "trailing comma": (b'[{"op": "mm"},]', "trailing comma"),
-    "bare NaN": (b'[{"op": "mm", "x": NaN}]', '"nan"'),
-    "JSON lines": (b'{"op": "mm"}\n{"op": "mm"}\n', "one array"),
+    "two arrays": (b'[{"op": "mm"}]\n[{"op": "mm"}]\n', "one array"),
+    "broken line": (b'{"op": "mm"}\n{"op" "mm"}\n{"op": "mm"}\n', "line 2"),
+    "key in two cases": (b'[{"op": "mm", "mesh": 2, "Mesh": 3}]', "'mesh' is repeated"),
     "repeated key": (b'[{"op": "mm", "op": "bmm"}]', "'op' is repeated"),
     "a report": (b'{"format": 1, "results": []}', "an array of calls"),
     "not an object": (b'["mm"]', "entry 1"),
@@ -92,6 +94,9 @@ def test_a_bad_file_is_named_with_its_cause(content, cause):
         (["discovr"], "did you mean 'discover'"),
         (["discover"], "name an operator"),
         (["discover", "sofmax"], "softmax"),
+        (["discover", "layer_norm"], "did you mean 'native_layer_norm'? --kernels torch"),
+        (["discover", "F.group_norm"], "did you mean 'native_group_norm'?"),
+        (["discover", "fft_rfft"], "--kernels torch"),
         (["discover", "zzz*"], "no operator matches"),
         (["discover", "mm", "--trails", "3"], "did you mean '--trials'"),
         (["discover", "mm", "--trials", "0"], "--trials"),
@@ -137,6 +142,7 @@ UNTIDY = {
     "byte order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "comments": f"// Uneven rows.\r/* An average. */\n\n{CLEAN}\n\n",
+    "sorted keys": json.dumps(json.loads(CLEAN), sort_keys=True),
     "one object": CLEAN[1:-1],
     "aten::": CLEAN.replace("aten.mean", " aten::mean"),
     "torch.ops": CLEAN.replace("aten.mean", "torch.ops.aten.mean"),
@@ -166,3 +172,91 @@ def test_an_untidy_ops_file_gives_the_same_report():
 def test_an_ops_file_names_the_line_at_fault():
     Path("ops.txt").write_text("mm\n\nnegg\n")
     assert "ops.txt, line 3" in refusal("discover", "--ops-file", "ops.txt")
+
+
+NEAR_MISSES = {
+    "mesh": ["world_size", "worldSize", "wrold_size", "mesh_shape", "device_mesh", "ranks", "mseh"],
+    "args": ["kwargs", "arguments", "inputs", "params", "arg"],
+    "expect": ["expected", "expcet", "Expects", "verdict", "xfail"],
+    "op": ["operator", "op_name", "ops"],
+    "rule": ["strategy", "sharding_rule", "rulee", "claim"],
+    "placements": ["placement"],
+}
+
+
+@pytest.mark.parametrize(("meant", "typed"), [(k, t) for k, v in NEAR_MISSES.items() for t in v])
+def test_a_key_that_was_meant_to_count_is_no_note(meant, typed):
+    claims = save("claims.json", [mean_claim(4, **{typed: 3})])
+    for command in (["check"], ["discover", "--calls"]):
+        assert f"no '{typed}'; did you mean '{meant}'?" in refusal(*command, claims)
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        (mean_claim(4, keepdim=True), "'keepdim' is an argument of aten.mean.dim"),
+        (mean_claim(4, trials=1000), "--trials"),
+        ({"op": "sum", "dim": [0], "rule": "S(0) -> P(sum)"}, "put it in 'args'"),
+        ({"op": "neg", "inputs": [tensor(4)], "rule": "R -> R"}, "did you mean 'args'"),
+        ({"op": "neg", "dtype": "int8", "rule": "R -> R"}, "did you mean 'args'"),
+        ({"po": "neg", "rule": "R -> R"}, "did you mean 'op'"),
+        (mean_claim(4, placements=["S(0)"]), "placements: expected a string"),
+    ],
+)
+def test_what_would_change_the_call_is_no_note(entry, cause):
+    assert cause in refusal("check", save("claims.json", entry))
+
+
+def test_notes_change_nothing():
+    words = "why note comment source rules role tags name ok idx seed kind layer shape note_kwargs"
+    notes = dict.fromkeys(words.split(), "x") | {"inputs": [1], "expected": [1], "outputs": [1]}
+    noted = report("check", save("noted.json", [mean_claim(4, **notes)]))
+    assert timeless(noted) == timeless(report("check", save("plain.json", [mean_claim(4)])))
+
+
+DTYPES = {
+    "bfloat16": ["bf16", "BF16", "jnp.bfloat16", "ml_dtypes.bfloat16", "dtype(bfloat16)"],
+    "float16": ["fp16", "f16", "np.half"],
+    "float32": ["fp32", "f32", "np.float32", "dtype('float32')", "<f4", "single", "float"],
+    "float64": ["fp64", "f64", "<class 'numpy.float64'>", "<class 'jax.numpy.float64'>"],
+    "int8": ["i8", "s8"],
+    "int64": ["i64", "<i8", "numpy.int64"],
+    "uint8": ["u8", "|u1"],
+}
+
+
+@pytest.mark.parametrize("name", DTYPES)
+def test_a_dtype_has_many_spellings(name):
+    calls = [{"op": "neg", "args": {"self": tensor(2, dtype=each)}} for each in DTYPES[name]]
+    results = report("lookup", "--calls", save("calls.json", calls))["results"]
+    assert {result["args"]["self"]["dtype"] for result in results} == {name}
+
+
+@pytest.mark.parametrize("name", ["np.float", "np.int", "f8", "i1", "byte", "fp8"])
+def test_a_dtype_that_libraries_disagree_on_is_refused(name):
+    assert "unknown dtype" in refusal("discover", "neg", "--dtype", name)
+
+
+def test_a_guard_gives_a_dtype_its_one_name():
+    document = report("check", "--op", "neg", "--rule", "S(d) -> S(d) if self is bf16")
+    assert document["results"][0]["rules"][0]["rule"] == "S(d) -> S(d) if self is bfloat16"
+
+
+def test_numbers_that_are_not_finite_are_read_as_python_writes_them():
+    def judged(nan, high, low):
+        args = {"self": tensor(4, values=[nan, high, low, 1]), "min": low, "max": high}
+        claim = {"id": 'NaN \\" Infinity', "op": "clamp", "args": args, "rule": "S(0) -> S(0)"}
+        return timeless(report("check", "-", input='/* " */' + json.dumps([claim]), status=3))
+
+    bare = judged(math.nan, math.inf, -math.inf)
+    assert bare == judged("nan", "inf", "-inf")
+    assert bare["results"][0]["id"] == 'NaN \\" Infinity'
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_json_lines_are_read_as_an_array(indent):
+    claims = [mean_claim(4, why="} {"), mean_claim(5)]
+    Path("claims.jsonl").write_text("\n\n".join(json.dumps(each, indent=indent) for each in claims))
+    lines = report("check", "claims.jsonl", status=1)
+    assert verdicts(lines) == ["holds", "refuted"]
+    assert timeless(lines) == timeless(report("check", save("claims.json", claims), status=1))

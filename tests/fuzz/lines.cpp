@@ -1,6 +1,7 @@
 #include "fuzz.h"
 #include "mesh/rule.h"
 #include "op/schema.h"
+#include "report/listing.h"
 #include "report/ops_file.h"
 
 /// The one-line notations: what is read prints as text that reads the same.
@@ -13,5 +14,6 @@ void shardcheck::fuzz(std::string_view text) {
   }
   unless_refused([&] { return parse_schema(text); });
   unless_refused([&] { return parse_dtype(text); });
+  unless_refused([&] { return parse_listing(text, ""); });
   unless_refused([&] { return parse_ops(text, ""); });
 }

@@ -3,6 +3,7 @@
 
 /// A rules file that is read prints as text that reads the same.
 void shardcheck::fuzz(std::string_view text) {
+  unless_refused([&] { return rules::parse_claim(text); });
   const auto sections = unless_refused([&] { return rules::parse_rules_file(text, ""); });
   if (!sections) return;
   for (const rules::Section& section : *sections) {

@@ -212,3 +212,11 @@ shardcheck.run("check", "--op", "aten.neg.default", "--rule", "R -> R").require(
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_what_looks_like_placements_is_never_read_as_factors():
+    with pytest.raises(shardcheck.Refuted, match=r"P\(sum\) -> P\(sum\)"):
+        shardcheck.check(torch.relu, torch.ones(4), rule="Psum -> Psum")
+    with pytest.raises(shardcheck.InputError, match="looks like a placement"):
+        shardcheck.check(torch.relu, torch.ones(4), rule="Pmean -> Pmean")
+    shardcheck.check(torch.mv, torch.ones(4, 6), torch.ones(6), rule="m r, r -> m")

@@ -5,17 +5,19 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/files.h"
-#include "cli/general.h"
 #include "cli/plan.h"
 #include "cli/publish.h"
 #include "report/json.h"
+#include "report/json/node.h"
+#include "report/listing.h"
 #include "rules/check.h"
+#include "rules/library.h"
 
 namespace shardcheck {
 namespace {
 
-std::vector<Job> claims_in(const std::string& path) {
-  std::vector<Job> entries = parse_calls(read_text(path), path);
+std::vector<Job> claims_in(std::string_view text, const std::string& path) {
+  std::vector<Job> entries = parse_calls(text, path);
   const auto lacks_rule = [](const Job& entry) {
     return entry.claims.empty() && entry.general_rules.empty();
   };
@@ -28,17 +30,28 @@ std::vector<Job> claims_in(const std::string& path) {
   return entries;
 }
 
-/// One entry for each operator that has rules.
-std::vector<Job> general_rules_in(const std::string& path, const Registry& registry) {
-  const rules::Library library = read_library({path}, registry);
+/// One entry for each operator that has general rules, then one for each call that has rules.
+std::vector<Job> rules_in(std::string_view text, const std::string& path,
+                          const Registry& registry) {
+  RuleListing listing = parse_listing(text, path);
+  rules::Library library;
+  library.add(listing.general, path, registry);
   std::vector<Job> entries;
   for (const std::string& op : library.operators()) {
     Job entry{.op = op, .origin = path};
     for (const auto& rule : library.find(op)->rules) entry.general_rules.push_back(to_string(rule));
     if (!entry.general_rules.empty()) entries.push_back(std::move(entry));
   }
+  std::ranges::move(listing.pinned, std::back_inserter(entries));
   if (entries.empty()) throw InputError(path + ": it holds no rules");
   return entries;
+}
+
+/// By the file's extension or, as for stdin, by how it starts.
+bool is_json(std::string_view text, const std::string& path) {
+  const std::string name = lowercase(path);
+  if (name.ends_with(".rules")) return false;
+  return name.ends_with(".json") || name.ends_with(".jsonl") || trim(text).empty() || json::opens_container(text);
 }
 
 std::vector<Job> claims_in_flags(const Invocation& invocation) {
@@ -62,9 +75,10 @@ std::vector<Job> claims_in_flags(const Invocation& invocation) {
 int run_check(Invocation& invocation) {
   std::vector<Job> entries = claims_in_flags(invocation);
   for (const std::string& path : invocation.operands()) {
-    const bool general = lowercase(path).ends_with(".rules");
-    std::ranges::move(general ? general_rules_in(path, invocation.registry()) : claims_in(path),
-                      std::back_inserter(entries));
+    const std::string text = read_text(path);
+    std::ranges::move(
+        is_json(text, path) ? claims_in(text, path) : rules_in(text, path, invocation.registry()),
+        std::back_inserter(entries));
   }
   if (entries.empty()) throw InputError("name a file of claims, or give --op and --rule");
   return run_and_publish(invocation, plan_entries(invocation, "check", std::move(entries)));
@@ -83,7 +97,7 @@ Command check_command() {
       .summary = "Judge claimed rules",
       .operand = "[FILE...]",
       .operand_help =
-          "FILE is a JSON array of claims, which are calls with a rule, or a .rules file.",
+          "FILE has claims in JSON, or rules, such as those that discover and export print.",
       .flags = {claim_flags, kernel_flags(), trial_flags(), schedule_flags(), report_flags()},
       .examples =
           {"check --op mm --rule 'S(1), S(0) -> P(sum)'",

@@ -11,6 +11,7 @@
 #include "cli/publisher.h"
 #include "cli/status.h"
 #include "op/binding.h"
+#include "report/call_text.h"
 #include "report/escape.h"
 #include "rules/export/dtensor.h"
 #include "rules/export/shardy.h"
@@ -83,7 +84,7 @@ std::string as_factors(const RuleSource& source, const Registry& registry, bool 
     if (!call) throw InputError("no call of " + job.op + " could be drawn; give one with --calls");
     const auto [rule, left_out] = to_factors(*op, entry, *call);
     std::string text =
-        comment(fmt::format("{}({})", job.op, to_string(abridge(op->schema(), *call))));
+        comment(fmt::format("{}({})", job.op, to_full_text(abridge(op->schema(), *call))));
     text += (for_jax ? jax_text(rule) : shardy_text(rule)) + "\n";
     for (const std::string& lost : left_out) text += comment("factors cannot express: " + lost);
     return text;

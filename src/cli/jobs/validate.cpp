@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/jobs/run.h"
@@ -56,12 +58,14 @@ void require_room(const Schema& schema, const Rule& rule) {
   require(rule.outputs.size(), most_outputs(schema), "output");
 }
 
-/// Gives 4.0 for a size, or "torch.long", its one spelling, since seeds and baselines go by it.
+/// Gives 4.0 for a size, or "torch.long", its one spelling, since seeds and baselines go by it,
+/// and the arguments their one order.
 void respell(Call& given, const Call& bound) {
   for (Argument& arg : given.args) {
     const Value& typed = *bound.find(arg.name);
     if (typed.is<Value::List>() == arg.value.is<Value::List>()) arg.value = typed;
   }
+  std::ranges::sort(given.args, {}, [&](const Argument& arg) { return bound.find(arg.name); });
 }
 
 /// Two ranks along each axis that the rules are written for.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -13,12 +14,11 @@
 namespace shardcheck::json {
 namespace {
 
-/// What Python's `json` and hand editing leave behind, and how to mend it.
+/// What hand editing leaves behind, and how to mend it.
 std::string_view hint_for(std::string_view message) {
   const auto has = [&](std::string_view part) {
     return message.find(part) != std::string_view::npos;
   };
-  if (has("N'") || has("I'")) return R"(; write non-finite numbers as "nan", "inf" and "-inf")";
   if (has("unexpected ']'") || has("unexpected '}'")) return "; is there a trailing comma?";
   if (has("; expected end of input")) return "; the entries belong in one array";
   return "";
@@ -115,14 +115,69 @@ const T& expect(const Node& node, std::string_view wanted) {
   return std::get<T>(node.state);
 }
 
-}  // namespace
+/// The length of the string or comment that `text` starts with, or 0.
+size_t inert_length(std::string_view text) {
+  size_t end = 0;
+  if (text.starts_with('"')) {
+    for (end = 1; end < text.size() && text[end] != '"';) end += text[end] == '\\' ? 2 : 1;
+    ++end;
+  } else if (text.starts_with("//")) {
+    end = text.find_first_of("\r\n");
+  } else if (text.starts_with("/*")) {
+    end = std::min(text.find("*/", 2), text.size()) + 2;
+  }
+  return std::min(end, text.size());
+}
 
-Node parse(std::string_view text) {
+/// The text as the parser takes it, line for line: with Python's NaN and Infinity in quotes, and,
+/// if `joins`, with objects that follow each other in one array.
+std::string standardized(std::string_view text, bool joins) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kWords = {
+      {{"NaN", R"("nan")"}, {"Infinity", R"("inf")"}, {"-Infinity", R"("-inf")"}}};
+  std::string result;
+  result.reserve(text.size());
+  int64_t depth = 0;
+  int64_t objects = 0;
+  while (!text.empty()) {
+    const auto word = std::ranges::find_if(
+        kWords, [&](const auto& each) { return text.starts_with(each.first); });
+    if (word != kWords.end()) {
+      result += word->second;
+      text.remove_prefix(word->first.size());
+      continue;
+    }
+    if (joins && depth == 0 && text[0] == '{' && ++objects > 1) result += ',';
+    if (text[0] == '{' || text[0] == '[') ++depth;
+    if (text[0] == '}' || text[0] == ']') --depth;
+    if (depth == 0 && (text[0] == ',' || text[0] == ']')) joins = false;
+    const size_t length = std::max<size_t>(inert_length(text), 1);
+    result += text.substr(0, length);
+    text.remove_prefix(length);
+  }
+  return objects > 1 ? "[" + result + "\n]" : result;
+}
+
+Node parse_standard(std::string_view text) {
   if (trim(text).empty()) throw InputError("it is empty");
   Builder builder;
   nlohmann::json::sax_parse(text, &builder, nlohmann::json::input_format_t::json, /*strict=*/true,
                             /*ignore_comments=*/true);
   return builder.take();
+}
+
+}  // namespace
+
+Node parse(std::string_view text) { return parse_standard(standardized(text, /*joins=*/false)); }
+
+Node parse_lines(std::string_view text) {
+  return parse_standard(standardized(text, /*joins=*/true));
+}
+
+bool opens_container(std::string_view text) {
+  while ((text = trim(text)).starts_with('/') && inert_length(text) > 0) {
+    text.remove_prefix(inert_length(text));
+  }
+  return text.starts_with('[') || text.starts_with('{');
 }
 
 std::string quote(std::string_view text) {

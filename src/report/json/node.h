@@ -70,8 +70,14 @@ struct Member {
   Node value;
 };
 
-/// Takes comments too. Throws an InputError for bad syntax, a repeated key or a passed limit.
+/// Takes comments, and NaN and Infinity as Python writes them. Throws an InputError for bad syntax,
+/// a repeated key or a passed limit.
 Node parse(std::string_view text);
+/// The same, but several objects, as in JSON Lines, are read as an array.
+Node parse_lines(std::string_view text);
+
+/// Whether an array or an object is the first thing after any comments.
+bool opens_container(std::string_view text);
 
 /// `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 std::string quote(std::string_view text);

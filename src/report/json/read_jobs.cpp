@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/json.h"
+#include "report/json/keys.h"
 #include "report/json/read.h"
 
 namespace shardcheck {
@@ -47,15 +48,23 @@ Settings read_settings(const Node& node) {
   return settings;
 }
 
+/// Nothing if the text is no concrete rule. "r, r ->" has factors, and a scalar result.
+std::optional<Rule> concrete_rule(const Node& node) try {
+  const std::string_view text = trim(node.text());
+  const bool bare = text.find_first_not_of("rp, ->") == std::string_view::npos;
+  if (bare && text.ends_with("->") && text != "->") return std::nullopt;
+  return json::read_rule(node);
+} catch (const InputError&) {
+  return std::nullopt;
+}
+
 /// What is no concrete rule may be a general one, which only its operator's schema can tell.
 void read_any_rule(const Node& node, Job& job) {
-  const std::string text = node.get("rule", json::read_string);
-  try {
-    job.claims.push_back({node.get("rule", json::read_rule)});
+  if (auto rule = node.get("rule", concrete_rule)) {
+    job.claims.push_back({std::move(*rule)});
     node.update(job.claims.back().expect, "expect", json::read_verdict);
-  } catch (const InputError&) {
-    if (!job.claims.empty()) throw;
-    job.general_rules = {std::string(trim(text))};
+  } else {
+    job.general_rules = {std::string(trim(node.get("rule", json::read_string)))};
     node.update(job.expect, "expect", json::read_verdict);
   }
 }
@@ -67,10 +76,18 @@ Job read_entry(const Node& node) {
   node.update(job.call, "args", json::read_call);
   node.update(job.mesh, "mesh", json::read_mesh);
   if (node.find("rule") != nullptr) read_any_rule(node, job);
-  if (const Node* placements = node.find("placements");
-      placements && placements->is<std::string>()) {
-    job.options["placements"] = placements->text();
+  if (node.find("placements") != nullptr) {
+    job.options["placements"] = node.get("placements", json::read_string);
   }
+  return job;
+}
+
+/// An entry that a person or another program wrote.
+Job read_typed_entry(const Node& node) {
+  std::vector<std::string> notes;
+  if (node.is<Node::Object>()) notes = json::note_keys(node);
+  Job job = read_entry(node);
+  job.note_keys = std::move(notes);
   return job;
 }
 
@@ -107,9 +124,11 @@ Job parse_job(std::string_view text, std::string_view source) {
 
 std::vector<Job> parse_calls(std::string_view text, std::string_view source) {
   const Node::Array entries = within(source, [&] {
-    Node document = json::parse(text);
+    Node document = json::parse_lines(text);
     if (document.is<Node::Array>()) return std::get<Node::Array>(std::move(document.state));
-    if (!document.is<Node::Object>() || document.find("op") == nullptr) {
+    if (!document.is<Node::Object>() ||
+        (document.find("op") == nullptr && document.find("args") == nullptr &&
+         document.find("rule") == nullptr)) {
       document.fail("an array of calls");
     }
     return Node::Array{std::move(document)};
@@ -118,7 +137,7 @@ std::vector<Job> parse_calls(std::string_view text, std::string_view source) {
   jobs.reserve(entries.size());
   for (const Node& entry : entries) {
     std::string origin = origin_of(entry, jobs.size() + 1, source);
-    jobs.push_back(within(origin, [&] { return read_entry(entry); }));
+    jobs.push_back(within(origin, [&] { return read_typed_entry(entry); }));
     jobs.back().origin = std::move(origin);
   }
   return jobs;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "report/call_text.h"
 #include "report/escape.h"
 #include "report/json.h"
 
@@ -14,10 +15,11 @@ std::string describe_call(std::string_view op, const Call& call) {
   return fmt::format("{}({})", op, to_string(call));
 }
 
-std::string title_of(const Result& result) {
+std::string title_of(const Result& result, bool in_full) {
   std::string title = result.id.empty() ? "" : result.id + ": ";
   if (result.open || !result.call) return title + result.op;
-  title += describe_call(result.op, *result.call);
+  title += fmt::format("{}({})", result.op,
+                       in_full ? to_full_text(*result.call) : to_string(*result.call));
   return result.mesh ? title + " on mesh " + to_string(*result.mesh) : title;
 }
 

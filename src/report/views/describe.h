@@ -13,7 +13,8 @@ namespace shardcheck::views {
 /// "aten.mm.default(self=float32[2, 3], mat2=float32[3, 4])".
 std::string describe_call(std::string_view op, const Call& call);
 /// A pinned result's id, call and mesh, or an open one's operator.
-std::string title_of(const Result& result);
+/// `in_full` adds ranges and values, so that `check` can read the call back.
+std::string title_of(const Result& result, bool in_full = false);
 /// Its id or else its title.
 std::string short_title_of(const Result& result);
 /// "12 calls where self.ndim is 2"; empty if the result is no group of calls.

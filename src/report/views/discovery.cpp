@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/call_text.h"
 #include "report/views/screen.h"
 
 namespace shardcheck::views {
@@ -33,7 +34,7 @@ void draw_unexplained(Screen& screen, const std::vector<Result>& groups) {
     }
     if (rules.empty() || ++calls > kMostUnexplainedCalls) continue;
     screen.line(2,
-                fmt::format("and for ({}) on mesh {}:", to_string(group.call.value()),
+                fmt::format("and for ({}) on mesh {}:", to_full_text(group.call.value()),
                             to_string(group.mesh.value_or(Mesh()))),
                 Style::Faint);
     screen.columns(4, rules, kLinesOfUnexplained);

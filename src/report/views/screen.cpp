@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "report/call_text.h"
 #include "report/escape.h"
 #include "report/views/counterexample.h"
 #include "report/views/describe.h"
@@ -120,7 +121,7 @@ void draw_groups(Screen& screen, const std::vector<const Result*>& groups, bool 
   for (const Result* group : std::span(groups).first(shown)) {
     screen.line(2, describe_group(*group), Style::Bold);
     if (group->call && group->mesh) {
-      screen.put(fmt::format("    such as ({}) on mesh {}", to_string(*group->call),
+      screen.put(fmt::format("    such as ({}) on mesh {}", to_full_text(*group->call),
                              to_string(*group->mesh)),
                  Style::Faint);
     }

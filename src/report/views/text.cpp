@@ -37,6 +37,8 @@ class TextView {
  private:
   bool hides_sound_rules() const { return report_.command == "audit" && !view_.verbose; }
 
+  bool lists_rules() const { return report_.command == "discover" || report_.command == "lookup"; }
+
   bool is_group(const Result& result) const {
     return report_.command == "discover" && result.open && result.calls > 0 && result.call &&
            result.error.empty();
@@ -47,7 +49,7 @@ class TextView {
     std::string title;
     std::vector<const Result*> groups;
     for (const Result& result : results) {
-      if (std::string own = views::title_of(result); own != title) {
+      if (std::string own = views::title_of(result, lists_rules()); own != title) {
         title = std::move(own);
         screen_.line(0, title, Style::Bold);
       }

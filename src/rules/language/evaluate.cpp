@@ -53,11 +53,15 @@ void resolve_name(Expr& expr, const Schema& schema, const Names& variables) {
 }
 
 void resolve_class(Expr& expr) {
-  const std::string name = lowercase(expr.name);
+  std::string name = lowercase(expr.name);
   const auto members = expr.args.empty() ? find_class(name) : std::nullopt;
   if (!members) {
     throw SyntaxError(expr.column,
                       "expected a dtype, float, integer, small_int, small_float, number or None");
+  }
+  // Exports know a dtype by one name, and `float` is a class.
+  if (const auto dtype = find_dtype(name); dtype && members == class_of(*dtype)) {
+    name = to_string(*dtype);
   }
   become(expr, Expr::Kind::Class, name == "none" ? "None" : name, *members);
 }

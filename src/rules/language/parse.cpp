@@ -51,7 +51,7 @@ int column_of(const Input& in) {
 }
 
 // clang-format off
-struct Blanks : star<peg::blank> {};
+struct Blanks : star<sor<peg::blank, peg::utf8::one<0xa0>>> {};
 template <class... R> struct Token : seq<R..., Blanks> {};
 template <char... C> struct Sign : Token<peg::string<C...>> {};
 template <char... C> struct Keyword : seq<peg::istring<C...>, peg::not_at<peg::identifier_other>> {};
@@ -95,7 +95,8 @@ struct Conjunction : seq<Negation, star<Infix<Keyword<'a', 'n', 'd'>, Negation>>
 struct Expression : seq<Conjunction, star<Infix<Keyword<'o', 'r'>, Conjunction>>> {};
 
 // General rules. A placement has the form of a name or a call.
-struct Arrow : Need<Sign<'-', '>'>, "',' or '->'"> {};
+struct ArrowSign : sor<peg::string<'-', '>'>, peg::utf8::one<0x2192>> {};
+struct Arrow : Need<Token<ArrowSign>, "',' or '->'"> {};
 struct Dots : peg::string<'.', '.', '.'> {};
 struct Axes : seq<Sign<'['>, Node<"axes", Need<Commas<Named, "a placement">, "a placement">>, Need<Sign<']'>, "']'">> {};
 struct Choice : sor<Axes, Named> {};
@@ -113,13 +114,13 @@ struct RuleText : Node<"rule", Node<"inputs", opt<Items>>, Arrow, Node<"outputs"
 struct OutputCount : seq<Token<Keyword<'o', 'u', 't', 'p', 'u', 't', 's'>>, Sign<'='>, Node<"count", Need<Expression, "a value">>> {};
 struct OperatorName : peg::plus<sor<peg::identifier_other, one<'.', ':', '*', '?'>>> {};
 struct Headings : Node<"headings", Need<Commas<Token<OperatorName>, "an operator">, "an operator or a rule">, opt<Sign<','>>> {};
-struct Line : sor<OutputCount, seq<peg::at<peg::until<sor<peg::string<'-', '>'>, one<'('>>>>, RuleText>, Headings> {};
+struct Line : sor<OutputCount, seq<peg::at<peg::until<sor<ArrowSign, one<'('>>>>, RuleText>, Headings> {};
 
 // Factor notation, in JAX's form and in Shardy's.
 struct Batch : seq<Dots, star<peg::digit>> {};
 struct JaxDim : sor<Token<Name>, Token<Operator<Batch>>, seq<Sign<'('>, Node<"dim", Need<peg::plus<Token<Name>>, "a factor">>, Closing>> {};
 template <Text Side> struct JaxSide : Node<Side, Commas<Node<"mapping", star<peg::not_at<Label>, JaxDim>>, "a factor">> {};
-struct Letter : seq<peg::alpha, opt<one<'_'>, Digits>> {};
+struct Letter : seq<peg::not_at<one<'R', 'S', 'P'>>, peg::alpha, opt<one<'_'>, Digits>> {};
 struct SdyDim : seq<peg::at<Letter>, Node<"dim", peg::plus<Operator<Letter>>>, Blanks> {};
 struct SdyMapping : seq<Sign<'['>, Node<"mapping", opt<Commas<SdyDim, "a factor">>>, Need<Sign<']'>, "']'">> {};
 template <Text Side> struct SdySide : seq<Need<Sign<'('>, "'('">, Node<Side, opt<Commas<SdyMapping, "'['">>>, Closing> {};
@@ -131,7 +132,13 @@ struct Clauses : star<sor<Sizes, FactorList>> {};
 struct SdyStart : Token<TAO_PEGTL_ISTRING("#sdy.op_sharding_rule<")> {};
 struct Sdy : seq<sor<SdyStart, peg::at<Sign<'('>, one<'[', ')'>>>, Node<"shardy", SdySide<"inputs">, Arrow, SdySide<"outputs">, Clauses>,
                  opt<Sign<','>, Token<TAO_PEGTL_ISTRING("custom")>>, opt<Sign<'>'>>> {};
-struct FactorText : sor<Sdy, Node<"jax", JaxSide<"inputs">, Arrow, JaxSide<"outputs">, Clauses>> {};
+struct JaxSides : seq<JaxSide<"inputs">, Arrow, JaxSide<"outputs">> {};
+struct Quote : Need<Token<one<'\'', '"'>>, "a quote"> {};
+struct FactorTuple : seq<Token<Name>, Sign<'='>, Need<Sign<'('>, "'('">, Open, star<Token<String>, opt<Sign<','>>>, Closing, Close> {};
+struct Keywords : sor<seq<peg::at<Label, peg::digit>, Node<"sizes", Size>>, seq<peg::at<Label>, FactorTuple>> {};
+struct JaxArguments : seq<Token<TAO_PEGTL_ISTRING("sharding_rule")>, Sign<'='>,
+                          Node<"arguments", Quote, JaxSides, Quote, star<Sign<','>, opt<Keywords>>>> {};
+struct FactorText : sor<Sdy, JaxArguments, Node<"jax", JaxSides, Clauses>> {};
 
 template <class R> struct Whole : seq<Blanks, Need<R, "a value">, Need<peg::eof, "the end of the line">> {};
 template <class R> struct Build : peg::nothing<R> {};
@@ -286,19 +293,21 @@ std::vector<Section> parse_rules_file(std::string_view text, std::string_view so
   return sections;
 }
 
-bool is_factor_notation(std::string_view text) {
+std::variant<GeneralRule, FactorRule> parse_claim(std::string_view text) {
   try {
-    parse_general_rule(text);
-    return false;
-  } catch (const SyntaxError&) {
-    // A mistyped rule should be reported as one, and it still has a placement somewhere.
-    std::string letters = "," + lowercase(text) + ",";
-    std::erase(letters, ' ');
-    const auto has = [&](std::string_view part) { return letters.find(part) != std::string::npos; };
-    return text.find("->") != std::string_view::npos &&
-           std::ranges::none_of(std::array{",s(", ">s(", ",p(", ">p(", ",r,", ">r,", ",r-",
-                                           "shard(", "partial(", "replicate(", "broadcast("},
-                                has);
+    return parse_general_rule(text);
+  } catch (const SyntaxError& as_placements) {
+    try {
+      return parse_factor_rule(text);
+    } catch (const SyntaxError& as_factors) {
+      // The reading that got further is the one that was meant.
+      const auto& error = as_factors.column() < as_placements.column() ? as_placements : as_factors;
+      std::string problem = error.what();
+      if (problem.starts_with("expected") && text.find(" if ") == std::string_view::npos) {
+        problem += "; a rule is like 'S(1), S(0) -> P(sum)' or, in factors, 'm k, k n -> m n'";
+      }
+      throw SyntaxError(error.column(), problem);
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "rules/language/factors.h"
@@ -13,7 +14,8 @@ namespace shardcheck::rules {
 Expr parse_expr(std::string_view text);
 GeneralRule parse_general_rule(std::string_view text);
 /// Takes JAX's `m k, k n -> m n` or Shardy's `([i, k], [k, j])->([i, j])`, and after either one
-/// `{i=2}`, `reduction={k}`, `need_replication={k}` and `permutation={k}`.
+/// `{i=2}`, `reduction={k}`, `need_replication={k}` and `permutation={k}`; or the arguments of
+/// `def_partition`: `sharding_rule='m k, k n -> m n', reduction_factors=('k',)`.
 FactorRule parse_factor_rule(std::string_view text);
 
 /// Reads a rules file. Throws an InputError that starts with "source:line:column".
@@ -22,7 +24,7 @@ std::vector<Section> parse_rules_file(std::string_view text, std::string_view so
 /// Runs `read`, and rethrows its SyntaxError as an InputError that starts with the position.
 void at_line(std::string_view source, int line, const std::function<void()>& read);
 
-/// Whether the text names factors and not placements.
-bool is_factor_notation(std::string_view text);
+/// A general rule, or else one in factor notation. Throws a SyntaxError.
+std::variant<GeneralRule, FactorRule> parse_claim(std::string_view text);
 
 }  // namespace shardcheck::rules

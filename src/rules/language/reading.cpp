@@ -4,6 +4,8 @@
 #include <set>
 
 #include "base/text.h"
+#include "mesh/rule.h"
+#include "rules/language/lookalikes.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -22,9 +24,9 @@ Reduction read_kind(const Expr& expr) {
   return *kind;
 }
 
-int32_t read_count(const Expr& expr, const std::string& what) {
-  if (!expr.literal.is<int64_t>() || expr.literal.number() < 1 || expr.literal.number() > 1e9) {
-    fail(expr, what + " is a positive integer");
+int32_t read_count(const Expr& expr, const std::string& what, int least) {
+  if (!expr.literal.is<int64_t>() || expr.literal.number() < least || expr.literal.number() > 1e9) {
+    fail(expr, what + " is an integer of at least " + std::to_string(least));
   }
   return static_cast<int32_t>(expr.literal.as<int64_t>());
 }
@@ -46,7 +48,16 @@ Term read_partial(const Expr& expr, const GeneralRule& rule) {
 Term read_term(const Expr& expr, const GeneralRule& rule, bool is_output) {
   const std::string name = word_of(expr);
   const size_t count = expr.args.size();
-  if (count == 0 && (name == "r" || name == "replicate")) return {};
+  if (name == "[]") {
+    const Expr& head = expr.args[0];
+    const Expr call{.name = head.name, .args = {expr.args[1]}, .column = head.column};
+    return read_term(call, rule, is_output);
+  }
+  if (const auto word = find_placement(name); word && count == 0) {
+    if (!word->is_shard()) return {.placement = *word};
+    return {.kind = Term::Kind::Shard, .argument = {.literal = int64_t{word->dim}}};
+  }
+  if (count == 0 && (name == "r" || name == "replicate" || name == "replicated")) return {};
   if (count == 0 && name == "none") return {.kind = Term::Kind::Absent};
   if (count <= 1 && (name == "p" || name == "partial")) return read_partial(expr, rule);
   if (count == 1 && (name == "s" || name == "shard")) {
@@ -54,7 +65,7 @@ Term read_term(const Expr& expr, const GeneralRule& rule, bool is_output) {
     return {.kind = Term::Kind::Shard, .argument = expr.args[0]};
   }
   if (count == 2 && (name == "_s" || name == "_stridedshard")) {
-    const Placement strided = Placement::shard(0, read_count(expr.args[1], "a split factor"));
+    const Placement strided = Placement::shard(0, read_count(expr.args[1], "a split factor", 1));
     return {.kind = Term::Kind::Shard, .placement = strided, .argument = expr.args[0]};
   }
   if (is_output) {
@@ -130,6 +141,31 @@ std::vector<FactorRule::Mapping> read_mappings(const Expr& side, std::set<std::s
   return mappings;
 }
 
+/// `P(summ)` and `RS0` would pass for factors, and a rule of those can hold where the placements
+/// that were meant do not.
+void refuse_placements(const Expr& tree) {
+  std::vector<std::vector<const Expr*>> tensors;
+  for (const Expr& side : std::span(tree.args).first(2)) {
+    for (const Expr& mapping : side.args) {
+      std::vector<const Expr*>& factors = tensors.emplace_back();
+      for (const Expr& dim : mapping.args) {
+        if (dim.args.size() == 1 && tree.name != "shardy") {
+          throw SyntaxError(dim.column - 1, "expected a placement, or two factors or more");
+        }
+        for (const Expr& factor : dim.args.empty() ? std::span(&dim, 1) : dim.args) {
+          factors.push_back(&factor);
+        }
+      }
+    }
+  }
+  if (tree.name == "arguments") return;
+  if (const Expr* word = find_lookalike(tensors)) {
+    fail(*word, "'" + word->name +
+                    "' looks like a placement: write R, S(0) or P(sum), and [R, S(0)] on a 2-D "
+                    "mesh; if it is a factor, give it another name");
+  }
+}
+
 }  // namespace
 
 GeneralRule read_rule(Expr tree) {
@@ -146,12 +182,13 @@ GeneralRule read_rule(Expr tree) {
 }
 
 FactorRule read_factors(const Expr& tree) {
+  refuse_placements(tree);
   std::set<std::string> known;
   std::set<std::string> made;
   FactorRule rule{.inputs = read_mappings(tree.args[0], known),
                   .outputs = read_mappings(tree.args[1], made),
                   .is_einsum = tree.name == "jax"};
-  if (tree.args.size() == 2 && !made.empty() &&
+  if (rule.is_einsum && tree.args.size() == 2 && !made.empty() &&
       std::ranges::find_first_of(made, known) == made.end()) {
     fail(tree.args[1], "expected placements, or factors that the inputs have");
   }
@@ -170,9 +207,11 @@ FactorRule read_factors(const Expr& tree) {
     if (list == lists.end()) fail(clause, "expected reduction, need_replication or permutation");
     if (name != "sizes") rule.is_einsum = false;
     for (const Expr& factor : clause.args) {
-      if (!known.contains(factor.name)) fail(factor, "no tensor has the factor " + factor.name);
-      list->second->push_back(factor.name);
-      if (!factor.args.empty()) rule.sizes[factor.name] = read_count(factor.args[0], "a size");
+      const std::string named =
+          factor.literal.is<std::string>() ? factor.literal.as<std::string>() : factor.name;
+      if (!known.contains(named)) fail(factor, "no tensor has the factor " + named);
+      list->second->push_back(named);
+      if (!factor.args.empty()) rule.sizes[named] = read_count(factor.args[0], "a size", 0);
     }
   }
   return rule;
