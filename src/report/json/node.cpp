@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -132,8 +131,8 @@ size_t inert_length(std::string_view text) {
 /// The text as the parser takes it, line for line: with Python's NaN and Infinity in quotes, and,
 /// if `joins`, with objects that follow each other in one array.
 std::string standardized(std::string_view text, bool joins) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kWords = {
-      {{"NaN", R"("nan")"}, {"Infinity", R"("inf")"}, {"-Infinity", R"("-inf")"}}};
+  static const std::vector<std::pair<std::string_view, std::string_view>> kWords = {
+      {"NaN", R"("nan")"}, {"Infinity", R"("inf")"}, {"-Infinity", R"("-inf")"}};
   std::string result;
   result.reserve(text.size());
   int64_t depth = 0;
