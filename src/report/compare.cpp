@@ -8,7 +8,7 @@
 namespace shardcheck {
 namespace {
 
-/// A finding, or a rule that holds, with `subject_of` its result.
+/// A finding, or a rule that holds, with the `subject_key` of its result.
 struct Entry : Finding {
   std::string subject;
 
@@ -24,6 +24,21 @@ struct Entry : Finding {
     return subject + '\n' + rule->kind.substr(0, rule->kind.find(':')) + '\n' + wrong_rule;
   }
 };
+
+/// Tools such as `jq` rewrite 2.0 as 2. Those are other calls only if they promote an integer
+/// input.
+std::string subject_key(const Result& result) {
+  Result same{.op = result.op, .call = result.call, .mesh = result.mesh, .open = result.open};
+  if (!same.call) return subject_of(same);
+  const auto tensors = same.call->tensors();
+  if (!tensors.empty() && !is_inexact(tensors[0]->dtype)) return subject_of(same);
+  for (Argument& arg : same.call->args) {
+    for_each_leaf(arg.value, [](Value& leaf) {
+      if (leaf.is<int64_t>()) leaf = leaf.number();
+    });
+  }
+  return subject_of(same);
+}
 
 /// Whether both causes have a condition, and no fact is in both.
 bool have_other_conditions(const JudgedRule& a, const JudgedRule& b) {
@@ -90,7 +105,7 @@ class Index {
   }
 
   void add(const Result& result) {
-    const std::string subject = subject_of(result);
+    const std::string subject = subject_key(result);
     if (result.error.empty()) judged_.insert(subject);
     if (!result.fingerprint.empty()) fingerprints_.insert(result.fingerprint);
     for (const Finding& finding : findings_of({&result, 1})) add_finding({finding, subject});

@@ -119,6 +119,16 @@ def test_merge_refuses_what_is_not_one_whole_run():
     assert "not those of part 2/2" in refusal("merge", first, save("cut.json", cut))
 
 
+@pytest.mark.parametrize(("dtype", "status"), [("float32", 0), ("int64", 1)])
+def test_a_whole_float_is_its_integer_unless_it_promotes(dtype, status):
+    def adding(number):
+        args = {"self": tensor(4, dtype=dtype), "other": number}
+        return [{"op": "add.Scalar", "args": args, "rule": "P(sum) -> P(sum)"}]
+
+    known = check_into("known.json", adding(2))
+    run("check", save("claims.json", adding(2.0)), "--baseline", known, status=status)
+
+
 def test_a_claim_that_was_removed_is_not_fixed():
     known = check_into("known.json", [mean_claim(5), mean_claim(5, rule="R -> R")])
     new = check_into("new.json", [mean_claim(5, rule="S(1) -> S(0)")])
