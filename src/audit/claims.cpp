@@ -30,6 +30,14 @@ bool is_strided(const Rule& rule) {
 
 bool is_plain(const Rule& rule) { return axes_of(rule) == 1 && !is_strided(rule); }
 
+/// Whether such a rule shows at all depends on the seed, since few calls have so many dimensions.
+bool shards_rare_dim(const Rule& rule) {
+  constexpr int kCommonDims = 4;
+  return std::ranges::any_of(rule.inputs, [](const Layout& layout) {
+    return layout[0].is_shard() && layout[0].dim >= kCommonDims;
+  });
+}
+
 /// Whether `other` is as uneven, empty and so on as `failed`, whichever dimension it shards. What
 /// the shrunk counterexample does without plays no part.
 bool is_as_awkward(const Placed& other, const Placed& failed, const Counterexample& shrunk) {
@@ -77,11 +85,21 @@ class Reach {
     std::set<std::string> rules = {form_of(shown.call, shown.rule, Dims::Kept)};
     for (const Suspect& failure : cause_.failures) {
       const Counterexample& example = failure.counterexample;
-      if (failure.lane == Suspect::Lane::Dispatch || !is_plain(example.rule)) continue;
+      if (failure.lane == Suspect::Lane::Dispatch || !is_plain(example.rule) ||
+          shards_rare_dim(example.rule))
+        continue;
       const std::string rule = form_of(example.call, example.rule, Dims::Kept);
       if (!rules.contains(rule) && is_real(failure)) rules.insert(rule);
     }
     return {rules.begin(), rules.end()};
+  }
+
+  Facts facts_of_failures() const {
+    Facts facts = facts_of(op_.schema(), placed_in(cause_.failures.front()));
+    for (const Suspect& failure : cause_.failures) {
+      facts = common_facts(std::move(facts), facts_of(op_.schema(), placed_in(failure)));
+    }
+    return facts;
   }
 
  private:
@@ -145,6 +163,7 @@ std::string list_of(std::vector<Rule> rules) {
 /// Takes the claims that the cause covers out of `open`, and names them in its finding.
 JudgedRule with_its_reach(const Reach& reach, JudgedRule finding, std::vector<const Claim*>& open) {
   finding.fails = reach.failing_rules();
+  if (!finding.fails.empty()) finding.facts = reach.facts_of_failures();
   std::vector<Rule> covered;
   std::erase_if(open, [&](const Claim* claim) {
     if (!reach.covers(*claim)) return false;

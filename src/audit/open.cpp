@@ -23,7 +23,9 @@ constexpr double kHandlerBudget = 8;
 constexpr double kLeastHandlerBudget = 4000;
 
 /// On fewer calls some rule would not show, or would meet only a dimension of size 1.
-constexpr int kLeastCalls = 32;
+constexpr int kLeastCalls = 64;
+/// About each rule on each of those calls.
+constexpr size_t kLeastScreensOfUsersRules = 512;
 constexpr size_t kLeastQueries = 6;
 /// However small the budget, a dispatcher that is wrong whatever the placements must be seen.
 constexpr size_t kLeastProbes = 4;
@@ -189,7 +191,8 @@ class Search {
                    {{theme + dtype_families(specimen.call)}, {form}});
       }
     }
-    for (const Plan& plan : agenda.choose(budget(kScreeningBudget))) ledger_.screen(plan);
+    const size_t least = subject_.stock_digest().empty() ? kLeastScreensOfUsersRules : 1;
+    for (const Plan& plan : agenda.choose(budget(kScreeningBudget), least)) ledger_.screen(plan);
   }
 
   /// Runs the subject on the inputs of its rules, and on inputs one step away from them.

@@ -31,6 +31,8 @@ enum class Source : uint8_t {
   Decomposition,
   /// The operator bypasses the rules, so it can only be run.
   Handler,
+  /// A user has registered rules, but the system prefers its own.
+  Ignored,
 };
 
 /// What the system would do with a placed call.

@@ -173,7 +173,9 @@ void move_to_landmark(const Numbers<T, Round>& numbers, double landmark, T winne
 }
 
 /// A value that only just loses to `winner`: close to it, or on or just past the next landmark.
+/// NaN if this share is not to be close.
 double close_loser(double winner, int sign, DType dtype, const ShareLimits& limits, uint64_t bits) {
+  if (!limits.are_close || (bits >> 16 & 7) == 0 || !std::isfinite(winner)) return NAN;
   const std::span<const double> marks = limits.landmarks;
   const auto next = sign > 0 ? std::ranges::upper_bound(marks, winner) - marks.begin()
                              : std::ranges::lower_bound(marks, winner) - marks.begin() - 1;
@@ -234,12 +236,6 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
   const auto landmark = [&](uint64_t bits) {
     return limits.landmarks[(bits & 0xffff) * limits.landmarks.size() >> 16];
   };
-  const auto aim_of_loser = [&](double winner, int sign, uint64_t bits) -> std::optional<double> {
-    if (limits.are_close && (bits >> 16 & 7) != 0 && std::isfinite(winner)) {
-      return close_loser(winner, sign, whole.dtype(), limits, bits);
-    }
-    return on_landmarks ? std::optional(landmark(bits)) : std::nullopt;
-  };
   with_numbers(whole.dtype(), limits, [&]<class T>(T, const auto& numbers) {
     const T* wholes = whole.data<T>().data();
     if (reduction == Reduction::Sum || reduction == Reduction::Avg) {
@@ -258,9 +254,9 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
       const int sign = reduction == Reduction::Min ? 1 : -1;
       split_elements<T>(shares, random, [&](uint64_t bits, int64_t, T& holder, T& other) {
         other = losing_share(numbers, holder, steps.from<T>(bits), sign);
-        if (const auto aim = aim_of_loser(static_cast<double>(holder), sign, bits)) {
-          move_to_landmark(numbers, *aim, holder, sign, other);
-        }
+        double aim = close_loser(static_cast<double>(holder), sign, whole.dtype(), limits, bits);
+        if (on_landmarks && std::isnan(aim)) aim = landmark(bits);
+        move_to_landmark(numbers, aim, holder, sign, other);
       });
     }
   });

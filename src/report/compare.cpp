@@ -40,19 +40,25 @@ std::string subject_key(const Result& result) {
   return subject_of(same);
 }
 
-/// Whether both causes have a condition, and no fact is in both.
-bool have_other_conditions(const JudgedRule& a, const JudgedRule& b) {
-  const auto some = condition_of(a);
-  const auto others = condition_of(b);
-  return !some.empty() && !others.empty() && std::ranges::find_first_of(some, others) == some.end();
+/// Whether every call on which `found` was seen meets the condition of `known`.
+bool meets_condition_of(const JudgedRule& known, const JudgedRule& found) {
+  return std::ranges::all_of(condition_of(known), [&](const std::string& fact) {
+    // Causes that proved to be one have the condition of the first.
+    return std::ranges::count(found.facts, fact) > 0 || std::ranges::count(known.facts, fact) == 0;
+  });
+}
+
+bool has_same_torch(const Report& a, const Report& b) {
+  const auto version = a.versions.find("torch");
+  return version != a.versions.end() && std::ranges::count(b.versions, *version) > 0;
 }
 
 /// What one report says of the entries of another.
 class Index {
  public:
   Index(const Report& report, const Report& other)
-      : has_same_seed_(report.seed == other.seed),
-        has_same_versions_(report.versions == other.versions),
+      : has_other_seed_(report.seed != other.seed && report.versions == other.versions),
+        has_same_torch_(has_same_torch(report, other)),
         finds_its_rules_(ran_on_dtensor(report) || report.command == "discover") {
     for (const Result& result : report.results) add(result);
   }
@@ -67,10 +73,13 @@ class Index {
                                                                       : entry.key());
   }
 
-  /// Whether the run audited the very same code, and only drew other calls.
+  /// Whether the run audited the very same code, and only searched it in another way.
   bool differs_by_chance(const Entry& entry) const {
-    return !has_same_seed_ && has_same_versions_ &&
-           fingerprints_.contains(entry.result->fingerprint);
+    const std::string& fingerprint = entry.result->fingerprint;
+    if (fingerprint.empty() || fingerprint == kUsersCode) return false;
+    // Format 1 did not always have fingerprints, and its search then found less.
+    if (fingerprints_.empty()) return has_same_torch_ && judged_.contains(entry.subject);
+    return has_other_seed_ && fingerprints_.contains(fingerprint);
   }
 
   /// Whether all that is wrong with the entry is as wrong here.
@@ -82,9 +91,8 @@ class Index {
     };
     if (!entry.is_cause() || entry.rule->fails.empty()) return any(entry.key(), is_as_bad);
     if (any(entry.key(), [](const Entry& own) { return own.rule->fails.empty(); })) return true;
-    // A condition is inferred from the calls that were drawn, so another seed may word it anew.
     const auto is_alike = [&](const Entry& own) {
-      return !has_same_seed_ || !have_other_conditions(*own.rule, *entry.rule);
+      return meets_condition_of(*own.rule, *entry.rule);
     };
     return std::ranges::all_of(
         entry.rule->fails, [&](const std::string& rule) { return any(entry.key(rule), is_alike); });
@@ -131,8 +139,9 @@ class Index {
     entries_.push_back(std::move(entry));
   }
 
-  bool has_same_seed_;
-  bool has_same_versions_;
+  /// And the same versions.
+  bool has_other_seed_;
+  bool has_same_torch_;
   bool finds_its_rules_;
   std::vector<Entry> entries_;
   /// Positions in `entries_`, under each of their keys.

@@ -16,6 +16,9 @@ namespace shardcheck {
 /// Facts for the reader, by name. Every view shows them, and none acts on them.
 using Notes = std::map<std::string, std::string>;
 
+/// The most numbers in a counterexample that a saved report keeps.
+inline constexpr int64_t kLargestKeptExample = 1 << 18;
+
 /// One rule of a result. A report needs no schema, so its counterexample's call is abridged.
 struct JudgedRule {
   Judgement judgement;
@@ -31,6 +34,8 @@ struct JudgedRule {
   /// it may. They identify the finding, or else `kind` does.
   std::vector<std::string> fails;
   std::vector<std::string> may_fail;
+  /// What is true of every call on which it was seen.
+  std::vector<std::string> facts;
   /// Whether real ranks went wrong on the counterexample too, if they were asked.
   std::optional<bool> confirmed;
   /// A program that shows the fault without shardcheck.
@@ -39,6 +44,8 @@ struct JudgedRule {
 
   std::string text() const { return general.empty() ? to_string(judgement.rule) : general; }
 };
+
+inline constexpr std::string_view kUsersCode = "user";
 
 /// What was found for one pinned call, or for some calls of an open operator.
 struct Result {
@@ -67,7 +74,8 @@ struct Result {
   SetAsideCounts set_aside;
   Notes notes;
 
-  /// A digest of the audited code and of the job without its seed. Only PyTorch's own code has one.
+  /// A digest of the audited code and of the job without its seed. It is `kUsersCode` unless all
+  /// of that code is PyTorch's own.
   std::string fingerprint;
 
   /// The position of its job in the whole run. The scheduler sets it, and `merge` sorts by it.

@@ -176,9 +176,22 @@ def test_a_large_call_has_a_small_counterexample_that_is_cut_alike():
     assert verdicts(report("replay", path, status=1)) == ["refuted"] * 3
 
 
-def test_a_counterexample_that_cannot_shrink_keeps_what_matters():
+def test_a_size_argument_shrinks_with_the_sizes_that_it_multiplies():
     args = {"self": tensor(512, 256), "size": [512 * 256]}
     path = check_into("report.json", [{"op": "view.default", "args": args, "rule": "P(sum) -> R"}])
+    assert load(path)["results"][0]["rules"][0]["counterexample"]["args"]["size"] == [1]
+
+
+def test_a_counterexample_that_cannot_shrink_keeps_what_matters():
+    args = {"self": tensor(512, 256), "dim": 0, "index": tensor(1, dtype="int64", values=[511])}
+    large = {"op": "index_select.default", "args": args, "rule": "P(sum), R -> R"}
+    path = check_into("report.json", [large, mean_claim(5)])
     assert Path(path).stat().st_size < 10_000
-    (rule,) = report("merge", path, status=1)["results"][0]["rules"]
-    assert re.search(r"at \[\d+\]: got .*, expected .* too many to keep", rule["message"])
+    document = report("merge", path, status=1)
+    message = document["results"][0]["rules"][0]["message"]
+    assert re.search(r"at \[0, \d+\]: got .*, expected .* too many to keep", message)
+
+    # Even if all else is mended, this one was not run again.
+    document["results"][1]["rules"][0]["counterexample"]["args"]["self"]["values"] = [0] * 15
+    document["results"][1]["rules"][0]["counterexample"]["locals"] = [[[0] * 9, [0] * 6]]
+    assert "too large to keep" in run("replay", save(path, document), status=3).stderr

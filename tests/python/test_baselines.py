@@ -77,12 +77,13 @@ def test_a_second_wrong_rule_of_the_same_form_is_new():
     assert "1 new finding, 1 known" in str(report)
 
 
-def test_a_second_cause_under_the_same_rule_is_new():
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_second_cause_under_the_same_rule_is_new(seed):
     flaws.add("twice")
     audit([Shard(1)], samples=300).save("known.json")
     flaws.add("float64")
     assert "1 new finding, 1 known" in str(
-        audit([Shard(1)], "--baseline", "known.json", samples=300)
+        audit([Shard(1)], "--seed", seed, "--baseline", "known.json", samples=300)
     )
 
 
@@ -114,10 +115,14 @@ def test_only_pytorchs_own_code_has_a_digest(monkeypatch):
     assert stock_digest(relu)
     assert not stock_digest(torch.ops.gated.scan.default)
 
+    decomposed = torch.ops.aten.relu6.default
+    assert stock_digest(decomposed)
+
     with monkeypatch.context() as patch:
         strategies = DTensor._op_dispatcher.sharding_propagator.op_strategy_funcs
         patch.setitem(strategies, relu, functools.partial(utils.prod, lambda: None))
         assert not stock_digest(relu)
+        assert not stock_digest(decomposed)
         assert stock_digest(torch.ops.aten.neg.default)
 
     monkeypatch.setattr(utils, "prod", functools.wraps(utils.prod)(lambda sizes: 1))
@@ -132,3 +137,15 @@ def test_a_report_does_not_overwrite_an_imported_module(tmp_path):
     done = subprocess.run([sys.executable, "-m", "shardcheck", *command], capture_output=True)
     assert b"would overwrite the input" in done.stderr
     assert source.read_text() == "import torch\n"
+
+
+def test_a_rule_that_dtensor_would_ignore_does_not_pass(tmp_path):
+    (tmp_path / "override.py").write_text(
+        "import torch\n"
+        "from torch.distributed.tensor.experimental import register_sharding\n"
+        "register_sharding(torch.ops.aten.clamp.default)(lambda *args: [])\n"
+    )
+    command = ["audit", "aten.clamp.default", "--import", "override.py"]
+    done = subprocess.run([sys.executable, "-m", "shardcheck", *command], capture_output=True)
+    assert done.returncode == 3
+    assert b"never uses the rules" in done.stdout

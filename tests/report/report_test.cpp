@@ -160,6 +160,33 @@ TEST_CASE("a cause that breaks one more rule is new") {
   CHECK(compare(breaking({}), both).added.empty());
 }
 
+TEST_CASE("a cause is known only within the condition that the baseline has") {
+  const auto seen = [](const std::string& when, std::vector<std::string> facts) {
+    JudgedRule finding = judged("S(0) -> S(0)", Verdict::Refuted, "wrong values: S -> S");
+    finding.fails = {"S(0) -> S(0)"};
+    finding.facts = std::move(facts);
+    if (!when.empty()) finding.notes["when"] = when;
+    return parse_report(to_json(audit_of({finding})), "");
+  };
+  const Report narrow = seen("a is True and b is False", {"a is True", "b is False"});
+  CHECK(compare(narrow, seen("", {"a is True", "b is False"})).added.empty());
+  CHECK(compare(narrow, seen("a is True", {"a is True"})).added.size() == 1);
+  CHECK(compare(seen("", {}), narrow).added.empty());
+}
+
+TEST_CASE("a baseline without fingerprints excuses what it missed in the same PyTorch") {
+  Report before = audit_of({});
+  Report after = audit_of({judged("S(0) -> S(0)", Verdict::Refuted, "wrong values: S -> S")});
+  before.versions = after.versions = {{"torch", "2.14.1"}};
+  after.results[0].fingerprint = "0123";
+  CHECK(compare(before, after).latent.size() == 1);
+  before.versions["torch"] = "2.14.0";
+  CHECK(compare(before, after).added.size() == 1);
+  before.versions = after.versions;
+  after.results[0].fingerprint = kUsersCode;
+  CHECK(compare(before, after).added.size() == 1);
+}
+
 TEST_CASE("a finding that gets worse is new, and one that is no longer judged is not fixed") {
   const Report unjudged = audit_of({judged("R -> R", Verdict::Inconclusive)});
   const Report refuted = audit_of({judged("R -> R", Verdict::Refuted)});

@@ -5,43 +5,55 @@
 #include "cli/plan.h"
 #include "cli/publish.h"
 #include "cli/publisher.h"
+#include "cli/status.h"
+#include "cli/terminal.h"
 #include "report/json.h"
 
 namespace shardcheck {
 namespace {
 
-std::vector<Job> cases_in(const Report& report, const std::string& path,
-                          std::optional<int64_t> only) {
-  std::vector<Job> cases;
+struct Cases {
+  std::vector<Job> jobs;
+  /// Whether a refuted rule is left out, since its counterexample was too large to keep.
+  bool lacks_one = false;
+};
+
+Cases cases_in(const Report& report, const std::string& path, std::optional<int64_t> only) {
+  Cases cases;
   int64_t number = 0;
   for (const Result& result : report.results) {
     ++number;
     if (only && number != *only) continue;
     for (const JudgedRule& rule : result.rules) {
       const auto& example = rule.judgement.counterexample;
+      if (!example && rule.judgement.verdict == Verdict::Refuted) {
+        log_warning(fmt::format("{}, result {}: the counterexample to {} was too large to keep",
+                                path, number, rule.text()));
+        cases.lacks_one = true;
+      }
       if (!example) continue;
       Notes options = rule.notes;
       options["reason"] = name_of(example->reason);
-      cases.push_back({.id = result.id,
-                       .op = result.op,
-                       .call = example->call,
-                       .mesh = example->mesh,
-                       .claims = {{example->rule}},
-                       .locals = example->locals,
-                       .options = std::move(options),
-                       .origin = fmt::format("{}, result {}", path, number)});
+      cases.jobs.push_back({.id = result.id,
+                            .op = result.op,
+                            .call = example->call,
+                            .mesh = example->mesh,
+                            .claims = {{example->rule}},
+                            .locals = example->locals,
+                            .options = std::move(options),
+                            .origin = fmt::format("{}, result {}", path, number)});
     }
   }
-  if (!cases.empty()) return cases;
+  if (!cases.jobs.empty()) return cases;
   throw InputError(fmt::format("{}: {} has no counterexample to replay", path,
                                only ? fmt::format("result {}", *only) : "it"));
 }
 
-std::vector<Job> cases_of(Invocation& invocation) {
+Cases cases_of(Invocation& invocation) {
   const std::vector<std::string>& paths = invocation.operands();
   const auto text = invocation.value("--case");
   if (paths.size() != (text ? 0 : 1)) throw InputError("name one report, or give --case");
-  if (text) return {parse_job(*text, "--case")};
+  if (text) return {{parse_job(*text, "--case")}};
   const Report report = read_report(paths[0]);
   if (ran_on_dtensor(report)) invocation.assume("--dtensor", "");
   if (report.kernels == "torch") invocation.assume("--kernels", "torch");
@@ -49,14 +61,16 @@ std::vector<Job> cases_of(Invocation& invocation) {
 }
 
 int run_replay(Invocation& invocation) {
-  std::vector<Job> cases = cases_of(invocation);
+  Cases cases = cases_of(invocation);
   const bool dtensor = invocation.has("--dtensor");
   if (dtensor) invocation.assume("--kernels", "torch");
   if (dtensor && !invocation.uses_torch()) {
     throw InputError("an audit's counterexamples run on DTensor, so they need --kernels torch");
   }
-  return run_and_publish(
-      invocation, plan_entries(invocation, dtensor ? "audit-replay" : "replay", std::move(cases)));
+  const int status = run_and_publish(
+      invocation,
+      plan_entries(invocation, dtensor ? "audit-replay" : "replay", std::move(cases.jobs)));
+  return status == kExitFine && cases.lacks_one ? kExitUnjudged : status;
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ void copy_expectations(const Job& job, Result& result) {
 }
 
 std::string fingerprint_of(Job job, const std::string& stock_digest) {
-  if (stock_digest.empty()) return "";
+  if (stock_digest.empty()) return std::string(kUsersCode);
   job.id.clear();
   job.settings.seed = 0;
   std::erase_if(job.options, [](const auto& option) { return option.first != "placements"; });
@@ -46,6 +46,10 @@ std::string fingerprint_of(Job job, const std::string& stock_digest) {
 std::vector<Result> run_audit(const Job& job, const Operator& op, audit::Subject& subject) {
   if (subject.source() == audit::Source::None) {
     return {failure_of(job, "DTensor has neither a rule nor a decomposition for it")};
+  }
+  if (subject.source() == audit::Source::Ignored) {
+    return {
+        failure_of(job, "DTensor never uses the rules that you registered: it prefers its own")};
   }
   const audit::Request request{job.settings, job.options.contains("confirm")};
   const bool with_missing = job.options.contains("missing");

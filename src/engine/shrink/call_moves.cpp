@@ -40,7 +40,7 @@ struct Resize {
   /// If set, only the dimension that is this far from the end.
   std::optional<int> from_end;
   bool keeps_back;
-  /// Whether integer arguments that equal `from` follow.
+  /// Whether integer arguments that equal `from`, or are multiples of it, follow.
   bool with_arguments;
 };
 
@@ -61,11 +61,16 @@ void narrow_indices(const Resize& resize, TensorSpec& spec, Tensors& shares) {
 }
 
 bool resize_arguments(const Resize& resize, Call& call) {
+  // A multiple of a smaller size is likely to be one by chance.
+  constexpr int64_t kLeastFactor = 16;
   bool changed = false;
   for (Argument& arg : call.args) {
     for_each_leaf(arg.value, [&](Value& leaf) {
-      if (!leaf.is<int64_t>() || leaf.as<int64_t>() != resize.from) return;
-      leaf = resize.to;
+      if (!leaf.is<int64_t>()) return;
+      const int64_t size = leaf.as<int64_t>();
+      const bool is_product = resize.from >= kLeastFactor && size > 0 && size % resize.from == 0;
+      if (size != resize.from && !is_product) return;
+      leaf = size / resize.from * resize.to;
       changed = true;
     });
   }

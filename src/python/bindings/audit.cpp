@@ -77,7 +77,8 @@ void bind_audit(nb::module_& module) {
       .value("table", Source::Table)
       .value("function", Source::Function)
       .value("decomposition", Source::Decomposition)
-      .value("handler", Source::Handler);
+      .value("handler", Source::Handler)
+      .value("ignored", Source::Ignored);
 
   nb::class_<Placed>(module, "Placed")
       .def(nb::init<Call, Mesh, audit::Inputs>(), "call"_a, "mesh"_a, "inputs"_a)

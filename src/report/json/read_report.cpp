@@ -81,6 +81,7 @@ JudgedRule read_judged_rule(const Node& node) {
   node.update(rule.kind, "kind", read_string);
   node.update(rule.fails, "fails", each(read_string));
   node.update(rule.may_fail, "may_fail", each(read_string));
+  node.update(rule.facts, "facts", each(read_string));
   node.update(rule.script, "script", read_string);
   node.update(rule.notes, "notes", read_notes);
   return rule;

@@ -44,14 +44,13 @@ class Room {
  public:
   bool take(const Counterexample& example) {
     const int64_t numbers = numbers_in(example);
-    if (numbers > std::clamp(left_, kAlwaysKept, kLargestKept)) return false;
+    if (numbers > std::clamp(left_, kAlwaysKept, kLargestKeptExample)) return false;
     left_ -= numbers;
     return true;
   }
 
  private:
   static constexpr int64_t kAlwaysKept = 1 << 9;
-  static constexpr int64_t kLargestKept = 1 << 18;
   int64_t left_ = 1 << 22;
 };
 
@@ -80,6 +79,7 @@ void write_rules(Writer& out, std::span<const JudgedRule> rules, Room& room) {
       out.nonempty("kind", rule.kind);
       out.nonempty("fails", rule.fails);
       out.nonempty("may_fail", rule.may_fail);
+      out.nonempty("facts", rule.facts);
       out.nonempty("notes", rule.notes);
       if (is_too_large) return;
       out.nonempty("script", rule.script);

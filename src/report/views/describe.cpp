@@ -117,8 +117,10 @@ std::string describe(const Finding& finding) {
   const std::string subject = short_title_of(*finding.result);
   if (finding.rule == nullptr) return fmt::format("{}: {}", subject, cause_of(finding));
   const std::string& kind = finding.rule->kind;
-  return fmt::format("{}: {} ({}{}{})", subject, finding.rule->text(), verdict_of(finding),
-                     kind.empty() ? "" : ", ", kind);
+  const std::vector<std::string>& fails = finding.rule->fails;
+  return fmt::format("{}: {} ({}{}{}{})", subject, finding.rule->text(), verdict_of(finding),
+                     kind.empty() ? "" : ", ", kind,
+                     fails.size() > 1 ? "; breaks " + join(fails, "; ") : "");
 }
 
 std::string describe(const Totals& totals) {
@@ -164,6 +166,7 @@ std::string describe(const Comparison& comparison) {
 std::string replay_command(const Report& report, const Result& result,
                            const Counterexample& example, const View& view) {
   constexpr int64_t kMostElements = 100;
+  if (numbers_in(example) > kLargestKeptExample) return "# too large to keep; repeat the run";
   const auto from_file = [&](const std::string& path) {
     return fmt::format("shardcheck replay {} --result {}{}", escape_shell(path),
                        &result - report.results.data() + 1, view.replay_flags);

@@ -63,6 +63,8 @@ def is_composite(overload: Any) -> bool:
 
 
 def rule_source(overload: Any) -> RuleSource:
+    if lists_shardings(overload) and (overload in _HANDLERS or overload in _TABLES):
+        return RuleSource.ignored
     if overload in _HANDLERS:
         return RuleSource.handler
     if has_table(overload):
@@ -85,6 +87,10 @@ def table(overload: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[li
         [Shard(p.dim) if isinstance(p, _ShardingPlaceholder) else p for p in row if p is not None]
         for row in rows
     ]
+
+
+def with_rules() -> set[Any]:
+    return set().union(_TABLES, _HANDLERS, *_FUNCTIONS)
 
 
 def registrations(overload: Any) -> list[Any]:

@@ -12,19 +12,32 @@ from typing import Any
 import torch
 import torch.distributed.tensor
 
+from shardcheck._core import RuleSource
 from shardcheck.dtensor import internals
 
 _DTENSOR = torch.distributed.tensor
+_STOCK_NAMESPACES = ("aten", "prims")
 _STOCK_PACKAGES = {"torch", "shardcheck", "typing_extensions", *sys.stdlib_module_names}
 
 
 def stock_digest(overload: Any) -> str:
     """Identifies the code behind PyTorch's own operator. It is empty if any other has a part."""
-    rules = _functions_behind(internals.registrations(overload))
-    is_stock = all(map(_is_stock, [*rules, *_functions_behind(_members_of_dtensor())]))
-    if not is_stock or overload.namespace not in ("aten", "prims"):
+    reached = _functions_behind([*_members_of_dtensor(), *_rules_behind(overload)])
+    if overload.namespace not in _STOCK_NAMESPACES or not all(map(_is_stock, reached)):
         return ""
+    rules = _functions_behind(internals.registrations(overload))
     return " ".join([_installed_digest(), *sorted(rule.__qualname__ for rule in rules)])
+
+
+def _rules_behind(overload: Any) -> Iterator[Any]:
+    yield from internals.registrations(overload)
+    has_rules = internals.rule_source(overload) in (RuleSource.table, RuleSource.function)
+    if has_rules and not internals.is_composite(overload):
+        return
+    # It may call any other operator of PyTorch's.
+    for other in internals.with_rules():
+        if other.namespace in _STOCK_NAMESPACES:
+            yield from internals.registrations(other)
 
 
 @functools.cache
