@@ -48,6 +48,9 @@ void describe(const std::string& name, const Value& value, Facts& facts) {
   if (value.is<TensorSpec>()) {
     const auto& tensor = value.as<TensorSpec>();
     describe_dtype(name, tensor.dtype, facts);
+    for (int least = 2; least <= tensor.shape.size(); ++least) {
+      state(facts, "{} has {} or more dimensions", name, least);
+    }
     state(facts, "{} is {}-d", name, tensor.shape.size());
   } else if (value.is<DType>()) {
     describe_dtype(name, value.as<DType>(), facts);

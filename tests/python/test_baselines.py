@@ -149,3 +149,17 @@ def test_a_rule_that_dtensor_would_ignore_does_not_pass(tmp_path):
     done = subprocess.run([sys.executable, "-m", "shardcheck", *command], capture_output=True)
     assert done.returncode == 3
     assert b"never uses the rules" in done.stdout
+
+
+def test_a_fault_from_some_number_of_dimensions_on_is_one_cause():
+    @torch.library.custom_op("gated::flip_batches", mutates_args=())
+    def flip_batches(x: Tensor) -> Tensor:
+        return x.flip(0) if x.ndim >= 3 else x.clone()
+
+    flip_batches.register_fake(lambda x: torch.empty_like(x))
+    register_sharding(torch.ops.gated.flip_batches.default)(
+        lambda x: [([p], [p]) for p in (Replicate(), Shard(0))[: x.ndim + 1]]
+    )
+    (result,) = run("audit", "gated.flip_batches", "--samples", 8).results
+    found = [rule["notes"]["when"] for rule in result["rules"] if rule["verdict"] == "refuted"]
+    assert found == ["x has 3 or more dimensions"]
