@@ -34,7 +34,7 @@ class JobSink {
   /// The job threw an InputError, which ends the run with exit status 2.
   virtual void refused(size_t job, std::string_view why) = 0;
   /// Whether to end the workers and return, as after Ctrl-C. Ask several times a second: the CLI
-  /// handles SIGINT and SIGTERM itself while jobs run.
+  /// handles signals itself while jobs run.
   virtual bool stopped() = 0;
 };
 

@@ -1,26 +1,48 @@
 #include "cli/interrupt.h"
 
 #include <atomic>
+#include <chrono>
 
 namespace shardcheck {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
+/// `timeout` signals a command and then its process group, and wrappers pass on a Ctrl-C that the
+/// terminal has already delivered. Signals this close together are one request.
+constexpr std::chrono::milliseconds kEcho(500);
+
 std::atomic<int> received = 0;
+std::atomic<Clock::time_point> received_at;
+
+void note(int signal) {
+  const Clock::time_point now = Clock::now();
+  Clock::time_point first;
+  if (received_at.compare_exchange_strong(first, now)) {
+    received = signal;
+  } else if (signal != SIGHUP && now - first > kEcho) {
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  }
+}
 
 }  // namespace
 
 InterruptWatch::InterruptWatch() {
   received = 0;
-  struct sigaction note{};
-  note.sa_handler = [](int signal) { received = signal; };
-  note.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &note, &old_interrupt_);
-  sigaction(SIGTERM, &note, &old_terminate_);
+  received_at = Clock::time_point();
+  struct sigaction action{};
+  action.sa_handler = note;
+  action.sa_flags = SA_RESTART;
+  for (size_t i = 0; i < kSignals.size(); ++i) {
+    sigaction(kSignals[i], nullptr, &old_actions_[i]);
+    const bool under_nohup = kSignals[i] == SIGHUP && old_actions_[i].sa_handler == SIG_IGN;
+    if (!under_nohup) sigaction(kSignals[i], &action, nullptr);
+  }
 }
 
 InterruptWatch::~InterruptWatch() {
-  sigaction(SIGINT, &old_interrupt_, nullptr);
-  sigaction(SIGTERM, &old_terminate_, nullptr);
+  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &old_actions_[i], nullptr);
 }
 
 int InterruptWatch::signal() { return received; }

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <array>
 #include <csignal>
 
 namespace shardcheck {
 
-/// While it lives, a first SIGINT or SIGTERM is only noted, so that finished results can be saved.
-/// A second one ends the process.
+/// While it lives, SIGINT, SIGTERM and SIGHUP are only noted, so that finished results can be
+/// saved. A further SIGINT or SIGTERM ends the process, unless it comes on the heels of the first.
 class InterruptWatch {
  public:
   InterruptWatch();
@@ -13,12 +14,13 @@ class InterruptWatch {
   InterruptWatch& operator=(const InterruptWatch&) = delete;
   ~InterruptWatch();
 
-  /// The signal that came, or 0.
+  /// The first signal that came, or 0.
   static int signal();
 
  private:
-  struct sigaction old_interrupt_{};
-  struct sigaction old_terminate_{};
+  static constexpr std::array kSignals = {SIGINT, SIGTERM, SIGHUP};
+
+  std::array<struct sigaction, kSignals.size()> old_actions_{};
 };
 
 }  // namespace shardcheck

@@ -1,11 +1,13 @@
 """Whatever befalls a run, finished results and earlier reports survive."""
 
+import contextlib
 import os
 import pty
 import re
 import resource
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -72,13 +74,14 @@ def test_a_closed_pipe_costs_neither_the_report_nor_the_status():
     assert "<failure" in Path("results.xml").read_text()
 
 
-def interrupt(signal_number):
-    """Waits for the progress line to count one finished job, then sends the signal."""
+@contextlib.contextmanager
+def halfway(*flags, **options):
+    """A run whose progress line has counted one finished job."""
     screen, terminal = pty.openpty()
-    args = [BINARY, "check", endless_claims(), *ENDLESS, "--json", "report.json"]
+    args = [BINARY, "check", endless_claims(), *ENDLESS, "--json", "report.json", *flags]
     environment = {**os.environ, "TERM": "xterm"}
     with subprocess.Popen(
-        args, stdout=subprocess.PIPE, stderr=terminal, env=environment
+        args, stdout=subprocess.PIPE, stderr=terminal, env=environment, **options
     ) as process:
         os.close(terminal)
         try:
@@ -86,22 +89,46 @@ def interrupt(signal_number):
             while b"1 of 2 jobs done, 1 finding" not in shown:
                 shown += os.read(screen, 1000)
                 assert len(shown) < 20_000
-            process.send_signal(signal_number)
-            assert b"refuted" in process.communicate(timeout=30)[0]
+            yield process
         finally:
             process.kill()
             os.close(screen)
+
+
+def interrupt(signal_number, times=1):
+    with halfway() as process:
+        for _ in range(times):
+            process.send_signal(signal_number)
+            time.sleep(0.001)
+        assert b"refuted" in process.communicate(timeout=30)[0]
     assert process.returncode == 128 + signal_number
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_keeps_the_finished_results(signal_number):
-    interrupt(signal_number)
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("times", [1, 3])
+def test_an_interrupt_keeps_the_finished_results(signal_number, times):
+    interrupt(signal_number, times)
     partial = load("report.json")
     assert partial["interrupted"]
     assert verdicts(partial) == ["refuted"]
     assert "interrupted" in partial["results"][1]["error"]
     assert "interrupted" in refusal("merge", "report.json")
+
+
+def test_a_later_ctrl_c_ends_a_run_that_cannot_finish_writing():
+    os.mkfifo("unread")
+    with halfway("--junit", "unread") as process:
+        process.send_signal(signal.SIGINT)
+        time.sleep(1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == -signal.SIGINT
+
+
+def test_under_nohup_a_hangup_changes_nothing():
+    with halfway(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)) as process:
+        process.send_signal(signal.SIGHUP)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.3)
 
 
 def test_an_interrupt_harms_no_earlier_report():

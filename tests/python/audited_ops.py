@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 from torch.distributed.tensor import Partial, Replicate, Shard
+from torch.distributed.tensor._ops._math_ops import _NormPartial
 from torch.distributed.tensor.experimental import register_sharding
 
 
@@ -52,3 +53,18 @@ def _(x):
 @register_sharding(torch.ops.audited.rounded.default)
 def _(x):
     return [([placement], [placement]) for placement in (Replicate(), Partial())]
+
+
+@torch.library.custom_op("audited::bump", mutates_args=())
+def bump(x: Tensor) -> Tensor:
+    return x + 1
+
+
+@bump.register_fake
+def _(x):
+    return torch.empty_like(x)
+
+
+@register_sharding(torch.ops.audited.bump.default)
+def _(x):
+    return [([placement], [placement]) for placement in (Replicate(), _NormPartial(2))]

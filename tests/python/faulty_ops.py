@@ -1,7 +1,7 @@
-"""Operators that misbehave on a rank's half of a four-element input."""
+"""Operators that misbehave."""
 
+import ctypes
 import os
-import time
 from pathlib import Path
 
 import torch
@@ -20,13 +20,15 @@ def crash(x: Tensor, code: int) -> Tensor:
 @torch.library.custom_op("faulty::hang", mutates_args=())
 def hang(x: Tensor) -> Tensor:
     Path("hanging").write_text(str(os.getpid()))
-    time.sleep(600)
+    # Unlike `time.sleep`, this holds the GIL.
+    ctypes.PyDLL(None).sleep(600)
     return x.clone()
 
 
 @torch.library.custom_op("faulty::chatter", mutates_args=())
 def chatter(x: Tensor) -> Tensor:
-    print("running", flush=True)
+    print("running")
+    ctypes.CDLL(None).puts(b"running in C")
     return -x
 
 
@@ -34,3 +36,8 @@ def chatter(x: Tensor) -> Tensor:
 def scribble(x: Tensor, y: Tensor) -> Tensor:
     y.data.add_(1)
     return x + y
+
+
+@torch.library.custom_op("faulty::leave", mutates_args=())
+def leave(x: Tensor) -> Tensor:
+    os._exit(0)

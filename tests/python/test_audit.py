@@ -53,6 +53,16 @@ def test_only_the_wrong_rule_of_a_custom_operator_is_reported(tmp_path):
     assert "import shardcheck" not in finding["script"]
 
 
+def test_the_script_of_a_finding_on_a_norm_partial_shows_the_fault(tmp_path):
+    args = {"x": {**tensor(2), "range": [1, 4]}}
+    entry = {"op": "audited.bump", "args": args, "placements": "_NormP(2)"}
+    (finding,) = with_verdict(audit_calls(tmp_path, [entry], "--import", CUSTOM), "refuted")
+    assert finding["rule"] == "_NormP(2) -> _NormP(2)"
+    (tmp_path / "script.py").write_text(finding["script"])
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert "are not close" in done.stderr
+
+
 def test_a_right_rule_holds_beside_wrong_ones_of_its_form():
     flags = ["--samples", "200", "--mesh", "2", "--import", CUSTOM]
     report = shardcheck.run("audit", "audited.scan", *flags)

@@ -72,38 +72,62 @@ def test_a_crash_or_a_hang_costs_one_job(tmp_path):
     assert chatter["rules"][0]["verdict"] == scribble["rules"][0]["verdict"] == "holds"
 
 
-def test_ctrl_c_keeps_finished_results_and_ends_the_workers(tmp_path):
+def test_what_a_user_s_code_prints_goes_to_stderr_and_pytorch_s_noise_nowhere(tmp_path):
+    # MKL prints an error for each matrix with a NaN.
+    not_finite = {"shape": [2, 2], "dtype": "float32", "values": ["nan"] * 4}
+    claims = claims_file(
+        tmp_path,
+        ("aten.linalg_lstsq", {"self": not_finite, "b": not_finite}, "R, R -> R, R, R, R"),
+        ("faulty.chatter", {"x": VECTOR}, "R -> R"),
+    )
+    done = command("check", claims, "--import", FAULTY, "--jobs", "1", "--json", "-")
+    assert len(json.loads(done.stdout)["results"]) == 2
+    assert set(done.stderr.splitlines()) == {"loading", "running", "running in C"}
+
+
+def test_a_kernel_may_use_a_thread_that_its_import_started(tmp_path):
+    (tmp_path / "pooled.py").write_text(
+        "import concurrent.futures, torch\n"
+        "pool = concurrent.futures.ThreadPoolExecutor(1)\n"
+        "pool.submit(int).result()\n"
+        "@torch.library.custom_op('pooled::neg', mutates_args=())\n"
+        "def neg(x: torch.Tensor) -> torch.Tensor:\n"
+        "    return pool.submit(torch.neg, x).result()\n"
+    )
+    claims = claims_file(tmp_path, ("pooled.neg", {"x": VECTOR}, "S(0) -> S(0)"))
+    done = command("check", claims, "--import", "pooled.py", "--time-limit", "20", cwd=tmp_path)
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_no_process_and_no_folder_behind(tmp_path, number):
     claims = claims_file(
         tmp_path,
         ("aten.neg", {"self": VECTOR}, "S(0) -> S(0)"),
         ("faulty.hang", {"x": VECTOR}, "S(0) -> S(0)"),
     )
-    words = ["check", claims, "--import", FAULTY, "--jobs", "1", "--json", "report.json"]
-    marker = tmp_path / "hanging"
-    with subprocess.Popen([*COMMAND, *words], cwd=tmp_path, start_new_session=True) as process:
+    words = [*COMMAND, "check", claims, "--import", FAULTY, "--jobs", "1", "--json", "report.json"]
+    marker, temporary = tmp_path / "hanging", tmp_path / "tmp"
+    temporary.mkdir()
+    places = {"TMPDIR": str(temporary), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    with subprocess.Popen(
+        words, cwd=tmp_path, env=os.environ | places, stderr=subprocess.PIPE, start_new_session=True
+    ) as process:
         while not (marker.exists() and marker.read_text()):
             assert process.poll() is None
             time.sleep(0.1)
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.wait(60) != 0
-    finished, unfinished = json.loads((tmp_path / "report.json").read_text())["results"]
-    assert finished["rules"][0]["verdict"] == "holds"
-    assert "interrupted" in unfinished["error"]
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(marker.read_text()), 0)
-
-
-def test_a_killed_command_leaves_no_worker_behind(tmp_path):
-    claims = claims_file(tmp_path, ("faulty.hang", {"x": VECTOR}, "S(0) -> S(0)"))
-    marker = tmp_path / "hanging"
-    words = [*COMMAND, "check", claims, "--import", FAULTY]
-    with subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE) as process:
-        while not (marker.exists() and marker.read_text()):
-            assert process.poll() is None
-            time.sleep(0.1)
-        process.kill()
+        # A terminal sends Ctrl-C to the whole group.
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
         # The pipe closes only when each process that inherited it has ended.
         process.communicate(timeout=60)
+    assert not list(temporary.iterdir())
+    if number != signal.SIGKILL:
+        assert process.returncode == 128 + number
+        finished, unfinished = json.loads((tmp_path / "report.json").read_text())["results"]
+        assert finished["rules"][0]["verdict"] == "holds"
+        assert "interrupted" in unfinished["error"]
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(marker.read_text()), 0)
 
 
 @pytest.mark.parametrize(

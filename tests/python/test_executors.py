@@ -1,6 +1,8 @@
 """Any executor gives the results of a run in one process."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+import json
+import multiprocessing
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -10,15 +12,21 @@ from distributed import Client, LocalCluster
 import shardcheck
 
 CALLS = Path(__file__).parents[1] / "cases" / "discover.json"
+AUDITED = Path(__file__).with_name("audited_ops.py")
+FAULTY = Path(__file__).with_name("faulty_ops.py")
 
 
-@pytest.fixture(scope="module", params=["threads", "dask"])
+@pytest.fixture(scope="module", params=["threads", "processes", "dask"])
 def executor(request):
     if request.param == "threads":
         with ThreadPoolExecutor(2) as threads:
             yield threads
         return
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    if request.param == "processes":
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
+            yield processes
+        return
+    options = {"n_workers": 1, "threads_per_worker": 3, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
         yield client.get_executor()
 
@@ -30,8 +38,41 @@ def test_a_command_gives_the_same_results(executor, kernels):
     assert spread.results == shardcheck.run(*words).results
 
 
+@pytest.fixture(scope="module")
+def audit(tmp_path_factory):
+    """A command, and its results in a serial run. The aten operators have decompositions."""
+    matrix = {"shape": [4, 4], "dtype": "float32"}
+    entries = [{"op": "audited.shift", "args": {"x": matrix}, "placements": "P(sum)"}]
+    entries += [{"op": f"aten.{op}", "args": {"self": matrix}} for op in ("mish", "hardswish")] * 2
+    calls = tmp_path_factory.mktemp("audit") / "calls.json"
+    calls.write_text(json.dumps(entries))
+    words = ["audit", "--calls", calls, "--confirm", "--import", AUDITED]
+    return words, shardcheck.run(*words).results
+
+
+def test_an_audit_gives_the_same_confirmed_findings(executor, audit):
+    words, serial = audit
+    assert serial[0]["rules"][0]["counterexample"]["confirmed"]
+    assert all(result["rules"] for result in serial)
+    assert shardcheck.run(*words, executor=executor).results == serial
+
+
+def test_a_crash_spares_the_executor(executor):
+    words = ["discover", "faulty.leave", "aten.neg.default", "--samples", "2", "--import", FAULTY]
+    left, negated, *_ = shardcheck.run(*words, executor=executor).results
+    assert "the worker exited with status 0" in left["error"]
+    assert negated["rules"]
+
+
+def shifted_max(x, shift):
+    return x.amax(0) + shift
+
+
 def test_a_function_travels_with_its_job(executor):
-    arguments = (lambda x, shift: x.amax(0) + shift, torch.zeros(5, 3), 1.5)
+    # Only Dask can pickle a lambda.
+    is_plain = isinstance(executor, ProcessPoolExecutor)
+    function = shifted_max if is_plain else lambda x, shift: x.amax(0) + shift
+    arguments = (function, torch.zeros(5, 3), 1.5)
     spread = shardcheck.discover(*arguments, executor=executor)
     assert "S(0) -> P(max)" in spread
     assert spread.results == shardcheck.discover(*arguments).results

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,34 @@ def test_each_operator_is_a_test_that_shows_its_counterexample(project):
 def test_naming_a_test_file_leaves_the_configured_commands_out(project):
     (project / "test_other.py").write_text("def test_other(): pass\n")
     assert " 1 passed in" in run_pytest(project, "test_other.py")
+
+
+@pytest.mark.parametrize("folder", [".", "tests"])
+def test_naming_a_folder_runs_the_configured_commands(project, folder):
+    (project / "tests").mkdir()
+    (project / "tests" / "test_other.py").write_text("def test_other(): pass\n")
+    assert "1 failed, 2 passed" in run_pytest(project, folder)
+    assert " 1 passed in" in run_pytest(project, "tests/test_other.py::test_other")
+
+
+def test_a_printed_id_selects_its_test(project):
+    (project / "test_other.py").write_text("def test_other(): pass\n")
+    (failed,) = re.findall(r"^(shardcheck.*) FAILED", run_pytest(project, "-v"), re.M)
+    assert " 1 failed in" in run_pytest(project, failed)
+    assert "1 failed, 1 passed in" in run_pytest(project, failed, "test_other.py")
+    assert " 1 failed in" in run_pytest(project, "-p", "xdist", "-n", "1", failed)
+    assert "1 failed, " in (again := run_pytest(project, "--lf"))
+    assert "passed" not in again
+    assert "2 passed, 1 deselected" in run_pytest(project, "--deselect", failed)
+    assert "no test for aten.abs" in run_pytest(project, failed.replace("relu", "abs"))
+
+
+def test_an_id_is_enough_from_another_folder_or_without_its_option(project):
+    below = project / "below"
+    below.mkdir()
+    for words in ([".."], ["--shardcheck=check --op aten::relu --rule 'P(sum) -> P(sum)'"]):
+        (failed,) = re.findall(r"^(.*shardcheck.*) FAILED", run_pytest(below, "-v", *words), re.M)
+        assert " 1 failed in" in run_pytest(below, failed)
 
 
 def test_an_ops_file_and_a_baseline(project):

@@ -38,6 +38,7 @@ void copy_expectations(const Job& job, Result& result) {
 std::string fingerprint_of(Job job, const std::string& stock_digest) {
   if (stock_digest.empty()) return std::string(kUsersCode);
   job.id.clear();
+  job.notes.clear();
   job.settings.seed = 0;
   std::erase_if(job.options, [](const auto& option) { return option.first != "placements"; });
   return fmt::format("{:016x}", derive_seed(derive_seed(0, stock_digest), to_json(job)));
@@ -55,10 +56,7 @@ std::vector<Result> run_audit(const Job& job, const Operator& op, audit::Subject
   const bool with_missing = job.options.contains("missing");
   Result result = result_for(job);
   result.fingerprint = fingerprint_of(job, subject.stock_digest());
-  if (const auto crash = job.options.find("crashed"); crash != job.options.end()) {
-    subject.avoids_empty_shards = true;
-    result.notes["empty shards were left out"] = crash->second;
-  }
+  subject.avoids_empty_shards = job.options.contains("no empty shards");
   if (!job.call) {
     audit::audit_open(op, subject, request, result);
     auto results = with_missing ? missing_open(op, subject, job.settings) : std::vector<Result>();

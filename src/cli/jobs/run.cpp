@@ -21,6 +21,16 @@ JobRunner runner_for(const std::string& kind, const JobKinds& host_kinds) {
   throw InputError("unknown kind of job '" + kind + "'");
 }
 
+/// The kernel took a full call and crashed on its shards, which is as bad as a rank that raises.
+/// Which of the job's rules placed those shards is not known, so none of them may hold.
+void doubt_claims(Result& result, const std::string& crash) {
+  for (JudgedRule& rule : result.rules) {
+    if (rule.judgement.verdict != Verdict::Holds) continue;
+    rule.judgement.verdict = Verdict::Inconclusive;
+    rule.judgement.message = "on a rank's shards, " + crash;
+  }
+}
+
 }  // namespace
 
 std::vector<Result> run_job(const Job& job, const Registry& registry, const JobKinds& host_kinds) {
@@ -29,6 +39,9 @@ std::vector<Result> run_job(const Job& job, const Registry& registry, const JobK
   try {
     std::vector<Result> results = runner_for(job.kind, host_kinds)(seeded, registry);
     if (results.empty()) results.push_back(failure_of(job, "there was nothing to judge"));
+    if (const auto crash = job.options.find("crashed on ranks"); crash != job.options.end()) {
+      for (Result& result : results) doubt_claims(result, crash->second);
+    }
     return results;
   } catch (const InputError&) {
     throw;

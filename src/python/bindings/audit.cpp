@@ -5,6 +5,7 @@
 #include "cli/jobs/audit.h"
 #include "python/bindings/casters.h"
 #include "python/bindings/mesh_function.h"
+#include "python/bridge/text.h"
 
 namespace shardcheck {
 namespace {
@@ -93,8 +94,9 @@ void bind_audit(nb::module_& module) {
       .def_ro("shadow", &Context::shadow);
 
   const auto because = [](Answer::Kind kind) {
-    return
-        [kind](std::string message) { return Answer{.kind = kind, .message = std::move(message)}; };
+    return [kind](const nb::str& message) {
+      return Answer{.kind = kind, .message = text_of(message)};
+    };
   };
   nb::class_<Answer>(module, "Answer")
       .def("claims", &Answer::claims, "inputs"_a)

@@ -1,4 +1,3 @@
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/trampoline.h>
 
@@ -9,7 +8,8 @@
 #include "kernels/builtin.h"
 #include "python/bindings/audit.h"
 #include "python/bindings/casters.h"
-#include "python/bridge/witness.h"
+#include "python/bridge/rejections.h"
+#include "python/bridge/text.h"
 #include "report/json.h"
 
 namespace shardcheck {
@@ -29,8 +29,10 @@ decltype(auto) with_python(Body body) {
     return body();
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw Interruption{std::move(error)};
-    if (!error.matches(nb::module_::import_("shardcheck._core").attr("InputError"))) throw;
-    throw InputError(nb::str(error.value()).c_str());
+    if (error.matches(nb::module_::import_("shardcheck._core").attr("InputError"))) {
+      throw InputError(text_of(error.value()));
+    }
+    throw std::runtime_error(describe(error));
   }
 }
 
@@ -67,13 +69,30 @@ class PythonHost final : public Host {
   std::optional<Plan> plan_;
 };
 
+/// Adds to whatever `results` say of the lack of calls. Of a traceback, the last frame is enough.
+void blame_kernel(std::vector<Result>& results, std::string complaint) {
+  constexpr std::string_view kFrame = "\n  at ";
+  if (const size_t first = complaint.find(kFrame); first != std::string::npos) {
+    complaint.erase(first, complaint.rfind(kFrame) - first);
+  }
+  const std::string reason = ".\nEvery call failed, most often thus: " + complaint;
+  for (Result& result : results) {
+    if (!result.error.empty()) result.error += reason;
+    for (JudgedRule& rule : result.rules) rule.judgement.message += reason;
+  }
+}
+
 /// Every kind of job, for a registry whose operators are written in Python.
 JobKinds python_job_kinds() {
   JobKinds kinds = kernel_job_kinds();
   kinds.merge(dtensor_job_kinds());
   for (auto& [name, runner] : kinds) {
     runner = [inner = std::move(runner)](const Job& job, const Registry& registry) {
-      return with_python([&] { return inner(job, registry); });
+      const RejectionWatch watch(job.op);
+      std::vector<Result> results = with_python([&] { return inner(job, registry); });
+      const std::optional<std::string> complaint = watch.only_complaint();
+      if (complaint && !job.call) blame_kernel(results, *complaint);
+      return results;
     };
   }
   return kinds;
@@ -99,13 +118,6 @@ void bind_jobs(nb::module_& module) {
       "run_builtin_job",
       [](std::string_view job) { return run_job_text(job, kernels::builtin_registry()); }, "job"_a,
       nb::call_guard<nb::gil_scoped_release>());
-  module.def(
-      "set_witness",
-      [](const nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig>& memory) {
-        set_witness({reinterpret_cast<char*>(memory.data()), memory.size()});
-      },
-      "memory"_a, nb::sig("def set_witness(memory: memoryview) -> None"),
-      "Has each kernel note its call in `memory`, which must outlive them.");
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ void bind_calls(nanobind::module_& module);
 void bind_reports(nanobind::module_& module);
 void bind_audit(nanobind::module_& module);
 void bind_cli(nanobind::module_& module);
+void bind_witness(nanobind::module_& module);
 void bind_workload(nanobind::module_& module);
 
 }  // namespace shardcheck
@@ -34,5 +35,6 @@ NB_MODULE(_core, module) {
   bind_reports(module);
   bind_audit(module);
   bind_cli(module);
+  bind_witness(module);
   bind_workload(module);
 }

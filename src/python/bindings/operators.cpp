@@ -8,6 +8,8 @@
 #include "python/bindings/casters.h"
 #include "python/bindings/mesh_function.h"
 #include "python/bridge/kernels.h"
+#include "python/bridge/rejections.h"
+#include "python/bridge/text.h"
 #include "python/bridge/witness.h"
 
 namespace shardcheck {
@@ -37,7 +39,7 @@ class PythonOperator final : public Operator {
 
   std::shared_ptr<Kernel> bind(const Call& call) const override {
     const auto from_python = [&] { NB_OVERRIDE_PURE(bind, call); };
-    return witnessed(from_python(), *this, call);
+    return RejectionWatch::watched(witnessed(from_python(), *this, call), *this);
   }
 
   std::optional<Call> generate(Draw& draw) const override {
@@ -47,18 +49,12 @@ class PythonOperator final : public Operator {
   }
 
   std::vector<Call> sample(const Sampling& sampling) const override {
+    const InStage stage(Stage::Sampling);
     NB_OVERRIDE(sample, sampling);
   }
 
   std::unique_ptr<MeshKernel> distribute(const Distribution& given) const override {
-    const nb::gil_scoped_acquire gil;
-    if (!defines("distribute")) return distribute_natively(given);
-    auto function = call_if_defined<MeshFunction>(
-        "distribute",
-        OwnedDistribution{given.call, given.mesh, given.rule,
-                          Tensors(given.results.begin(), given.results.end()), given.kernel});
-    if (!function) return distribute_natively(given);
-    return std::make_unique<FunctionMeshKernel>(std::move(*function));
+    return witnessed([&] { return mesh_kernel(given); }, *this, given.call);
   }
 
   Trace trace(const Call& call, TensorList inputs, TensorList results) const override {
@@ -110,6 +106,17 @@ class PythonOperator final : public Operator {
     const bool exists =
         name().starts_with("aten.") && std::ranges::binary_search(builtin.names(), name());
     return exists ? builtin.get(name()) : nullptr;
+  }
+
+  std::unique_ptr<MeshKernel> mesh_kernel(const Distribution& given) const {
+    const nb::gil_scoped_acquire gil;
+    if (!defines("distribute")) return distribute_natively(given);
+    auto function = call_if_defined<MeshFunction>(
+        "distribute",
+        OwnedDistribution{given.call, given.mesh, given.rule,
+                          Tensors(given.results.begin(), given.results.end()), given.kernel});
+    if (!function) return distribute_natively(given);
+    return std::make_unique<FunctionMeshKernel>(std::move(*function));
   }
 
   std::unique_ptr<MeshKernel> distribute_natively(const Distribution& given) const {
@@ -175,9 +182,9 @@ void bind_mesh_runs(nb::module_& module) {
       .def_ro("dtype", &Label::dtype);
 
   const auto end_as = [](MeshRun::End end) {
-    return [end](MeshRun& self, std::string message) {
+    return [end](MeshRun& self, const nb::str& message) {
       self.end = end;
-      self.message = std::move(message);
+      self.message = text_of(message);
     };
   };
   nb::class_<MeshRun>(module, "MeshRun", "Valid during one run. Assign whole lists to its fields.")

@@ -5,30 +5,12 @@
 
 #include "base/error.h"
 #include "op/value.h"
+#include "python/bridge/text.h"
 
 namespace shardcheck {
 namespace {
 
 namespace nb = nanobind;
-
-/// The exception and a line for each of the user's frames. The `traceback` module reads source
-/// files, which is too slow for the many candidates that end here.
-std::string describe(const nb::python_error& error) {
-  std::string text =
-      fmt::format("{}: {}", nb::type_name(error.type()).c_str(), nb::str(error.value()).c_str());
-  std::string frames;
-  for (nb::object entry = error.traceback(); entry.is_valid() && !entry.is_none();
-       entry = entry.attr("tb_next")) {
-    const nb::object frame = entry.attr("tb_frame");
-    const nb::str package(frame.attr("f_globals").attr("get")("__name__"));
-    if (std::string_view(package.c_str()).starts_with("shardcheck.")) continue;
-    const nb::object code = frame.attr("f_code");
-    frames +=
-        fmt::format("\n  at {}:{} in {}", nb::str(code.attr("co_filename")).c_str(),
-                    nb::cast<int>(entry.attr("tb_lineno")), nb::str(code.attr("co_name")).c_str());
-  }
-  return text + frames;
-}
 
 class PythonKernel : public Kernel {
  public:

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "python/bridge/dlpack.h"
+#include "python/bridge/text.h"
 
 namespace shardcheck {
 namespace {
@@ -54,7 +55,7 @@ ArrayView view_of(nb::handle tensor) {
   ArrayView view;
   if (torch().exchange->view(tensor.ptr(), &view) == 0) return view;
   const nb::python_error error;
-  const std::string message = nb::str(error.value()).c_str();
+  const std::string message = text_of(error.value());
   throw InputError("only dense CPU tensors are supported: " +
                    message.substr(0, message.find('\n')));
 }

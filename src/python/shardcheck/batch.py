@@ -1,6 +1,6 @@
-"""A command's jobs, run in this process or on an executor."""
+"""A command's jobs, run one after another or on an executor."""
 
-import functools
+import contextlib
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -8,7 +8,9 @@ from concurrent.futures import Executor
 
 from shardcheck import _core, jobs
 from shardcheck.host import PythonHost
+from shardcheck.isolation import IsolatedRun, JobFailed
 from shardcheck.report import Report
+from shardcheck.supervisor import Setup
 
 _COMMANDS = ("discover", "check", "audit", "replay")
 
@@ -20,8 +22,11 @@ def run(*args: str | os.PathLike[str], executor: Executor | None = None) -> Repo
     """
     plan = plan_command(*args)
     report = plan.report
-    imports = tuple(plan.imports) if report.kernels == "torch" else None
-    run_all(functools.partial(_run_registered, imports), plan.jobs, report, executor)
+    if report.kernels == "torch":
+        with contextlib.closing(IsolatedRun(setup_of(plan))) as isolated:
+            run_all(isolated, plan.jobs, report, executor)
+    else:
+        run_all(_run_builtin, plan.jobs, report, executor)
     return Report(report, plan.baseline)
 
 
@@ -29,6 +34,10 @@ def plan_command(*args: str | os.PathLike[str]) -> _core.Plan:
     if not args or args[0] not in _COMMANDS:
         raise _core.InputError(f"the command must be one of {', '.join(_COMMANDS)}")
     return _core.plan_cli([os.fspath(arg) for arg in args], PythonHost())
+
+
+def setup_of(plan: _core.Plan) -> Setup:
+    return Setup(tuple(plan.imports), jobs.modules_for(plan.jobs.values()), plan.time_limit)
 
 
 def run_all(
@@ -41,7 +50,10 @@ def run_all(
     start = time.perf_counter()
     if executor is None:
         for position, text in texts.items():
-            report.add(position, work(text))
+            try:
+                report.add(position, work(text))
+            except JobFailed as failure:
+                report.add_failure(position, text, str(failure))
     else:
         _run_on(executor, work, texts, report)
     report.seconds = time.perf_counter() - start
@@ -57,6 +69,8 @@ def _run_on(
                 report.add(position, future.result())
             except _core.InputError:
                 raise
+            except JobFailed as failure:
+                report.add_failure(position, texts[position], str(failure))
             except Exception as error:  # Each kind of executor has its own for a lost worker.
                 report.add_failure(position, texts[position], f"the executor raised {error!r}")
     finally:
@@ -64,7 +78,6 @@ def _run_on(
             future.cancel()
 
 
-def _run_registered(imports: tuple[str, ...] | None, text: str) -> str:
-    if imports is None:
-        return _core.run_builtin_job(text)
-    return jobs.run(text, jobs.torch_kernels(imports))
+def _run_builtin(text: str) -> str:
+    """Unlike the compiled function, it can be pickled."""
+    return _core.run_builtin_job(text)

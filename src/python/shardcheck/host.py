@@ -1,11 +1,16 @@
 """The `shardcheck` command: the C++ CLI, with what only Python can give it."""
 
+import contextlib
 import importlib
+import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 from shardcheck import _core, jobs
+from shardcheck.supervisor import Setup
+from shardcheck.workers import Workers, fork_has_autograd
 
 
 class PythonHost(_core.Host):
@@ -23,15 +28,17 @@ class PythonHost(_core.Host):
         return audited_operators()
 
     def run_jobs(self, batch: _core.Batch, sink: _core.JobSink) -> None:
-        from shardcheck.workers import Workers
-
-        texts = batch.jobs
-        count = min(batch.workers, len(texts))
-        with Workers(texts, batch.imports, count, batch.time_limit) as workers:
-            workers.run(range(len(texts)), sink)
+        setup = Setup(tuple(batch.imports), jobs.modules_for(batch.jobs), batch.time_limit)
+        # A fork is quicker, but lacks the threads that an `--import` may have started.
+        has_threads = threading.active_count() > 1 or "jax" in sys.modules
+        is_fresh = bool(batch.imports) and (has_threads or not fork_has_autograd())
+        workers = Workers(setup, batch.workers, fresh_in=os.getcwd() if is_fresh else None)
+        with contextlib.closing(workers):
+            workers.run(dict(enumerate(batch.jobs)), sink)
 
 
 def main() -> int:
     # Python's handler would wait for the C++ to return. The CLI sets its own while jobs run.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    jobs.quieten_pytorch()
     return _core.run_cli(sys.argv[1:], PythonHost())

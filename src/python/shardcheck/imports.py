@@ -10,19 +10,18 @@ from pathlib import Path
 
 from shardcheck._core import InputError
 
-# What `load_all` has loaded, for a process that this one starts.
+# What the latest `load_all` was given, for a finding's script to load too.
 loaded: list[str] = []
 
 
 def load_all(names: Iterable[str]) -> None:
     """Loads each module, Python file or compiled library once. Raises `InputError`."""
-    for name in names:
+    loaded[:] = dict.fromkeys(names)
+    for name in loaded.copy():
         try:
             # A report may be on its way to stdout.
             with contextlib.redirect_stdout(sys.stderr):
                 _load(name)
-            if name not in loaded:
-                loaded.append(name)
         except InputError:
             raise
         except (Exception, SystemExit) as error:

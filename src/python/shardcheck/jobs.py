@@ -1,13 +1,13 @@
 """Running one job, given as JSON, in this process."""
 
-import functools
+import contextlib
 import importlib.util
 import json
+import os
 import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from shardcheck import _core
@@ -24,9 +24,8 @@ def require_torch() -> None:
         raise _core.InputError("this needs PyTorch: pip install 'shardcheck[torch]'")
 
 
-@functools.cache
 def torch_kernels(imports: tuple[str, ...]) -> _core.Registry:
-    """PyTorch's operators, with those that `imports` define. Raises `InputError`."""
+    """PyTorch's operators as of now, with those that `imports` define. Raises `InputError`."""
     require_torch()
     from shardcheck.pytorch.operators import torch_registry
 
@@ -34,7 +33,7 @@ def torch_kernels(imports: tuple[str, ...]) -> _core.Registry:
     return torch_registry()
 
 
-def modules_for(texts: Iterable[str]) -> list[str]:
+def modules_for(texts: Iterable[str]) -> tuple[str, ...]:
     """What these jobs would import, for a worker to load before the clock starts."""
     modules = {"shardcheck.pytorch.operators"}
     for job in map(json.loads, texts):
@@ -47,19 +46,35 @@ def modules_for(texts: Iterable[str]) -> list[str]:
         if job["kind"].startswith("audit"):
             # DTensor imports Dynamo when it first infers a shape.
             modules.update(("shardcheck.dtensor.subject", "torch._dynamo"))
-    return sorted(modules)
+    return tuple(sorted(modules))
 
 
-def after_crash(text: str, why: str) -> str | None:
-    """The job to run in place of one that killed its worker. An audit tries once more, warily."""
-    job = json.loads(text)
-    if job["kind"] != "audit" or "crashed" in job.setdefault("options", {}):
-        return None
-    job["options"]["crashed"] = why
-    return json.dumps(job)
+def preload(modules: Iterable[str]) -> None:
+    """One that fails to import is left for the job to report."""
+    from shardcheck.pytorch.samples.tracing import isolated
+
+    for name in modules:
+        if name not in sys.modules:
+            # PyTorch's test modules seed its generators.
+            with isolated(), contextlib.suppress(ImportError):
+                importlib.import_module(name)
 
 
-def no_warnings() -> AbstractContextManager[object]:
+def runs_pytorch_s_own_kernel(text: str) -> bool:
+    return bool(json.loads(text)["op"].startswith(("aten.", "prims.")))
+
+
+def printable(text: str) -> str:
+    """With escapes for lone surrogates, which the engine's UTF-8 cannot hold."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def quieten_pytorch() -> None:
+    """Its kernels log a warning for each odd trial. This counts only before it is imported."""
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+
+
+def no_warnings() -> contextlib.AbstractContextManager[object]:
     """Trials overflow and divide by zero on purpose, and a warning made an error would refute."""
     return warnings.catch_warnings(action="ignore")
 

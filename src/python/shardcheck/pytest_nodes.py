@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from shardcheck import _core
-from shardcheck.batch import plan_command
+from shardcheck.batch import plan_command, setup_of
 from shardcheck.report import Report, ReportError
 from shardcheck.workers import Workers
 
@@ -17,10 +17,14 @@ from shardcheck.workers import Workers
 class Command(pytest.Collector):
     """One command line. Its tests share a worker process, so a crash fails one of them."""
 
-    def __init__(self, *, words: list[str], base: Path, **kwargs: Any) -> None:
+    def __init__(
+        self, *, words: list[str], base: Path, operators: set[str | None], **kwargs: Any
+    ) -> None:
+        """None among the `operators` stands for all."""
         super().__init__(**kwargs)
         self._words = words
         self._base = base
+        self._operators = operators
 
     def collect(self) -> Iterator["OperatorTest"]:
         try:
@@ -32,12 +36,15 @@ class Command(pytest.Collector):
         by_operator: dict[str, list[int]] = {}
         for position, text in enumerate(self._texts):
             by_operator.setdefault(json.loads(text)["op"], []).append(position)
+        if unknown := self._operators - {None, *by_operator}:
+            raise self.CollectError(f"shardcheck {self.name}: no test for {unknown.pop()}")
         for name, positions in by_operator.items():
-            yield OperatorTest.from_parent(self, name=name, positions=positions)
+            if self._operators & {None, name}:
+                yield OperatorTest.from_parent(self, name=name, positions=positions)
 
     def setup(self) -> None:
-        with contextlib.chdir(self._base):
-            self._workers = Workers(self._texts, self._plan.imports, 1, self._plan.time_limit)
+        # A fork would have whatever earlier tests have left in this process.
+        self._workers = Workers(setup_of(self._plan), fresh_in=str(self._base))
 
     def teardown(self) -> None:
         self._workers.close()
@@ -45,7 +52,7 @@ class Command(pytest.Collector):
     def judge(self, positions: list[int]) -> Report:
         sink = _ReportSink(self._plan.report, self._texts)
         if sink.report.kernels == "torch":
-            self._workers.run(positions, sink)
+            self._workers.run({job: self._texts[job] for job in positions}, sink)
         else:
             for job in positions:
                 sink.finished(job, _core.run_builtin_job(self._texts[job]))
@@ -67,7 +74,8 @@ class OperatorTest(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, None, str]:
-        return self.path, None, self.name
+        # Given the name alone, `pytest -v` would print the id with "::" for each of its dots.
+        return self.path, None, f"[shardcheck] {self.name}"
 
 
 class _ReportSink:

@@ -6,12 +6,19 @@ shardcheck =
     audit --ops-file ops.txt --baseline known.json
 """
 
+import re
 import shlex
 from collections.abc import Generator
+from pathlib import Path, PurePath
 
 import pytest
 
 from shardcheck.pytest_nodes import Command
+
+# Below the root directory pytest prints an id after "../".
+_TEST_ID = re.compile(r"(?:[^\[]*/)?shardcheck\[(?P<line>.*)\](?:::(?P<operator>[^\]]+))?", re.S)
+# The command lines that the arguments name, each with its operators. None stands for all.
+_NAMED = pytest.StashKey[dict[str, set[str | None]]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -22,22 +29,49 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: pytest.Session) -> None:
+    """Takes our tests' ids from among the arguments, where pytest would look for files."""
+    config = session.config
+    named = config.stash.setdefault(_NAMED, {})
+    # It has also tidied the id as if it were a path.
+    known: dict[PurePath, str] = {PurePath(line): line for line in config.getini("shardcheck")}
+    for match in filter(None, map(_TEST_ID.fullmatch, config.args)):
+        line: str = match["line"]
+        named.setdefault(known.get(PurePath(line), line), set()).add(match["operator"])
+    config.args = [arg for arg in config.args if not _TEST_ID.fullmatch(arg)]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(
     session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
     """Adds the tests before other plugins select among them, as `-k` does."""
-    commands = [(line, config.invocation_params.dir) for line in config.getoption("shardcheck")]
-    # Naming test files on the command line means those alone.
-    if not commands and config.args_source != pytest.Config.ArgsSource.ARGS:
-        commands = [(line, config.rootpath) for line in config.getini("shardcheck")]
-    for line, directory in commands:
+    configured, given = config.getini("shardcheck"), config.getoption("shardcheck")
+    named = config.stash.get(_NAMED, {})
+    wanted: dict[str, set[str | None]] = {
+        line: {None} for line in given or (configured if _asks_for_all(config) else [])
+    }
+    for line, operators in named.items():
+        if line in given or line not in wanted:
+            wanted[line] = operators
+    for line, operators in wanted.items():
+        is_configured = line in configured and line not in given
         command = Command.from_parent(
             session,
             name=line,
             nodeid=f"shardcheck[{line}]",
             words=shlex.split(line),
-            base=directory,
+            base=config.rootpath if is_configured else config.invocation_params.dir,
+            operators=operators,
         )
         items += session.genitems(command)
     return (yield)
+
+
+def _asks_for_all(config: pytest.Config) -> bool:
+    """Naming only test files or tests means those alone."""
+    return config.args_source != pytest.Config.ArgsSource.ARGS or any(
+        "::" not in arg and not Path(config.invocation_params.dir, arg).is_file()
+        for arg in config.args
+    )

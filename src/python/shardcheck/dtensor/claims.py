@@ -14,6 +14,7 @@ from shardcheck._core import (
     Rule,
     RuleSource,
     TensorPool,
+    announce,
     tensors_of,
 )
 from shardcheck.dtensor import internals
@@ -50,6 +51,8 @@ class Propagator:
 
     def table(self, call: Call) -> list[Rule]:
         """A row with a masked placement comes without outputs, and with R for that input."""
+        if not announce(self._op, call):
+            return []
         template = Template.of(self._op.schema, call)
         try:
             rows = self._rows(template, call)
@@ -73,6 +76,8 @@ class Propagator:
     def ask(self, placed: Placed) -> Answer:
         if self.source() is RuleSource.handler:
             return Answer.opaque()
+        if not announce(self._op, placed.call):
+            return Answer.refused("")
         template = Template.of(self._op.schema, placed.call)
         question = self._question(template, placed)
         try:

@@ -1,24 +1,27 @@
 """Ranks as processes, which gloo connects over the loopback interface."""
 
+import contextlib
 import datetime
+import functools
 import math
-import multiprocessing
 import os
 import pickle
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
+from dataclasses import replace
+from multiprocessing.connection import Connection
 
-import pebble
 import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
 
-from shardcheck import imports
+from shardcheck import processes
 from shardcheck.dtensor import rank
 from shardcheck.functions.ranks import RankError
-from shardcheck.jobs import no_warnings
-from shardcheck.processes import end_with_parent
-from shardcheck.pytorch.operators import find_overload, warm_up
+from shardcheck.processes import Child, Died
+from shardcheck.pytorch.operators import warm_up
+from shardcheck.pytorch.threads.world import forget_groups
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
@@ -31,48 +34,63 @@ class SetupError(Exception):
 
 def perform_on_gloo(mesh: tuple[int, ...], tasks: Sequence[rank.Task]) -> list[list[rank.Piece]]:
     """Each rank's outputs, from new processes. Raises `RankError` or `SetupError`."""
-    # Forked from a server that has imported PyTorch, a rank starts in milliseconds.
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "torch._dynamo"])
-    # Pebble's type hints misname `context`.
-    start = pebble.concurrent.process(  # type: ignore[call-overload]
-        timeout=2 * _TIMEOUT.total_seconds(), context=context
-    )
-    with tempfile.TemporaryDirectory() as folder:
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=processes.scratch_folder))
         store = os.path.join(folder, "store")
-        # Pickled here, or PyTorch would send each tensor through shared memory.
-        futures = [
-            start(_be_rank)(store, number, mesh, pickle.dumps(task), imports.loaded)
-            for number, task in enumerate(tasks)
-        ]
-        errors = [future.exception() for future in futures]
-    for number, error in enumerate(errors):
-        if isinstance(error, Exception):
-            raise error if isinstance(error, SetupError) else RankError(number, error)
-    return [pickle.loads(future.result()) for future in futures]
+        ranks = []
+        for number, task in enumerate(tasks):
+            ranks.append(Child(functools.partial(_be_rank, store, number, mesh, task)))
+            stack.callback(ranks[-1].end)
+        return _outputs_of(ranks)
+
+
+def _outputs_of(ranks: Sequence[Child]) -> list[list[rank.Piece]]:
+    """Ranks are heard in order, so that the same one is blamed in each run."""
+    deadline = time.monotonic() + 2 * _TIMEOUT.total_seconds()
+    outputs = []
+    for number, child in enumerate(ranks):
+        if not child.is_ready(max(deadline - time.monotonic(), 0)):
+            raise RankError(number, TimeoutError("it did not finish"))
+        try:
+            reply = child.receive()
+        except Died as death:
+            raise RankError(number, death) from None
+        if isinstance(reply, Exception):
+            raise reply if isinstance(reply, SetupError) else RankError(number, reply)
+        outputs.append(pickle.loads(reply))
+    return outputs
 
 
 def _be_rank(
-    path: str, number: int, sizes: tuple[int, ...], pickled: bytes, modules: Sequence[str]
-) -> bytes:
-    end_with_parent()
+    path: str, number: int, sizes: tuple[int, ...], task: rank.Task, parent: Connection
+) -> None:
+    """Sends its pickled outputs, or an exception."""
+    processes.end_with_parent()
     os.environ["GLOO_SOCKET_IFNAME"] = LOOPBACK
-    task = pickle.loads(pickled)
-    count = math.prod(sizes)
-    with rank.quietly(), no_warnings():
-        try:
-            warm_up()
-            imports.load_all(modules)
-            find_overload(task.calls[-1].op)
-            dist.init_process_group(
-                "gloo", f"file://{path}", _TIMEOUT, world_size=count, rank=number
-            )
-            mesh = init_device_mesh("cpu", sizes)
-            dist.barrier()
-        except Exception as error:
-            raise SetupError(f"gloo rank {number} could not start: {error}") from None
-        outputs = pickle.dumps(rank.perform(task, mesh))
+    try:
+        warm_up()
+        forget_groups()
+        count = math.prod(sizes)
+        dist.init_process_group("gloo", f"file://{path}", _TIMEOUT, world_size=count, rank=number)
+        mesh = init_device_mesh("cpu", sizes)
+        dist.barrier()
+    except Exception as error:
+        parent.send(SetupError(f"gloo rank {number} could not start: {error}"))
+        return
+    try:
+        # Pickled here, or PyTorch would send each tensor through shared memory.
+        outputs = pickle.dumps(rank.perform(replace(task, cold=True), mesh))
         # A rank that leaves early closes connections that the others still read.
         dist.barrier()
-        dist.destroy_process_group()
-    return outputs
+    except Exception as error:
+        parent.send(_portable(error))
+    else:
+        parent.send(outputs)
+
+
+def _portable(error: Exception) -> Exception:
+    try:
+        copy: Exception = pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
+    return copy

@@ -50,6 +50,7 @@ except (ImportError, AttributeError) as error:
 # Their tables describe one item of each list.
 _LIST_OPERATORS = ("aten::_foreach_", "aten::_amp_foreach_", "aten::_fused_adam")
 
+NORM_PARTIAL_IMPORT = "from torch.distributed.tensor._ops._math_ops import _NormPartial"
 STRIDED_SHARD_IMPORT = "from torch.distributed.tensor.placement_types import _StridedShard"
 # Views make strided shards with this off. On, `_StridedShard` spells an order of mesh dimensions.
 STRIDED_SHARD_SETUP = (

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from shardcheck import imports
-from shardcheck._core import Placed, Placement, Tensor, tensors_of
+from shardcheck._core import Placed, Placement, Reduction, Tensor, tensors_of
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template
 from shardcheck.dtensor.gloo import LOOPBACK
@@ -76,8 +76,11 @@ def write_script(
     """`placed` has the full values, and `locals_[input][rank]` the pieces. `output` is wrong."""
     *before, call = calls
     names = ", ".join(_code(Gap(position)) for position in range(len(locals_)))
-    strided = any(placement.split_factor > 1 for layout in placed.inputs for placement in layout)
+    placements = [placement for layout in placed.inputs for placement in layout]
+    strided = any(placement.split_factor > 1 for placement in placements)
     lines = [internals.STRIDED_SHARD_IMPORT] if strided else []
+    if any(p.is_partial and p.reduction is Reduction.norm for p in placements):
+        lines.append(internals.NORM_PARTIAL_IMPORT)
     lines += map(_import_code, imports.loaded)
     fulls = [spec.values for spec in tensors_of(placed.call)]
     return _PROGRAM.format(
@@ -141,6 +144,8 @@ def _code(value: Any) -> str:
             return f"torch.tensor({_code(value.tolist())}, dtype={value.dtype})"
         case complex():
             return f"complex({value.real}, {value.imag})"
+        case Placement(is_partial=True, reduction=Reduction.norm):
+            return repr(internals.to_dtensor(value))
         case Placement(is_partial=True):
             return f"Partial({value.reduction.name!r})"
         case Placement(is_shard=True, split_factor=1):

@@ -13,6 +13,7 @@ from shardcheck._core import (
     Rule,
     RuleSource,
     Tensor,
+    announce,
     parse_dtype,
     tensors_of,
 )
@@ -77,10 +78,15 @@ class DTensorSubject(Propagator):
             )
 
         def run_all_ranks(_: list[Tensor], run: MeshRun) -> None:
+            announce(self._op, placed.call)
             tasks = [task_for(inputs) for inputs in run.inputs]
             self._cached = None
             try:
-                with quietly(), internals.short_traces(outermost_too=claimed), memory():
+                with quietly(), contextlib.ExitStack() as shortcuts:
+                    # Real ranks skip nothing, and as forks they would inherit these.
+                    if not on_processes:
+                        shortcuts.enter_context(internals.short_traces(outermost_too=claimed))
+                        shortcuts.enter_context(memory())
                     _record(perform(placed.mesh, tasks), run)
             except RankError as error:
                 run.fail(str(error).splitlines()[0])

@@ -2,12 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import torch
 
-from shardcheck._core import InputError, probe_values, tensors_of
+from shardcheck._core import InputError, announce, probe_values, tensors_of
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.samples.tracing import callees, collector, isolated
 from shardcheck.values import Call
@@ -40,7 +40,7 @@ class Harvest:
         """The calls that the programs make themselves, by operator."""
         calls: dict[str, list[Call]] = {}
         with isolated():
-            for program in spread(self._programs(), _PROGRAMS_RUN):
+            for program in self._announced():
                 made: dict[str, list[Call]] = {}
                 # Composite operators reach the tracer whole only in inference mode.
                 with contextlib.suppress(Exception), torch.inference_mode(), collector(made):
@@ -63,10 +63,17 @@ class Harvest:
         """The operators on tensors that the programs come down to, as DTensor would meet them."""
         calls: dict[str, list[Call]] = {}
         with isolated():
-            for program in spread(self._programs(), _PROGRAMS_RUN):
+            for program in self._announced():
                 with contextlib.suppress(Exception), collector(calls):
                     program()
         return {name for name, made in calls.items() if any(map(tensors_of, made))}
+
+    def _announced(self) -> Iterator[Program]:
+        name = self.names[0]
+        programs = self._programs() if announce(f"PyTorch's samples of {name}") else []
+        for number, program in enumerate(spread(programs, _PROGRAMS_RUN)):
+            if announce(f"PyTorch's sample {number} of {name}"):
+                yield program
 
 
 def _callees(op: TorchOperator, calls: Sequence[Call]) -> list[str]:

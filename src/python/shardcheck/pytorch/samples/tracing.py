@@ -10,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from shardcheck._core import InputError, Tensor, TensorSpec, parse_dtype
+from shardcheck._core import InputError, Tensor, TensorSpec, announce, parse_dtype
 from shardcheck.pytorch.arguments import torch_arguments
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.values import Call
@@ -94,6 +94,8 @@ def run_with_backward(
     op: TorchOperator, call: Call, inputs: Sequence[Tensor], tracer: Tracer, frozen: int = -1
 ) -> None:
     """Traces a bound call as training runs it. The input at position `frozen` needs no gradient."""
+    if not announce(op, call):
+        return
     tensors = [tensor.to_torch() for tensor in inputs]
     leaves = [
         tensor.requires_grad_()

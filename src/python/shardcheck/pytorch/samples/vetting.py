@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from shardcheck._core import Kernel, Tensor, tensors_of
+from shardcheck._core import Kernel, Tensor, announce, tensors_of
 from shardcheck.pytorch.meta import meta_objection
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.values import Call
@@ -33,9 +33,9 @@ class Vetted(TorchOperator):
     def bind(self, call: Call) -> Kernel:
         # Meta kernels are slow, so each pattern of shapes is put to them until it has passed once.
         pattern = _pattern(call)
-        objection = (
-            None if pattern in self._approved else meta_objection(self.overload, self.schema, call)
-        )
+        if pattern in self._approved or not announce(self, call):
+            return super().bind(call)
+        objection = meta_objection(self.overload, self.schema, call)
         if objection is None:
             self._approved.add(pattern)
             return super().bind(call)

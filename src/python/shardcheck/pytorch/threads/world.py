@@ -92,7 +92,7 @@ class World:
         return results
 
 
-class _Groups(c10d._World):
+class Groups(c10d._World):
     """A table of process groups. The base keeps its own in globals."""
 
     pg_map = pg_names = pg_group_ranks = pg_backend_config = tags_to_pg = pg_to_tag = None  # type: ignore[assignment]
@@ -100,7 +100,13 @@ class _Groups(c10d._World):
 
     def __init__(self) -> None:
         super().__init__()
-        vars(self).update({name: {} for name, value in vars(_Groups).items() if value is None})
+        vars(self).update({name: {} for name, value in vars(Groups).items() if value is None})
+
+
+def forget_groups() -> None:
+    """Gives a forked process's one thread no process groups, whatever its parent had."""
+    c10d._world = Groups()
+    _set_thread_isolation_mode(True)
 
 
 class _Member:
@@ -108,7 +114,7 @@ class _Member:
 
     def __init__(self, rank: int, count: int) -> None:
         self._rank, self._count = rank, count
-        self.groups = _Groups()
+        self.groups = Groups()
         # `DeviceMesh` tells ranks apart by their threads' identities, which the system reuses.
         identity = next(_identities)
         self._threading = types.SimpleNamespace(get_ident=lambda: identity)
