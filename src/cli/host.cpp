@@ -17,6 +17,7 @@ const Registry& Host::torch_registry(const std::vector<std::string>& /*imports*/
   require_package();
 }
 Notes Host::versions() { require_package(); }
+std::vector<std::string> Host::module_files() { require_package(); }
 std::vector<std::string> Host::audited_operators() { require_package(); }
 void Host::run_jobs(const Batch& /*batch*/, JobSink& /*sink*/) { require_package(); }
 

@@ -59,6 +59,8 @@ class Host {
   virtual const Registry& torch_registry(const std::vector<std::string>& imports);
   /// The libraries behind that registry: "torch" and its version.
   virtual Notes versions();
+  /// The files of the Python modules that have been loaded.
+  virtual std::vector<std::string> module_files();
   /// The operators for which DTensor has a rule: what `audit --all` judges.
   virtual std::vector<std::string> audited_operators();
   virtual void run_jobs(const Batch& batch, JobSink& sink);

@@ -33,10 +33,8 @@ std::vector<std::string> inputs_of(const Invocation& invocation) {
   for (const char* flag : {"--calls", "--ops-file", "--rules", "--baseline", "--import"}) {
     std::ranges::copy(invocation.values(flag), std::back_inserter(inputs));
   }
-  for (std::string module : invocation.values("--import")) {
-    inputs.push_back(module + "/__init__.py");
-    std::ranges::replace(module, '.', '/');
-    inputs.insert(inputs.end(), {module + ".py", module + "/__init__.py"});
+  if (invocation.has("--import")) {
+    std::ranges::move(invocation.host().module_files(), std::back_inserter(inputs));
   }
   std::ranges::replace(inputs, "-", "/dev/stdin");
   return inputs;

@@ -9,7 +9,8 @@
 
 namespace shardcheck {
 
-/// Throws an InputError if `path` cannot be written, or is one of the invocation's inputs.
+/// Throws an InputError if `path` cannot be written, or is one of the invocation's inputs. What
+/// `--import` names must have been loaded.
 void require_output(const Invocation& invocation, const std::string& flag, const std::string& path);
 
 Report read_report(const std::string& path);

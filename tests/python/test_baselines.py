@@ -129,9 +129,10 @@ def test_only_pytorchs_own_code_has_a_digest(monkeypatch):
     assert not stock_digest(relu)
 
 
-def test_a_report_does_not_overwrite_an_imported_module(tmp_path):
-    source = tmp_path / "gated_package" / "ops.py"
-    source.parent.mkdir()
+def test_a_report_does_not_overwrite_an_imported_module(tmp_path, monkeypatch):
+    source = tmp_path / "src" / "gated_package" / "ops.py"
+    source.parent.mkdir(parents=True)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"), prepend=":")
     source.write_text("import torch\n")
     command = ["discover", "mm", "--import", "gated_package.ops", "--junit", source]
     done = subprocess.run([sys.executable, "-m", "shardcheck", *command], capture_output=True)

@@ -97,9 +97,9 @@ int run_export(Invocation& invocation) {
     throw InputError("--to: expected dtensor, shardy or jax");
   }
   const std::string path = invocation.value("--output").value_or("-");
+  const Registry& registry = invocation.registry();
   require_output(invocation, "--output", path);
   const RuleSource source(invocation);
-  const Registry& registry = invocation.registry();
   write_text(path, target == "dtensor" ? as_dtensor(source, registry)
                                        : as_factors(source, registry, target == "jax"));
   return kExitFine;

@@ -28,8 +28,8 @@ std::string as_table(const std::vector<const Schema*>& schemas) {
 int run_list(Invocation& invocation) {
   const std::string given = invocation.value("--json").value_or("");
   const std::string path = given.empty() ? "-" : given;
-  require_output(invocation, "--json", path);
   const Registry& registry = invocation.registry();
+  require_output(invocation, "--json", path);
   std::vector<std::shared_ptr<const Operator>> operators;
   std::vector<const Schema*> schemas;
   for (const std::string& name :

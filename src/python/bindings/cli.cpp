@@ -45,6 +45,9 @@ class PythonHost final : public Host {
     return *registry_;
   }
   Notes versions() override { return call<Notes>("versions"); }
+  std::vector<std::string> module_files() override {
+    return call<std::vector<std::string>>("module_files");
+  }
   std::vector<std::string> audited_operators() override {
     return call<std::vector<std::string>>("audited_operators");
   }

@@ -22,6 +22,13 @@ class PythonHost(_core.Host):
     def versions(self) -> dict[str, str]:
         return {"torch": str(importlib.import_module("torch").__version__)}
 
+    def module_files(self) -> list[str]:
+        # Some of PyTorch's modules make up any attribute that they are asked for.
+        files = (
+            getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
+        )
+        return [jobs.printable(file) for file in files if isinstance(file, str)]
+
     def audited_operators(self) -> list[str]:
         from shardcheck.dtensor.operators import audited_operators
 
