@@ -13,14 +13,14 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kEcho(500);
 
 std::atomic<int> received = 0;
-std::atomic<Clock::time_point> received_at;
+std::atomic<Clock::rep> received_at = 0;
 
 void note(int signal) {
-  const Clock::time_point now = Clock::now();
-  Clock::time_point first;
+  const Clock::rep now = Clock::now().time_since_epoch().count();
+  Clock::rep first = 0;
   if (received_at.compare_exchange_strong(first, now)) {
     received = signal;
-  } else if (signal != SIGHUP && now - first > kEcho) {
+  } else if (signal != SIGHUP && Clock::duration(now - first) > kEcho) {
     std::signal(signal, SIG_DFL);
     std::raise(signal);
   }
@@ -30,7 +30,7 @@ void note(int signal) {
 
 InterruptWatch::InterruptWatch() {
   received = 0;
-  received_at = Clock::time_point();
+  received_at = 0;
   struct sigaction action{};
   action.sa_handler = note;
   action.sa_flags = SA_RESTART;
