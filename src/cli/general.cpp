@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "cli/files.h"
 #include "kernels/builtin.h"
 #include "report/listing.h"
@@ -16,7 +17,11 @@ const rules::Library& builtin_library() {
 rules::Library read_library(const std::vector<std::string>& paths, const Registry& registry) {
   rules::Library library;
   for (const std::string& path : paths) {
-    library.add(parse_listing(read_text(path), path).general, path, registry);
+    const RuleListing listing = parse_listing(read_text(path), path);
+    library.add(listing.general, path, registry);
+    if (library.operators().empty() && !listing.pinned.empty()) {
+      throw InputError(path + ": it has rules for single calls only, and general ones are needed");
+    }
   }
   return library;
 }

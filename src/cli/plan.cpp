@@ -13,6 +13,7 @@
 #include "cli/jobs/run.h"
 #include "cli/jobs/validate.h"
 #include "report/json.h"
+#include "report/json/keys.h"
 #include "report/ops_file.h"
 #include "rules/check.h"
 
@@ -58,8 +59,12 @@ std::vector<Mesh> spare_meshes(const Job& entry) {
 /// `"keepdim": true` beside `args` would be a note, and another call would be judged.
 void refuse_stray_arguments(const Job& job, const Schema& schema) {
   for (const std::string& key : job.note_keys) {
-    if (schema.find(key) == nullptr || (job.call && job.call->find(key) != nullptr)) continue;
-    throw InputError(fmt::format("'{}' is an argument of {}; put it in 'args'", key, job.op));
+    for (const Parameter& parameter : schema.parameters) {
+      const std::string& name = parameter.name;
+      if (!json::means_argument(key, name) || (job.call && job.call->find(name) != nullptr))
+        continue;
+      throw InputError(fmt::format("'{}' is an argument of {}; put it in 'args'", name, job.op));
+    }
   }
 }
 

@@ -68,6 +68,9 @@ void read_instance(std::string_view text, Job& entry) {
   if (end != kNowhere) {
     const std::string_view rest = text.substr(end + kOnMesh.size());
     entry.mesh = parse_mesh(rest.substr(0, rest.find_first_of(":,#")));
+    if (rest.substr(0, rest.find('#')).find("->") != kNowhere) {
+      throw InputError("put the rule on a line of its own, below the call");
+    }
   } else if (text.ends_with(')')) {
     end = text.size() - 1;
   } else {

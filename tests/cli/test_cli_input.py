@@ -175,7 +175,18 @@ def test_an_ops_file_names_the_line_at_fault():
 
 
 NEAR_MISSES = {
-    "mesh": ["world_size", "worldSize", "wrold_size", "mesh_shape", "device_mesh", "ranks", "mseh"],
+    "mesh": [
+        "world_size",
+        "worldSize",
+        "wrold_size",
+        "mesh_shape",
+        "device_mesh",
+        "ranks",
+        "mseh",
+        "num_procs",
+        "tp",
+        "n_gpu",
+    ],
     "args": ["kwargs", "arguments", "inputs", "params", "arg"],
     "expect": ["expected", "expcet", "Expects", "verdict", "xfail"],
     "op": ["operator", "op_name", "ops"],
@@ -260,3 +271,24 @@ def test_json_lines_are_read_as_an_array(indent):
     lines = report("check", "claims.jsonl", status=1)
     assert verdicts(lines) == ["holds", "refuted"]
     assert timeless(lines) == timeless(report("check", save("claims.json", claims), status=1))
+
+
+@pytest.mark.parametrize(
+    ("note", "meant"),
+    [
+        ({"keepdims": True}, "keepdim"),
+        ({"keep_dim": True}, "keepdim"),
+        ({"options": {"mesh": 3}}, "mesh"),
+    ],
+)
+def test_what_was_meant_to_change_the_call_is_no_note(note, meant):
+    assert f"'{meant}'" in refusal("check", save("claims.json", [mean_claim(4, **note)]))
+    run("check", save("claims.json", [mean_claim(4, rank=1, line=12, axis=0)]))
+
+
+def test_no_rule_of_a_listing_is_dropped():
+    call = "aten.relu.default(self=float32[4]) on mesh 2"
+    Path("my.rules").write_text(f"{call}\n  S(0) -> S(0)\n")
+    assert "single calls" in refusal("export", "--rules", "my.rules", "--to", "shardy")
+    Path("my.rules").write_text(f"{call}\n  S(0) -> S(0)\n{call}: P(sum) -> P(sum)\n")
+    assert "a line of its own" in refusal("check", "my.rules")

@@ -28,10 +28,22 @@ def test_other_spellings_of_a_placement_are_judged_as_it(op, item, meant):
 
 
 LOOKALIKES = "RS0 S0R SR S Sd S01 rs0 Pmean Psm P_add P(summ) Q(sum) Parital shrad0 ShardDim0 sum"
+LOOKALIKES += " MaskPartial Unreduced pmx pagv pmaximum"
 
 
 @pytest.mark.parametrize(
-    "item", [*LOOKALIKES.split(), "S0 R", "S R", "Partial sum", "Shard d", "Shard 0", "([Psum])"]
+    "item",
+    [
+        *LOOKALIKES.split(),
+        "S0 R",
+        "S R",
+        "Partial sum",
+        "Shard d",
+        "Shard 0",
+        "([Psum])",
+        "p sum",
+        "P add",
+    ],
 )
 def test_what_only_resembles_a_placement_is_refused_with_a_hint(item):
     flag, claims, rules = each_way("relu", f"{item} -> {item}")

@@ -97,3 +97,37 @@ def test_a_lost_job_costs_only_its_own_result():
     (failed,) = [result for result in report.results if "error" in result]
     assert failed["id"] == "bmm"
     assert "worker left" in failed["error"]
+
+
+POOLED = """
+import concurrent.futures, torch
+pool = concurrent.futures.ThreadPoolExecutor(1)
+pool.submit(int).result()
+
+@torch.library.custom_op("pooled::relu", mutates_args=())
+def relu(x: torch.Tensor) -> torch.Tensor:
+    return pool.submit(torch.relu, x).result()
+"""
+
+
+def test_an_imported_kernel_may_wait_for_its_own_thread(tmp_path):
+    (tmp_path / "pooled_ops.py").write_text(POOLED)
+    claim = ["--op", "pooled.relu", "--args", '{"x": {"shape": [4], "dtype": "float32"}}']
+    flags = ["--import", tmp_path / "pooled_ops.py", "--time-limit", "20"]
+    shardcheck.run("check", *claim, "--rule", "S(0) -> S(0)", *flags).require()
+
+
+def test_ctrl_c_leaves_the_finished_results(monkeypatch):
+    run_job = shardcheck.batch._run_builtin
+
+    def interrupted_at_neg(text):
+        if "aten.neg" in text:
+            raise KeyboardInterrupt
+        return run_job(text)
+
+    monkeypatch.setattr(shardcheck.batch, "_run_builtin", interrupted_at_neg)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        shardcheck.run("check", "--op", "abs.default,neg.default", "--rule", "S(0) -> S(0)")
+    first, second = caught.value.report.results
+    assert first["rules"][0]["verdict"] == "holds"
+    assert "interrupted" in second["error"]

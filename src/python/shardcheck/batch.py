@@ -19,14 +19,22 @@ def run(*args: str | os.PathLike[str], executor: Executor | None = None) -> Repo
     """The report of a `discover`, `check`, `audit` or `replay` command line. Prints nothing.
 
     Each job goes to `executor`, whose workers need this package and the modules of `--import`.
+    After Ctrl-C, the `KeyboardInterrupt` has the finished results as its `report`.
     """
     plan = plan_command(*args)
     report = plan.report
-    if report.kernels == "torch":
-        with contextlib.closing(IsolatedRun(setup_of(plan))) as isolated:
-            run_all(isolated, plan.jobs, report, executor)
-    else:
-        run_all(_run_builtin, plan.jobs, report, executor)
+    try:
+        if report.kernels == "torch":
+            with contextlib.closing(IsolatedRun(setup_of(plan))) as isolated:
+                run_all(isolated, plan.jobs, report, executor)
+        else:
+            run_all(_run_builtin, plan.jobs, report, executor)
+    except KeyboardInterrupt as interrupt:
+        finished = {result["job"] for result in Report(report).results}
+        for position in sorted(plan.jobs.keys() - finished):
+            report.add_failure(position, plan.jobs[position], "the run was interrupted first")
+        interrupt.report = Report(report, plan.baseline)  # type: ignore[attr-defined]
+        raise
     return Report(report, plan.baseline)
 
 

@@ -5,12 +5,11 @@ import importlib
 import os
 import signal
 import sys
-import threading
 from collections.abc import Sequence
 
 from shardcheck import _core, jobs
 from shardcheck.supervisor import Setup
-from shardcheck.workers import Workers, fork_has_autograd
+from shardcheck.workers import Workers, fork_has_autograd, fork_lacks_threads
 
 
 class PythonHost(_core.Host):
@@ -37,8 +36,7 @@ class PythonHost(_core.Host):
     def run_jobs(self, batch: _core.Batch, sink: _core.JobSink) -> None:
         setup = Setup(tuple(batch.imports), jobs.modules_for(batch.jobs), batch.time_limit)
         # A fork is quicker, but lacks the threads that an `--import` may have started.
-        has_threads = threading.active_count() > 1 or "jax" in sys.modules
-        is_fresh = bool(batch.imports) and (has_threads or not fork_has_autograd())
+        is_fresh = bool(batch.imports) and (fork_lacks_threads() or not fork_has_autograd())
         workers = Workers(setup, batch.workers, fresh_in=os.getcwd() if is_fresh else None)
         with contextlib.closing(workers):
             workers.run(dict(enumerate(batch.jobs)), sink)

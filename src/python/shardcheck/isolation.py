@@ -1,5 +1,7 @@
 """The jobs of `shardcheck.run`, which each thread of an executor passes on to a worker."""
 
+import contextlib
+import os
 import threading
 import uuid
 from dataclasses import dataclass, field
@@ -7,7 +9,7 @@ from dataclasses import dataclass, field
 from shardcheck import _core, jobs
 from shardcheck.pytorch.threads.lock import exclusively
 from shardcheck.supervisor import Setup
-from shardcheck.workers import Workers, fork_has_autograd
+from shardcheck.workers import Workers, fork_has_autograd, fork_lacks_threads
 
 # An executor's process is not told that a run is over, so a worker waits this long for another job.
 _LINGER_SECONDS = 1.0
@@ -31,12 +33,21 @@ class IsolatedRun:
 
     def __call__(self, text: str) -> str:
         """Raises `JobFailed` or `InputError`."""
-        if (workers := self._take_idle()) is None:
+        with exclusively():
+            registry = jobs.torch_kernels(self.setup.imports)
+        if self.setup.imports and not jobs.runs_pytorch_s_own_kernel(text) and fork_lacks_threads():
+            # A new interpreter refuses an operator that the script itself has defined.
+            with contextlib.suppress(_core.InputError):
+                return self._run(
+                    text, self._take_idle(fresh=True) or Workers(self.setup, fresh_in=os.getcwd())
+                )
+        if (workers := self._take_idle(fresh=False)) is None:
             with exclusively():
-                registry = jobs.torch_kernels(self.setup.imports)
                 if not fork_has_autograd():
                     return jobs.run(text, registry)
-            workers = Workers(self.setup)
+        return self._run(text, workers or Workers(self.setup))
+
+    def _run(self, text: str, workers: Workers) -> str:
         sink = _OneJob(self)
         try:
             workers.run({0: text}, sink)
@@ -49,12 +60,16 @@ class IsolatedRun:
     def close(self) -> None:
         """Ends the run's workers in this process. Busy ones are ended by their threads."""
         self.is_over = True
-        while workers := self._take_idle():
+        while workers := self._take_idle(fresh=False) or self._take_idle(fresh=True):
             workers.close()
 
-    def _take_idle(self) -> Workers | None:
+    def _take_idle(self, fresh: bool) -> Workers | None:
         for workers, (run, _) in _idle.copy().items():
-            if run == self.id and (taken := _idle.pop(workers, None)):
+            if (
+                run == self.id
+                and workers.are_fresh == fresh
+                and (taken := _idle.pop(workers, None))
+            ):
                 taken[1].cancel()
                 return workers
         return None

@@ -7,6 +7,7 @@ import os
 import pickle
 import signal
 import sys
+import threading
 from collections.abc import Mapping
 from multiprocessing.connection import Connection, wait
 from typing import Protocol
@@ -47,6 +48,10 @@ class Workers:
         self._fresh_in = fresh_in
         # Each supervisor, and whether it has yet said that it is ready.
         self._supervisors: dict[Child, bool] = {}
+
+    @property
+    def are_fresh(self) -> bool:
+        return self._fresh_in is not None
 
     def close(self) -> None:
         for supervisor in self._supervisors:
@@ -113,12 +118,22 @@ def _start_afresh(body: object, directory: str, connection: Connection) -> None:
     os.execv(sys.executable, [sys.executable, "-c", _FRESH_START, *arguments])
 
 
+def fork_lacks_threads() -> bool:
+    """Whether a user's kernel might wait in a fork for a thread that only this process has."""
+    threads = [
+        thread for thread in threading.enumerate() if not isinstance(thread, threading.Timer)
+    ]
+    return len(threads) > 1 or "jax" in sys.modules
+
+
 def fork_has_autograd() -> bool:
     """Once a process with an accelerator has run a backward pass, PyTorch refuses one in a fork."""
+    import torch
+
+    if torch.accelerator.current_accelerator() is None:
+        return True
 
     def differentiate(parent: Connection) -> None:
-        import torch
-
         with contextlib.suppress(RuntimeError), torch.inference_mode(False), torch.enable_grad():
             torch.ones((), requires_grad=True, device="cpu").clone().backward()
             parent.send(None)

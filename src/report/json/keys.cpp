@@ -50,6 +50,9 @@ constexpr std::string_view kPlainNotes = "rules role expert source";
 /// These only describe a call that has `args`. Without it they were meant to pin the call.
 constexpr std::string_view kDescriptions = "shape shapes dtype dtypes tensors";
 
+/// Other tools nest their keys under these.
+constexpr std::string_view kSettings = "settings options opts config configuration";
+
 /// "worldsize" for "world_size", "World Size" and "worldSize".
 std::string squeezed(std::string_view key) {
   std::string word = lowercase(trim(key));
@@ -73,6 +76,17 @@ bool means(const std::string& word, const Meaning& meaning, size_t shortest_name
                              [&](std::string_view other) { return is_near(other, kShortestWord); });
 }
 
+/// `"num_procs": 3`, `"tp": 4`. A lone `rank` says where a call was recorded.
+bool counts_ranks(const std::string& word, const Node& value) {
+  constexpr std::string_view kStems =
+      "mesh rank world proc worker gpu device shard parallel groupsize replica partition node";
+  const auto is_in_word = [&](std::string_view stem) {
+    return word.find(stem) != std::string::npos;
+  };
+  return value.is<int64_t>() && !is_among(word, "rank localrank device") &&
+         (is_among(word, "tp dp cp ep sp") || std::ranges::any_of(split(kStems, ' '), is_in_word));
+}
+
 void refuse_near_miss(const Node& entry, const Member& member) {
   const std::string word = squeezed(member.key);
   const bool pinned = entry.find("args") != nullptr;
@@ -85,10 +99,13 @@ void refuse_near_miss(const Node& entry, const Member& member) {
         member.key, meant));
   };
   if (!pinned && is_among(word, kDescriptions)) refuse("args");
+  const bool has_settings = member.value.is<Node::Object>() && is_among(word, kSettings);
   for (const Meaning& key : kKeys) {
+    if (has_settings && member.value.find(key.name) != nullptr) refuse(key.name);
     const bool lacks_op = key.name == "op" && entry.find("op") == nullptr;
     if (means(word, key, lacks_op ? 2 : 4)) refuse(key.name);
   }
+  if (counts_ranks(word, member.value)) refuse("mesh");
   for (const Meaning& flag : kFlags) {
     if (!is_among(word, flag.words)) continue;
     throw InputError(
@@ -98,6 +115,12 @@ void refuse_near_miss(const Node& entry, const Member& member) {
 }
 
 }  // namespace
+
+bool means_argument(std::string_view key, std::string_view name) {
+  const std::string word = squeezed(key);
+  if (is_among(name, "dim dims") && is_among(word, "dim dims axis axes")) return true;
+  return means(word, {squeezed(name), ""}, 5);
+}
 
 std::vector<std::string> note_keys(const Node& entry) {
   std::vector<std::string> notes;

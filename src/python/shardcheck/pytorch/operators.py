@@ -107,6 +107,12 @@ def _behind_opinfos(pattern: str) -> list[str]:
 
 
 def torch_registry() -> Registry:
+    return _registry_of(tuple(torch._C._dispatch_get_all_op_names()))
+
+
+@functools.lru_cache(maxsize=1)
+def _registry_of(dispatched: tuple[str, ...]) -> Registry:
+    """Listing the schemas takes long, so it is done again only when the operators change."""
     return Registry.of(operator_names(), TorchOperator, _behind_opinfos)
 
 
