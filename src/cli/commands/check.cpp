@@ -51,7 +51,8 @@ std::vector<Job> rules_in(std::string_view text, const std::string& path,
 bool is_json(std::string_view text, const std::string& path) {
   const std::string name = lowercase(path);
   if (name.ends_with(".rules")) return false;
-  return name.ends_with(".json") || name.ends_with(".jsonl") || trim(text).empty() || json::opens_container(text);
+  return name.ends_with(".json") || name.ends_with(".jsonl") || trim(text).empty() ||
+         json::opens_container(text);
 }
 
 std::vector<Job> claims_in_flags(const Invocation& invocation) {
