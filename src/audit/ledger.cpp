@@ -62,7 +62,9 @@ void Ledger::report(Result& result) && {
   result.set_aside = set_aside_;
   std::ranges::stable_sort(result.rules, listed_before,
                            [](const JudgedRule& rule) { return rule.judgement.rule; });
-  if (result.tried == 0) result.error = obstacle_.empty() ? "no rule could be judged" : obstacle_;
+  if (result.tried > 0) return;
+  result.rules.clear();
+  result.error = obstacle_.empty() ? "no rule could be judged" : obstacle_;
 }
 
 Judgement Ledger::try_rule(const Plan& plan, int trials) {

@@ -76,9 +76,15 @@ class Index {
   /// Whether the run audited the very same code, and only searched it in another way.
   bool differs_by_chance(const Entry& entry) const {
     const std::string& fingerprint = entry.result->fingerprint;
-    if (fingerprint.empty() || fingerprint == kUsersCode) return false;
-    // Format 1 did not always have fingerprints, and its search then found less.
-    if (fingerprints_.empty()) return has_same_torch_ && judged_.contains(entry.subject);
+    if (fingerprint == kUsersCode) return false;
+    const auto own = fingerprint_of_.find(entry.subject);
+    if (own == fingerprint_of_.end() || own->second == kUsersCode) return false;
+    // Format 1 did not always have fingerprints, and its search was then another.
+    // Today only a job that failed lacks one.
+    const bool predates_them = fingerprints_.empty() && !judged_.empty();
+    if (predates_them) return has_same_torch_ && !fingerprint.empty();
+    if (fingerprint.empty())
+      return has_same_torch_ && entry.rule != nullptr && !own->second.empty();
     return has_other_seed_ && fingerprints_.contains(fingerprint);
   }
 
@@ -115,6 +121,7 @@ class Index {
   void add(const Result& result) {
     const std::string subject = subject_key(result);
     if (result.error.empty()) judged_.insert(subject);
+    fingerprint_of_.emplace(subject, result.fingerprint);
     if (!result.fingerprint.empty()) fingerprints_.insert(result.fingerprint);
     for (const Finding& finding : findings_of({&result, 1})) add_finding({finding, subject});
     for (const JudgedRule& rule : result.rules) {
@@ -149,6 +156,8 @@ class Index {
   std::unordered_set<std::string> holding_;
   std::unordered_set<std::string> judged_;
   std::unordered_set<std::string> fingerprints_;
+  /// By subject.
+  std::unordered_map<std::string, std::string> fingerprint_of_;
 };
 
 }  // namespace

@@ -180,6 +180,15 @@ TEST_CASE("a baseline without fingerprints excuses what it missed in the same Py
   before.versions = after.versions = {{"torch", "2.14.1"}};
   after.results[0].fingerprint = "0123";
   CHECK(compare(before, after).latent.size() == 1);
+  Report old_fault = after;
+  old_fault.results[0].fingerprint.clear();
+  Report missed = after;
+  missed.results[0].rules.clear();
+  CHECK(compare(old_fault, missed).unchecked.size() == 1);
+  Report crashed = before;
+  crashed.results[0].error = "killed";
+  CHECK(compare(missed, crashed).added.size() == 1);
+  CHECK(compare(crashed, after).added.size() == 1);
   before.versions["torch"] = "2.14.0";
   CHECK(compare(before, after).added.size() == 1);
   before.versions = after.versions;
