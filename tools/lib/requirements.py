@@ -7,7 +7,7 @@ from pathlib import Path
 
 def main(pyproject: str, extra: str) -> None:
     project = tomllib.loads(Path(pyproject).read_text(encoding="utf-8"))["project"]
-    pending = [*project["dependencies"], f"{project['name']}[{extra}]"]
+    pending = [*project.get("dependencies", []), f"{project['name']}[{extra}]"]
     while pending:
         requirement = pending.pop()
         name, _, own_extra = requirement.removesuffix("]").partition("[")
