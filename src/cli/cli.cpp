@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "base/within.h"
 #include "cli/commands/commands.h"
 #include "cli/files.h"
 #include "cli/invocation.h"
@@ -37,6 +39,9 @@ void describe(CLI::App& parser, const Command& command) {
   for (const Flags& group : command.flags) {
     for (const Flag& flag : group) add_flag(parser, flag);
   }
+  add_flag(parser, {"--log-level", "LEVEL",
+                    fmt::format("On stderr: error, warning, info or debug (default: {})",
+                                kDefaultLogLevel)});
   const auto as_line = [](const std::string& example) { return "  shardcheck " + example; };
   parser.footer(
       fmt::format("Examples:\n{}\n\n{}", join(command.examples, "\n", as_line), kExitStatuses));
@@ -95,6 +100,9 @@ int run_command(const Command& command, std::vector<std::string> reversed_args, 
     throw InputError(fmt::format("{}; see shardcheck {} --help", error.what(), command.name));
   }
   Invocation invocation = invocation_of(parser, command, host);
+  within("--log-level",
+         [&] { set_log_level(invocation.value("--log-level").value_or(kDefaultLogLevel)); });
+  log_debug("shardcheck {} runs {}", SHARDCHECK_VERSION, command.name);
   return command.run(invocation);
 }
 

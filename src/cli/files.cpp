@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace shardcheck {
 namespace {
@@ -52,6 +53,7 @@ std::string read_bytes(const std::string& path) {
     }
     bytes += piece;
   }
+  log_debug("read {} bytes from {}", bytes.size(), path == "-" ? "stdin" : path);
   return bytes;
 }
 
@@ -171,6 +173,7 @@ void write_text(const std::string& path, std::string_view text) {
   } else {
     Replacement(path).keep(text);
   }
+  log_debug("wrote {} bytes to {}", text.size(), is_stdout(path) ? "stdout" : path);
 }
 
 }  // namespace shardcheck

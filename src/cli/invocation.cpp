@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/log.h"
 #include "base/split.h"
 #include "base/text.h"
 #include "base/within.h"
@@ -105,6 +106,8 @@ bool Invocation::uses_torch() const {
 
 const Registry& Invocation::registry() {
   if (registry_ == nullptr) {
+    log_debug("using the {} kernels", uses_torch() ? "torch" : "builtin");
+    for (const std::string& module : values("--import")) log_debug("importing {}", module);
     registry_ =
         uses_torch() ? &host_.torch_registry(values("--import")) : &kernels::builtin_registry();
   }

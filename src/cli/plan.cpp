@@ -6,6 +6,7 @@
 #include <iterator>
 #include <set>
 
+#include "base/log.h"
 #include "base/split.h"
 #include "base/text.h"
 #include "base/within.h"
@@ -100,6 +101,7 @@ std::vector<std::string> named_operators(Invocation& invocation) {
   std::set<std::string> seen;
   for (const Pattern& pattern : patterns) {
     for (std::string& name : within(pattern.origin, [&] { return registry.match(pattern.text); })) {
+      log_debug("'{}' matches {}", pattern.text, name);
       if (seen.insert(name).second) names.push_back(std::move(name));
     }
   }
@@ -117,8 +119,10 @@ std::vector<Job> plan_entries(Invocation& invocation, const std::string& kind,
     entry.settings = settings;
     within(std::string(entry.origin), [&] {
       const size_t first = jobs.size();
+      const std::string typed = entry.op;
       add_jobs(jobs, std::move(entry), registry);
       for (const Job& job : std::span(jobs).subspan(first)) {
+        if (job.op != typed) log_debug("'{}' is taken as {}", typed, job.op);
         if (!job.note_keys.empty()) refuse_stray_arguments(job, registry.get(job.op)->schema());
       }
     });

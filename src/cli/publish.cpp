@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/log.h"
 #include "base/random.h"
 #include "base/split.h"
 #include "base/within.h"
@@ -64,6 +65,8 @@ Report report_for(Invocation& invocation) {
   if (invocation.uses_torch()) {
     invocation.registry();
     report.versions = invocation.host().versions();
+    for (const auto& [name, version] : report.versions)
+      log_debug("{} is at version {}", name, version);
   }
   report.versions["shardcheck"] = SHARDCHECK_VERSION;
   return report;

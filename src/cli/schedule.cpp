@@ -5,7 +5,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "cli/interrupt.h"
+#include "cli/job_log.h"
+#include "cli/jobs/kinds.h"
 #include "cli/jobs/run.h"
 #include "report/json.h"
 
@@ -30,7 +34,9 @@ Schedule::~Schedule() {
 
 void Schedule::run_on_threads(const Registry& registry, int workers) {
   constexpr std::chrono::milliseconds kPatience(50);
-  while (threads_.size() < std::min<size_t>(workers, positions_.size())) {
+  const size_t count = std::min<size_t>(workers, positions_.size());
+  log_debug("running {} on {}", count_of(positions_.size(), "job"), count_of(count, "thread"));
+  while (threads_.size() < count) {
     threads_.emplace_back([this, &registry] { work(registry); });
   }
   while (!stopped()) {
@@ -40,9 +46,10 @@ void Schedule::run_on_threads(const Registry& registry, int workers) {
 }
 
 void Schedule::work(const Registry& registry) {
+  const JobKinds kinds = logged(kernel_job_kinds());
   for (size_t job = next_++; job < positions_.size(); job = next_++) {
     try {
-      store(job, run_job(job_at(job), registry));
+      store(job, run_job(job_at(job), registry, kinds));
     } catch (const InputError& error) {
       refused(job, error.what());
     }
@@ -53,6 +60,8 @@ void Schedule::run_in_workers(Host& host, Batch batch) {
   if (positions_.empty()) return;
   for (const size_t position : positions_) batch.jobs.push_back(to_json(jobs_[position]));
   batch.workers = static_cast<int>(std::min<size_t>(batch.workers, positions_.size()));
+  log_debug("running {} in {}, with {} s for each job", count_of(positions_.size(), "job"),
+            count_of(batch.workers, "worker"), batch.time_limit);
   host.run_jobs(batch, *this);
 }
 
@@ -73,6 +82,7 @@ void Schedule::finished(size_t job, std::string_view results) {
 }
 
 void Schedule::failed(size_t job, std::string_view why) {
+  log_debug("{}: given up: {}", label_of(job_at(job)), why);
   store(job, {failure_of(job_at(job), std::string(why))});
 }
 

@@ -6,15 +6,23 @@
 
 namespace shardcheck {
 
-/// One line on stderr.
+/// One line on stderr. `log_debug` is in base/log.h.
 void log_error(std::string_view message);
 void log_warning(std::string_view message);
 void log_info(std::string_view message);
+
+inline constexpr const char* kDefaultLogLevel = "info";
+/// For the whole process. Throws an InputError unless `name` is error, warning, info or debug.
+void set_log_level(std::string_view name);
+std::string_view log_level();
+/// The log goes on to what stderr is now, even if that is then redirected to silence a kernel.
+void detach_log_from_stderr();
 
 /// Whether stdout is a terminal whose user has not asked for plain text.
 bool stdout_takes_color();
 
 /// A line on stderr that counts finished jobs, if that is a terminal and the run is not instant.
+/// It shows at the log level `info` alone.
 class ProgressLine {
  public:
   explicit ProgressLine(size_t jobs);

@@ -2,9 +2,12 @@
 #include <nanobind/trampoline.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "cli/files.h"
 #include "cli/host.h"
+#include "cli/job_log.h"
 #include "cli/jobs/kinds.h"
+#include "cli/terminal.h"
 #include "kernels/builtin.h"
 #include "python/bindings/audit.h"
 #include "python/bindings/casters.h"
@@ -98,7 +101,7 @@ JobKinds python_job_kinds() {
       return results;
     };
   }
-  return kinds;
+  return logged(std::move(kinds));
 }
 
 void bind_jobs(nb::module_& module) {
@@ -119,14 +122,25 @@ void bind_jobs(nb::module_& module) {
       "job"_a, "registry"_a);
   module.def(
       "run_builtin_job",
-      [](std::string_view job) { return run_job_text(job, kernels::builtin_registry()); }, "job"_a,
-      nb::call_guard<nb::gil_scoped_release>());
+      [](std::string_view job) {
+        return run_job_text(job, kernels::builtin_registry(), logged(kernel_job_kinds()));
+      },
+      "job"_a, nb::call_guard<nb::gil_scoped_release>());
+}
+
+void bind_log(nb::module_& module) {
+  module.def("log_level", log_level);
+  module.def("set_log_level", set_log_level, "name"_a);
+  module.def("detach_log_from_stderr", detach_log_from_stderr);
+  module.def(
+      "log_debug", [](const nb::str& message) { log_debug("{}", text_of(message)); }, "message"_a);
 }
 
 }  // namespace
 
 void bind_cli(nb::module_& module) {
   bind_jobs(module);
+  bind_log(module);
 
   nb::class_<Batch>(module, "Batch")
       .def_ro("jobs", &Batch::jobs)

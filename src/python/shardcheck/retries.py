@@ -44,6 +44,21 @@ class Attempt:
     def is_first(self) -> bool:
         return not self.crashes and self.empty_shards is None
 
+    @property
+    def label(self) -> str:
+        """The job's kind and operator, for the log."""
+        job = json.loads(self.text)
+        return f"{job['kind']} {job['op']}"
+
+    @property
+    def left_out(self) -> str:
+        """For the log: "2 calls and empty shards"."""
+        count = len(self.crashes)
+        parts = [f"{count} call{'s' * (count > 1)}"] if count else []
+        if self.empty_shards is not None:
+            parts.append("empty shards")
+        return " and ".join(parts)
+
     def job(self) -> str:
         """With notes for the report on what is left out."""
         if self.is_first:

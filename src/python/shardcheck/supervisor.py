@@ -14,7 +14,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Literal, NoReturn, TypeAlias
 
@@ -38,6 +38,7 @@ class Setup:
     # To be imported before the clock starts.
     modules: tuple[str, ...]
     time_limit: float
+    log_level: str = field(default_factory=_core.log_level)
 
 
 class _Late(Exception):
@@ -50,6 +51,7 @@ def supervise(setup: Setup, caller_pid: int, caller: Connection) -> None:
     """Sends None when it is ready, and then the `Outcome` of each job that it is sent."""
     # Signals to the caller's process group are for the caller to act on.
     os.setsid()
+    _core.set_log_level(setup.log_level)
     jobs.preload(setup.modules)
     from shardcheck.pytorch.operators import warm_up
 
@@ -103,6 +105,7 @@ class _Supervisor:
             may_go_on = is_call_s_fault and time.monotonic() < last_start
             if not (may_go_on and attempt.learn(why, call, stage, hung)):
                 return "failed", why
+            _core.log_debug(f"{attempt.label}: {why}; trying again without {attempt.left_out}")
 
     def _try(self, attempt: Attempt, has_hung: bool) -> Outcome:
         """Raises `Died` or `_Late`. Once a call has hung, no other gets the whole time limit."""
@@ -131,6 +134,7 @@ class _Supervisor:
         if self._worker is None or self._worker.is_ready():
             self._end_worker()
             self._worker = Child(functools.partial(_work, self._setup.imports, self._note))
+            _core.log_debug(f"started the worker process {self._worker.pid}")
             while not self._worker.is_ready(POLL_SECONDS):
                 self._end_with_caller()
             self._worker.receive()
@@ -138,6 +142,7 @@ class _Supervisor:
 
     def _end_worker(self) -> None:
         if self._worker is not None:
+            _core.log_debug(f"ending the worker process {self._worker.pid}")
             # With it go gloo's ranks, and whatever a kernel has started.
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._worker.pid, signal.SIGKILL)
@@ -164,6 +169,7 @@ def _work(imports: tuple[str, ...], note: _core.Note, supervisor: Connection) ->
     warnings.simplefilter("ignore")
     # What kernels print must stay out of a report on stdout.
     os.dup2(2, 1)
+    _core.detach_log_from_stderr()
     stderr, nowhere = os.dup(2), os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     sys.stdout = sys.stderr = open(stderr, "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
