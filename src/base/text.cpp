@@ -9,8 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/error.h"
-
 namespace shardcheck {
 namespace {
 
@@ -58,6 +56,20 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+size_t number_length(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() ? end - text.data() : 0;
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  text = trim(text);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
 std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -75,69 +87,6 @@ std::string suggestion(std::string_view typed, std::span<const std::string> name
     }
   }
   return nearest != nullptr ? fmt::format("; did you mean '{}'?", *nearest) : "";
-}
-
-void Scanner::skip_spaces() {
-  while (position_ < text_.size()) {
-    if (kSpaces.find(text_[position_]) != std::string_view::npos) {
-      ++position_;
-    } else if (text_.substr(position_).starts_with(kNoBreakSpace)) {
-      position_ += kNoBreakSpace.size();
-    } else {
-      return;
-    }
-  }
-}
-
-bool Scanner::at_end() {
-  skip_spaces();
-  return position_ == text_.size();
-}
-
-bool Scanner::accept(std::string_view token) {
-  skip_spaces();
-  if (!std::ranges::equal(text_.substr(position_, token.size()), token, {}, lower, lower)) {
-    return false;
-  }
-  position_ += token.size();
-  return true;
-}
-
-void Scanner::expect(std::string_view token) {
-  if (!accept(token)) fail(fmt::format("expected '{}'", token));
-}
-
-std::string_view Scanner::word() {
-  skip_spaces();
-  const size_t start = position_;
-  while (position_ < text_.size() &&
-         (std::isalnum(static_cast<unsigned char>(text_[position_])) != 0 ||
-          text_[position_] == '_')) {
-    ++position_;
-  }
-  return text_.substr(start, position_ - start);
-}
-
-std::optional<double> Scanner::number() {
-  skip_spaces();
-  double value = 0;
-  const auto [end, error] =
-      std::from_chars(text_.data() + position_, text_.data() + text_.size(), value);
-  if (error != std::errc()) return std::nullopt;
-  position_ = end - text_.data();
-  return value;
-}
-
-std::string_view Scanner::until(std::string_view stops) {
-  const size_t start = position_;
-  position_ = std::min(text_.find_first_of(stops, start), text_.size());
-  return text_.substr(start, position_ - start);
-}
-
-void Scanner::fail(std::string_view problem) const {
-  constexpr size_t kShown = 200;
-  throw InputError(fmt::format("{} '{}', column {}: {}", what_, text_.substr(0, kShown),
-                               position_ + 1, problem));
 }
 
 }  // namespace shardcheck

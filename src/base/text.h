@@ -10,6 +10,11 @@ namespace shardcheck {
 std::string lowercase(std::string_view text);
 std::string_view trim(std::string_view text);
 
+/// The length of the number that starts `text`, such as "-1e3" or "inf", or 0.
+size_t number_length(std::string_view text);
+/// Nothing unless all of `text` is a number, spaces aside.
+std::optional<double> parse_number(std::string_view text);
+
 /// "1 rule", "2 rules".
 std::string count_of(size_t count, std::string_view noun);
 
@@ -36,31 +41,15 @@ std::string join(const Items& items, std::string_view separator) {
   return join(items, separator, [](const auto& item) { return item; });
 }
 
-/// Reads one line of text token by token, ignoring spaces and letter case.
+/// `parse_number` in two steps.
 class Scanner {
  public:
-  /// `what` names the text in error messages.
-  Scanner(std::string_view text, std::string_view what) : text_(text), what_(what) {}
-
-  bool at_end();
-  /// Consumes `token` if it comes next.
-  bool accept(std::string_view token);
-  void expect(std::string_view token);
-  /// Letters, digits and underscores as typed; empty if none come next.
-  std::string_view word();
-  std::optional<double> number();
-  /// Everything up to the first of `stops`, which is not consumed.
-  std::string_view until(std::string_view stops);
-
-  /// Throws an InputError that gives the text and the column.
-  [[noreturn]] void fail(std::string_view problem) const;
+  Scanner(std::string_view text, std::string_view /*what*/) : text_(text) {}
+  std::optional<double> number() const { return parse_number(text_); }
+  bool at_end() const { return number().has_value(); }
 
  private:
-  void skip_spaces();
-
   std::string_view text_;
-  std::string_view what_;
-  size_t position_ = 0;
 };
 
 }  // namespace shardcheck

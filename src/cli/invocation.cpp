@@ -22,9 +22,8 @@ Reduction parse_reduction(std::string_view name) {
 
 double tolerance_in(const Invocation& invocation, const std::string& flag) {
   const std::string text = invocation.value(flag).value_or("0");
-  Scanner scanner(text, flag);
-  const auto number = scanner.number();
-  if (number && scanner.at_end() && is_tolerance(*number)) return *number;
+  const auto number = parse_number(text);
+  if (number && is_tolerance(*number)) return *number;
   throw InputError(
       fmt::format("{}: expected a finite number that is not negative, not '{}'", flag, text));
 }

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
 #include "base/error.h"
+#include "base/grammar.h"
 #include "base/text.h"
 
 namespace shardcheck {
@@ -30,15 +32,18 @@ std::string to_string(const Mesh& mesh) {
 }
 
 Mesh parse_mesh(std::string_view text) {
-  Scanner scanner(text, "mesh");
-  std::vector<int64_t> sizes;
-  do {
-    const auto size = scanner.number();
-    if (!size || *size != std::trunc(*size)) scanner.fail("expected sizes such as 4 or 2x3");
-    sizes.push_back(static_cast<int64_t>(std::fmax(-1e15, std::fmin(*size, 1e15))));
-  } while (scanner.accept("x"));
-  if (!scanner.at_end()) scanner.fail("expected sizes such as 4 or 2x3");
-  return Mesh(sizes);
+  using namespace grammar;
+  struct Builder {
+    std::vector<int64_t> sizes;
+    void add(std::string_view digits) {
+      const auto size = parse_number(digits);
+      if (!size || *size != std::trunc(*size)) fail(digits, "expected sizes such as 4 or 2x3");
+      sizes.push_back(static_cast<int64_t>(std::clamp(*size, -1e15, 1e15)));
+    }
+  };
+  using Sizes =
+      seq<peg::list<Number<&Builder::add>, Sign<"x">>, End<"expected sizes such as 4 or 2x3">>;
+  return Mesh(parse<Sizes, Builder>(text, "mesh").sizes);
 }
 
 }  // namespace shardcheck

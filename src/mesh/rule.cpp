@@ -5,108 +5,100 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/grammar.h"
 #include "base/text.h"
 
 namespace shardcheck {
+namespace grammar::placements {
 namespace {
 
-int read_integer(Scanner& scanner, int low, int high, std::string_view what) {
-  const auto number = scanner.number();
+int integer_in(std::string_view text, int low, int high, std::string_view what) {
+  const auto number = parse_number(text);
   if (!number || *number != std::trunc(*number) || *number < low || *number > high) {
-    scanner.fail(fmt::format("expected {} from {} to {}", what, low, high));
+    fail(text, fmt::format("expected {} from {} to {}", what, low, high));
   }
   return static_cast<int>(*number);
 }
 
-void skip_keyword(Scanner& scanner, std::string_view keyword) {
-  if (scanner.accept(keyword)) scanner.expect("=");
-}
-
-/// Consumes an opening bracket, and returns the one that closes it. Empty if none comes next.
-std::string_view accept_bracket(Scanner& scanner) {
-  if (scanner.accept("(")) return ")";
-  return scanner.accept("[") ? "]" : "";
-}
-
-Placement read_shard(Scanner& scanner, bool strided) {
-  const std::string_view close = accept_bracket(scanner);
-  if (close.empty()) scanner.fail("expected a dimension, as in S(0)");
-  skip_keyword(scanner, "dim");
-  const int dim = read_integer(scanner, -kMaxDims, kMaxDims - 1, "a dimension");
-  int split_factor = 1;
-  if (strided) {
-    scanner.expect(",");
-    skip_keyword(scanner, "split_factor");
-    skip_keyword(scanner, "sf");
-    split_factor = read_integer(scanner, 1, kMaxElements, "a split factor");
-  }
-  scanner.expect(close);
-  return Placement::shard(dim, split_factor);
-}
-
-Placement read_partial(Scanner& scanner) {
-  const std::string_view close = accept_bracket(scanner);
-  if (close.empty() || scanner.accept(close)) return Placement::partial(Reduction::Sum);
-  skip_keyword(scanner, "reduce_op");
-  const auto skip_quote = [&] { return scanner.accept("'") || scanner.accept("\""); };
-  skip_quote();
-  const auto reduction = find_reduction(scanner.word());
-  if (!reduction) scanner.fail("expected sum, avg, min, max or product");
-  skip_quote();
-  scanner.expect(close);
-  return Placement::partial(*reduction);
-}
-
-Placement read_norm(Scanner& scanner) {
-  scanner.expect("(");
-  skip_keyword(scanner, "norm_type");
-  const auto order = scanner.number();
-  if (!order || *order == 0 || !std::isfinite(*order)) {
-    scanner.fail("expected a finite order other than 0");
-  }
-  scanner.expect(")");
-  return Placement::partial(Reduction::Norm, *order);
-}
-
-Placement read_placement(Scanner& scanner) {
-  const std::string name = lowercase(scanner.word());
-  if (name == "r" || name == "replicate" || name == "replicated") {
-    if (scanner.accept("(")) scanner.expect(")");
-    return Placement::replicate();
-  }
-  if (name == "s" || name == "shard") return read_shard(scanner, false);
-  if (name == "_s" || name == "_stridedshard") return read_shard(scanner, true);
-  if (name == "p" || name == "partial") return read_partial(scanner);
-  if (name == "_normp" || name == "_normpartial") return read_norm(scanner);
-  if (const auto placement = find_placement(name)) return *placement;
-  scanner.fail("expected a placement: R, S(d), _S(d, f) or P(kind)");
-}
-
-/// DTensor prints a layout as a tuple, so parentheses and a trailing comma are read too.
-Layout read_layout(Scanner& scanner) {
-  const std::string_view close = accept_bracket(scanner);
-  if (close.empty()) return {read_placement(scanner)};
+struct Builder {
+  Rule rule;
   Layout layout;
-  do {
-    if (!layout.empty() && scanner.accept(close)) return layout;
+
+  void axis(std::string_view at) {
     if (layout.size() == kMaxMeshDims) {
-      scanner.fail(fmt::format("a mesh has at most {} dimensions", kMaxMeshDims));
+      fail(at, fmt::format("a mesh has at most {} dimensions", kMaxMeshDims));
     }
-    layout.push_back(read_placement(scanner));
-  } while (scanner.accept(","));
-  scanner.expect(close);
-  return layout;
-}
-
-std::optional<Layout> read_output(Scanner& scanner) {
-  if (Scanner ahead = scanner; ahead.word() == "_") {
-    scanner = ahead;
-    return std::nullopt;
+    layout.push_back(Placement::replicate());
   }
-  return read_layout(scanner);
-}
+  void shard(std::string_view dim) {
+    layout.back() = Placement::shard(integer_in(dim, -kMaxDims, kMaxDims - 1, "a dimension"));
+  }
+  void split(std::string_view factor) {
+    layout.back().split_factor = integer_in(factor, 1, kMaxElements, "a split factor");
+  }
+  void sum() { layout.back() = Placement::partial(Reduction::Sum); }
+  void reduce(std::string_view word) {
+    const auto reduction = find_reduction(word);
+    if (!reduction) fail(word, "expected sum, avg, min, max or product");
+    layout.back() = Placement::partial(*reduction);
+  }
+  void norm(std::string_view text) {
+    const double order = parse_number(text).value_or(0);
+    if (order == 0 || !std::isfinite(order)) fail(text, "expected a finite order other than 0");
+    layout.back() = Placement::partial(Reduction::Norm, order);
+  }
+  void one_word(std::string_view word) {
+    const auto placement = find_placement(word);
+    if (!placement) fail(word, "expected a placement: R, S(d), _S(d, f) or P(kind)");
+    layout.back() = *placement;
+  }
+  void input() { rule.inputs.push_back(std::exchange(layout, {})); }
+  void output() { rule.outputs.emplace_back(std::exchange(layout, {})); }
+  void no_output() { rule.outputs.emplace_back(); }
+  void rewrite(std::string_view word) {
+    if (word.empty()) fail(word, "expected the name of a rewrite");
+    rule.rewrite = lowercase(word);
+  }
+  void finish(std::string_view at) const {
+    const auto differs = [axes = axes_of(rule)](const std::optional<Layout>& each) {
+      return each && each->size() != axes;
+    };
+    if (std::ranges::any_of(rule.inputs, differs) || std::ranges::any_of(rule.outputs, differs)) {
+      fail(at, "every tensor needs the same number of placements, one for each mesh dimension");
+    }
+  }
+};
 
-bool accept_arrow(Scanner& scanner) { return scanner.accept("->") || scanner.accept("\u2192"); }
+// clang-format off
+template <Text... Any> struct Name : seq<Blanks, sor<seq<Literal<Any>, not_at<peg::identifier_other>>...>> {};
+template <Text Key> struct Label : opt<Sign<Key>, Expect<"=">> {};
+template <class... R> struct Brackets : sor<seq<Sign<"(">, R..., Expect<")">>, seq<Sign<"[">, R..., Expect<"]">>> {};
+struct Open : not_at<Sign<")", "]">> {};
+struct Quote : opt<Sign<"'", "\"">> {};
+
+template <class... R> struct Dim : Need<Brackets<Label<"dim">, Number<&Builder::shard>, R...>, "expected a dimension, as in S(0)"> {};
+struct Kind : opt<Open, Label<"reduce_op">, Quote, Word<&Builder::reduce>, Quote> {};
+struct Axis : seq<On<Blanks, &Builder::axis>, sor<
+    seq<Name<"r", "replicate", "replicated">, opt<Sign<"(">, Expect<")">>>,
+    seq<Name<"s", "shard">, Dim<>>,
+    seq<Name<"_s", "_stridedshard">, Dim<Expect<",">, Label<"split_factor">, Label<"sf">, Number<&Builder::split>>>,
+    seq<Name<"p", "partial">, Do<&Builder::sum>, opt<Brackets<Kind>>>,
+    seq<Name<"_normp", "_normpartial">, Expect<"(">, Label<"norm_type">, Number<&Builder::norm>, Expect<")">>,
+    Word<&Builder::one_word>>> {};
+/// DTensor prints a layout as a tuple, so parentheses and a trailing comma are read too.
+struct Axes : sor<Brackets<Axis, star<Sign<",">, Open, Axis>, opt<Sign<",">>>, Axis> {};
+struct Arrow : Sign<"->", "\u2192"> {};
+struct RuleText : seq<sor<Arrow, seq<Commas<On<Axes, &Builder::input>>, Need<Arrow, "expected ',' or '->'">>>,
+                      Commas<sor<On<Name<"_">, &Builder::no_output>, On<Axes, &Builder::output>>>,
+                      opt<Sign<"with">, Word<&Builder::rewrite>>,
+                      End<"expected ',' or the end of the rule">, Do<&Builder::finish>> {};
+struct LayoutText : seq<Axes, End<"expected the end of the placement">> {};
+// clang-format on
+
+}  // namespace
+}  // namespace grammar::placements
+
+namespace {
 
 std::partial_ordering compare(const Layout& a, const Layout& b) {
   return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
@@ -122,28 +114,8 @@ std::string to_string(const Rule& rule) {
 }
 
 Rule parse_rule(std::string_view text) {
-  Scanner scanner(text, "rule");
-  Rule rule;
-  if (!accept_arrow(scanner)) {
-    do rule.inputs.push_back(read_layout(scanner));
-    while (scanner.accept(","));
-    if (!accept_arrow(scanner)) scanner.fail("expected ',' or '->'");
-  }
-  do rule.outputs.push_back(read_output(scanner));
-  while (scanner.accept(","));
-  if (scanner.accept("with")) {
-    rule.rewrite = lowercase(scanner.word());
-    if (rule.rewrite.empty()) scanner.fail("expected the name of a rewrite");
-  }
-  if (!scanner.at_end()) scanner.fail("expected ',' or the end of the rule");
-
-  const auto differs = [axes = axes_of(rule)](const std::optional<Layout>& layout) {
-    return layout && layout->size() != axes;
-  };
-  if (std::ranges::any_of(rule.inputs, differs) || std::ranges::any_of(rule.outputs, differs)) {
-    scanner.fail("every tensor needs the same number of placements, one for each mesh dimension");
-  }
-  return rule;
+  using namespace grammar::placements;
+  return grammar::parse<RuleText, Builder>(text, "rule").rule;
 }
 
 std::optional<Placement> find_placement(std::string_view word) {
@@ -162,10 +134,8 @@ std::optional<Placement> find_placement(std::string_view word) {
 }
 
 Layout parse_layout(std::string_view text) {
-  Scanner scanner(text, "placement");
-  const Layout layout = read_layout(scanner);
-  if (!scanner.at_end()) scanner.fail("expected the end of the placement");
-  return layout;
+  using namespace grammar::placements;
+  return grammar::parse<LayoutText, Builder>(text, "placement").layout;
 }
 
 int axes_of(const Rule& rule) {

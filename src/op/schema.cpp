@@ -5,6 +5,7 @@
 #include <charconv>
 #include <utility>
 
+#include "base/grammar.h"
 #include "base/text.h"
 
 namespace shardcheck {
@@ -32,76 +33,7 @@ Base base_named(std::string_view name) {
   return Base::Other;
 }
 
-/// Skips to the parenthesis that closes the one just read, and says whether a `!` was inside.
-bool skip_parentheses(Scanner& scanner) {
-  bool mutated = false;
-  while (true) {
-    scanner.until("()!");
-    if (scanner.accept("!")) {
-      mutated = true;
-    } else if (scanner.accept("(")) {
-      mutated = skip_parentheses(scanner) || mutated;
-    } else {
-      scanner.expect(")");
-      return mutated;
-    }
-  }
-}
-
-Type read_type(Scanner& scanner) {
-  Type type{.name = std::string(scanner.word())};
-  while (scanner.accept(".")) type.name = scanner.word();
-  type.base = base_named(type.name);
-  while (true) {
-    if (scanner.accept("(")) {
-      type.mutated = skip_parentheses(scanner) || type.mutated;
-    } else if (scanner.accept("?")) {
-      type.optional = true;
-    } else if (scanner.accept("[")) {
-      if (type.list) type.base = Base::Other;
-      type.list = true;
-      type.optional_items = std::exchange(type.optional, false);
-      constexpr double kLongest = 1000;
-      const double length = scanner.number().value_or(0);
-      if (!(length >= 0 && length <= kLongest)) scanner.fail("expected a length from 0 to 1000");
-      type.length = static_cast<int>(length);
-      scanner.expect("]");
-    } else {
-      return type;
-    }
-  }
-}
-
-/// Reads up to and including the closing quote. Of the escapes, only `\\` and the quote are
-/// decoded.
-std::string read_string(Scanner& scanner, std::string_view quote) {
-  const std::string stops = std::string(quote) + '\\';
-  std::string text(scanner.until(stops));
-  while (scanner.accept("\\")) {
-    if (scanner.accept("\\")) {
-      text += '\\';
-    } else if (scanner.accept(quote)) {
-      text += quote;
-    }
-    text += scanner.until(stops);
-  }
-  scanner.expect(quote);
-  return text;
-}
-
-Value read_default(Scanner& scanner) {
-  if (scanner.accept("[")) {
-    Value::List items;
-    while (!scanner.accept("]")) {
-      if (!items.empty()) scanner.expect(",");
-      items.push_back(read_default(scanner));
-    }
-    return items;
-  }
-  for (const std::string_view quote : {"\"", "'"}) {
-    if (scanner.accept(quote)) return read_string(scanner, quote);
-  }
-  const std::string_view token = trim(scanner.until(",)]"));
+Value value_spelled(std::string_view token) {
   if (token == "None") return {};
   if (token == "True" || token == "False") return token == "True";
   const char* begin = std::to_address(token.begin());
@@ -111,26 +43,84 @@ Value read_default(Scanner& scanner) {
   return std::string(token);
 }
 
-/// Reads up to and including the closing parenthesis.
-std::vector<Parameter> read_parameters(Scanner& scanner) {
-  std::vector<Parameter> parameters;
-  if (scanner.accept(")")) return parameters;
+}  // namespace
+
+namespace grammar::schemas {
+namespace {
+
+struct Builder {
+  Schema schema;
+  Parameter parameter;
   bool keyword_only = false;
-  do {
-    if (scanner.accept("*")) {
-      keyword_only = true;
-    } else if (!scanner.accept("...")) {
-      Parameter parameter{.type = read_type(scanner), .keyword_only = keyword_only};
-      parameter.name = scanner.word();
-      if (scanner.accept("=")) parameter.default_value = read_default(scanner);
-      parameters.push_back(std::move(parameter));
-    }
-  } while (scanner.accept(","));
-  scanner.expect(")");
-  return parameters;
-}
+  std::string letters;
+  /// The lists of a default that are still open.
+  std::vector<Value::List> lists;
+
+  void base(std::string_view name) {
+    parameter.type = {.base = base_named(name), .name = std::string(name)};
+  }
+  void mutated() { parameter.type.mutated = true; }
+  void optional() { parameter.type.optional = true; }
+  void list(std::string_view digits) {
+    Type& type = parameter.type;
+    if (std::exchange(type.list, true)) type.base = Base::Other;
+    type.optional_items = std::exchange(type.optional, false);
+    constexpr double kLongest = 1000;
+    const double length = parse_number(digits).value_or(0);
+    if (!(length >= 0 && length <= kLongest)) fail(digits, "expected a length from 0 to 1000");
+    type.length = static_cast<int>(length);
+  }
+  void name(std::string_view word) { parameter.name = word; }
+
+  void put(Value value) {
+    (lists.empty() ? parameter.default_value.emplace() : lists.back().emplace_back()) =
+        std::move(value);
+  }
+  void bare(std::string_view token) { put(value_spelled(trim(token))); }
+  void append(std::string_view text) { letters += text; }
+  void close_string() { put(std::exchange(letters, {})); }
+  void open_list() { lists.emplace_back(); }
+  void close_list() {
+    Value::List items = std::move(lists.back());
+    lists.pop_back();
+    put(std::move(items));
+  }
+
+  void keywords() { keyword_only = true; }
+  void add() {
+    parameter.keyword_only = keyword_only;
+    schema.returns.push_back(std::exchange(parameter, {}));
+  }
+  /// What was read before the arrow were the parameters.
+  void arrow() {
+    schema.parameters.swap(schema.returns);
+    keyword_only = false;
+  }
+};
+
+// clang-format off
+struct Alias : seq<Sign<"(">, star<sor<not_one<'(', ')', '!'>, On<one<'!'>, &Builder::mutated>, Alias>>, Expect<")">> {};
+struct Suffix : sor<Alias, On<Sign<"?">, &Builder::optional>, seq<Sign<"[">, Number<&Builder::list>, Expect<"]">>> {};
+struct Declaration : seq<peg::list<Word<&Builder::base>, Sign<".">>, star<Suffix>, Word<&Builder::name>> {};
+
+/// Of the escapes, only `\\` and the quote are decoded.
+template <Text Quote, char Q = Quote.letters[0]>
+struct String : seq<Sign<Quote>, peg::list<On<star<not_one<Q, '\\'>>, &Builder::append>,
+                                          seq<one<'\\'>, Blanks, opt<On<one<Q, '\\'>, &Builder::append>>>>,
+                    Expect<Quote>, Do<&Builder::close_string>> {};
+struct Default;
+struct Items : sor<Sign<"]">, seq<Default, peg::until<Sign<"]">, Expect<",">, Default>>> {};
+struct Default : sor<seq<On<Sign<"[">, &Builder::open_list>, On<Items, &Builder::close_list>>,
+                     String<"\"">, String<"'">, On<star<not_one<',', ')', ']'>>, &Builder::bare>> {};
+
+struct Entry : sor<On<Sign<"*">, &Builder::keywords>, Sign<"...">, On<seq<Declaration, opt<Sign<"=">, Default>>, &Builder::add>> {};
+struct Entries : sor<Sign<")">, seq<Commas<Entry>, Expect<")">>> {};
+struct SchemaText : seq<star<not_one<'('>>, Expect<"(">, Entries, On<Expect<"->">, &Builder::arrow>,
+                        sor<seq<Sign<"(">, Entries>, Sign<"...">, On<Declaration, &Builder::add>>> {};
+// clang-format on
 
 }  // namespace
+}  // namespace grammar::schemas
 
 const Parameter* Schema::find(std::string_view parameter) const {
   const auto found = std::ranges::find(parameters, parameter, &Parameter::name);
@@ -147,18 +137,10 @@ std::string operator_name(std::string_view schema_text) {
 }
 
 Schema parse_schema(std::string_view text) {
-  Scanner scanner(text, "schema");
-  Schema schema{.name = operator_name(text), .text = std::string(text)};
-  scanner.until("(");
-  scanner.expect("(");
-  schema.parameters = read_parameters(scanner);
-  scanner.expect("->");
-  if (scanner.accept("(")) {
-    schema.returns = read_parameters(scanner);
-  } else if (!scanner.accept("...")) {
-    schema.returns.push_back({.type = read_type(scanner)});
-    schema.returns.back().name = scanner.word();
-  }
+  using namespace grammar::schemas;
+  Schema schema = grammar::parse<SchemaText, Builder>(text, "schema").schema;
+  schema.name = operator_name(text);
+  schema.text = text;
   return schema;
 }
 

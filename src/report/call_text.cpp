@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/grammar.h"
 #include "base/text.h"
 #include "report/json/read.h"
 #include "report/json/writer.h"
@@ -38,76 +39,68 @@ std::string full_text(const Value& value) {
   return to_string(value) + (value.is<TensorSpec>() ? narrowing_of(value.as<TensorSpec>()) : "");
 }
 
-/// Builds the JSON of the same arguments, whose reader knows what is valid.
-class Reader {
- public:
-  explicit Reader(std::string_view text) : scanner_(text, "the call") {}
-
-  Node call() {
-    Node::Object arguments;
-    if (!scanner_.at_end()) add_members(arguments, 0);
-    if (!scanner_.at_end()) scanner_.fail("expected ',' or the end of the call");
-    return {std::move(arguments)};
-  }
-
- private:
-  void add_members(Node::Object& members, size_t depth) {
-    do {
-      std::string name(scanner_.word());
-      scanner_.expect("=");
-      members.push_back({std::move(name), value(depth + 1)});
-    } while (scanner_.accept(","));
-  }
-
-  Node value(size_t depth) {
-    if (depth > json::kMaxDepth) scanner_.fail("brackets are nested too deeply");
-    if (scanner_.accept("...")) scanner_.fail("its values were left out; use a claims file");
-    if (scanner_.accept("[")) return list(depth);
-    for (const std::string_view quote : {"'", "\""}) {
-      if (!scanner_.accept(quote)) continue;
-      std::string text(scanner_.until(quote));
-      scanner_.expect(quote);
-      return {std::move(text)};
-    }
-    const std::string word(trim(scanner_.until(",[]{}")));
-    if (scanner_.accept("[")) return tensor(word, depth);
-    const std::string name = lowercase(word);
-    if (name == "none") return {};
-    if (name == "true" || name == "false") return {name == "true"};
-    Scanner digits(word, "number");
-    const auto number = digits.number();
-    if (!number) return {word};
-    return std::isfinite(*number) ? json::parse(word) : Node{*number};
-  }
-
-  Node list(size_t depth) {
-    Node::Array items;
-    if (scanner_.accept("]")) return {std::move(items)};
-    do items.push_back(value(depth + 1));
-    while (scanner_.accept(","));
-    scanner_.expect("]");
-    return {std::move(items)};
-  }
-
-  Node tensor(const std::string& dtype, size_t depth) {
-    Node::Object members = {{"dtype", {dtype}}, {"shape", list(depth)}};
-    if (scanner_.accept("{")) {
-      add_members(members, depth);
-      scanner_.expect("}");
-    }
-    return {std::move(members)};
-  }
-
-  Scanner scanner_;
-};
+Node node_spelled(std::string_view word) {
+  const std::string name = lowercase(word);
+  if (name == "none") return {};
+  if (name == "true" || name == "false") return {name == "true"};
+  const auto number = parse_number(word.substr(0, number_length(word)));
+  if (!number) return {std::string(word)};
+  return std::isfinite(*number) ? json::parse(word) : Node{*number};
+}
 
 }  // namespace
+
+namespace grammar::call_text {
+namespace {
+
+/// Builds the JSON of the same arguments, whose reader knows what is valid.
+struct Builder {
+  /// The call, and the values in it that are not finished yet.
+  std::vector<json::Member> open = {{"", {Node::Object()}}};
+
+  void enter(std::string_view key) {
+    if (open.size() > json::kMaxDepth) fail(key, "brackets are nested too deeply");
+    open.push_back({std::string(key), {Node::Array()}});
+  }
+  void leave() {
+    json::Member member = std::move(open.back());
+    open.pop_back();
+    if (auto* items = std::get_if<Node::Array>(&top().state))
+      return items->push_back(std::move(member.value));
+    std::get<Node::Object>(top().state).push_back(std::move(member));
+  }
+  void quoted(std::string_view text) { top() = {std::string(text)}; }
+  void dtype(std::string_view name) {
+    top() = {Node::Object{{"dtype", {std::string(trim(name))}}}};
+    open.push_back({"shape", {Node::Array()}});
+  }
+  void bare(std::string_view text) { top() = node_spelled(trim(text)); }
+  Node& top() { return open.back().value; }
+};
+
+// clang-format off
+struct Any;
+struct Members : Commas<seq<Word<&Builder::enter>, Expect<"=">, On<Any, &Builder::leave>>> {};
+struct Items : seq<Sign<"[">, sor<Sign<"]">, seq<Commas<seq<Do<&Builder::enter>, On<Any, &Builder::leave>>>, Expect<"]">>>> {};
+template <Text Quote> struct Quoted : seq<Sign<Quote>, On<star<not_one<Quote.letters[0]>>, &Builder::quoted>, Expect<Quote>> {};
+struct Bare : star<not_one<',', '[', ']', '{', '}'>> {};
+struct Spec : seq<peg::at<Bare, one<'['>>, On<Bare, &Builder::dtype>, On<Items, &Builder::leave>, opt<Sign<"{">, Members, Expect<"}">>> {};
+struct Any : sor<seq<Sign<"...">, Fail<"its values were left out; use a claims file">>,
+                 Items, Quoted<"'">, Quoted<"\"">, Spec, On<Bare, &Builder::bare>> {};
+struct CallText : sor<seq<Blanks, peg::eof>, seq<Members, End<"expected ',' or the end of the call">>> {};
+// clang-format on
+
+}  // namespace
+}  // namespace grammar::call_text
 
 std::string to_full_text(const Call& call) {
   return join(call.args, ", ",
               [](const Argument& arg) { return arg.name + "=" + full_text(arg.value); });
 }
 
-Call parse_call_text(std::string_view text) { return json::read_call(Reader(text).call()); }
+Call parse_call_text(std::string_view text) {
+  using namespace grammar::call_text;
+  return json::read_call(grammar::parse<CallText, Builder>(text, "the call").top());
+}
 
 }  // namespace shardcheck

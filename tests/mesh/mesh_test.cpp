@@ -164,6 +164,14 @@ TEST_CASE("rules are read in DTensor's spelling, in any case and spacing") {
         "[S(0), P(max)] -> [R, P(avg)]");
 }
 
+TEST_CASE("a syntax error gives the column and what was expected") {
+  CHECK_THROWS_WITH(parse_rule("S(0) => R"), "rule 'S(0) => R', column 6: expected ',' or '->'");
+  CHECK_THROWS_WITH(parse_layout("S[0)"), "placement 'S[0)', column 4: expected ']'");
+  CHECK_THROWS_WITH(parse_layout("[R, R, R, R]"),
+                    ContainsSubstring("column 11: a mesh has at most"));
+  CHECK_THROWS_WITH(parse_mesh("2x"), "mesh '2x', column 3: expected sizes such as 4 or 2x3");
+}
+
 TEST_CASE("broken rules and meshes are refused") {
   for (const char* text : {"", "S(0)", "S(0) ->", "S(x) -> R", "P(mean) -> R", "[R, R] -> R"}) {
     CHECK_THROWS_AS(parse_rule(text), InputError);

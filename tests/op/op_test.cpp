@@ -20,6 +20,17 @@ TEST_CASE("a schema gives the operator's name and its parameters' types") {
   CHECK(parse_schema("aten::neg_(Tensor(a!) self) -> Tensor(a!)").parameters[0].type.mutated);
 }
 
+TEST_CASE("a schema's defaults are read, and its returns are not keywords") {
+  const Schema schema =
+      parse_schema(R"(a::f(*, int[][] k=[[1], []], str s="a,\"b") -> (Tensor x))");
+  CHECK(*schema.parameters[0].default_value ==
+        Value(Value::List{Value(Value::List{1}), Value(Value::List())}));
+  CHECK(*schema.parameters[1].default_value == Value("a,\"b"));
+  CHECK((schema.returns.at(0).name == "x" && !schema.returns[0].keyword_only));
+  CHECK_THROWS_WITH(parse_schema("a::f(int[2 k) -> ()"),
+                    ContainsSubstring("column 12: expected ']'"));
+}
+
 TEST_CASE("binding fills in defaults and converts what a file can only approximate") {
   const Schema schema = parse_schema(kSum);
   const Call given{{{"dtype", "torch.long"}, {"dim", 1.0}, {"self", tensor({4, 6}, DType::Int8)}}};

@@ -210,10 +210,9 @@ int64_t Node::integer(int64_t low, int64_t high) const {
 double Node::number() const {
   if (is<int64_t>()) return static_cast<double>(std::get<int64_t>(state));
   if (is<std::string>()) {
-    Scanner scanner(text(), "number");
-    scanner.accept("+");
-    const auto value = scanner.number();
-    if (value && !std::isfinite(*value) && scanner.at_end()) return *value;
+    const std::string_view word = trim(text());
+    const auto value = parse_number(word.substr(word.starts_with('+') ? 1 : 0));
+    if (value && !std::isfinite(*value)) return *value;
   }
   return expect<double>(*this, "a number");
 }
