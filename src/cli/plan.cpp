@@ -14,7 +14,6 @@
 #include "cli/jobs/run.h"
 #include "cli/jobs/validate.h"
 #include "report/json.h"
-#include "report/json/keys.h"
 #include "report/ops_file.h"
 #include "rules/check.h"
 

@@ -44,4 +44,13 @@ std::string to_json(const Comparison& comparison);
 /// What `list --json` writes.
 std::string listing_to_json(std::span<const Schema* const> schemas);
 
+namespace json {
+
+/// Whether an array or an object is the first thing after any comments.
+bool opens_container(std::string_view text);
+
+/// Whether a note's key is an argument's `name`, or nearly: `keepdims`, or `axis` for `dim`.
+bool means_argument(std::string_view key, std::string_view name);
+
+}  // namespace json
 }  // namespace shardcheck

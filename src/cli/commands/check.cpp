@@ -8,7 +8,6 @@
 #include "cli/plan.h"
 #include "cli/publish.h"
 #include "report/json.h"
-#include "report/json/node.h"
 #include "report/listing.h"
 #include "rules/check.h"
 #include "rules/library.h"

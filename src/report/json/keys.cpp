@@ -8,6 +8,7 @@
 
 #include "base/split.h"
 #include "base/text.h"
+#include "report/json.h"
 
 namespace shardcheck::json {
 namespace {
@@ -83,34 +84,32 @@ bool counts_ranks(const std::string& word, const Node& value) {
   const auto is_in_word = [&](std::string_view stem) {
     return word.find(stem) != std::string::npos;
   };
-  return value.is<int64_t>() && !is_among(word, "rank localrank device") &&
+  return value.is_number_integer() && !is_among(word, "rank localrank device") &&
          (is_among(word, "tp dp cp ep sp") || std::ranges::any_of(split(kStems, ' '), is_in_word));
 }
 
-void refuse_near_miss(const Node& entry, const Member& member) {
-  const std::string word = squeezed(member.key);
-  const bool pinned = entry.find("args") != nullptr;
+void refuse_near_miss(const Node& entry, const std::string& typed, const Node& value) {
+  const std::string word = squeezed(typed);
+  const bool pinned = find(entry, "args") != nullptr;
   // An array of these is the data of a recorded run.
-  if (member.value.is<Node::Array>() && (word == "expected" || (word == "inputs" && pinned)))
-    return;
+  if (value.is_array() && (word == "expected" || (word == "inputs" && pinned))) return;
   const auto refuse = [&](std::string_view meant) {
     throw InputError(fmt::format(
-        "an entry has no '{0}'; did you mean '{1}'? If it is a note, call it 'note_{0}'",
-        member.key, meant));
+        "an entry has no '{0}'; did you mean '{1}'? If it is a note, call it 'note_{0}'", typed,
+        meant));
   };
   if (!pinned && is_among(word, kDescriptions)) refuse("args");
-  const bool has_settings = member.value.is<Node::Object>() && is_among(word, kSettings);
+  const bool has_settings = value.is_object() && is_among(word, kSettings);
   for (const Meaning& key : kKeys) {
-    if (has_settings && member.value.find(key.name) != nullptr) refuse(key.name);
-    const bool lacks_op = key.name == "op" && entry.find("op") == nullptr;
+    if (has_settings && find(value, key.name) != nullptr) refuse(key.name);
+    const bool lacks_op = key.name == "op" && find(entry, "op") == nullptr;
     if (means(word, key, lacks_op ? 2 : 4)) refuse(key.name);
   }
-  if (counts_ranks(word, member.value)) refuse("mesh");
+  if (counts_ranks(word, value)) refuse("mesh");
   for (const Meaning& flag : kFlags) {
     if (!is_among(word, flag.words)) continue;
-    throw InputError(
-        fmt::format("an entry has no '{}'; did you mean the flag {}, or an item of 'args'?",
-                    member.key, flag.name));
+    throw InputError(fmt::format(
+        "an entry has no '{}'; did you mean the flag {}, or an item of 'args'?", typed, flag.name));
   }
 }
 
@@ -125,13 +124,13 @@ bool means_argument(std::string_view key, std::string_view name) {
 std::vector<std::string> note_keys(const Node& entry) {
   std::vector<std::string> notes;
   std::set<std::string> seen;
-  for (const Member& member : entry.members()) {
-    const std::string key = lowercase(trim(member.key));
+  for (const auto& [typed, value] : members_of(entry)) {
+    const std::string key = lowercase(trim(typed));
     if (std::ranges::find(kKeys, key, &Meaning::name) != kKeys.end()) {
       if (!seen.insert(key).second) throw InputError(fmt::format("the key '{}' is repeated", key));
     } else if (!is_among(key, kPlainNotes)) {
-      refuse_near_miss(entry, member);
-      notes.push_back(member.key);
+      refuse_near_miss(entry, typed, value);
+      notes.push_back(typed);
     }
   }
   return notes;

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <optional>
 
 #include "base/text.h"
+#include "report/json.h"
 #include "tensor/tensor.h"
 
 namespace shardcheck::json {
@@ -23,11 +24,13 @@ std::string_view hint_for(std::string_view message) {
   return "";
 }
 
-/// Builds nodes from the parser's events, and so can refuse a document as soon as it passes a
-/// limit.
+/// Builds the tree from the parser's events, to refuse a repeated key or a passed limit at once.
+/// The library's callback could too, but takes quadratic time on an array of objects.
 class Builder {
  public:
-  bool null() { return add(std::monostate()); }
+  explicit Builder(Node& root) : root_(root) {}
+
+  bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
   bool number_integer(int64_t value) { return add(value); }
   bool number_unsigned(uint64_t value) {
@@ -35,20 +38,21 @@ class Builder {
   }
   bool number_float(double value, const std::string& /*text*/) { return add(value); }
   bool string(std::string& value) { return add(std::move(value)); }
-  static bool binary(nlohmann::json::binary_t& /*value*/) { return false; }
+  static bool binary(Node::binary_t& /*value*/) { return false; }
 
-  bool start_object(size_t /*size*/) { return open(Node::Object()); }
-  bool end_object() { return close(); }
-  bool start_array(size_t /*size*/) { return open(Node::Array()); }
-  bool end_array() { return close(); }
+  bool start_object(size_t /*size*/) { return add(Node::value_t::object); }
+  bool end_object() { return end_array(); }
+  bool start_array(size_t /*size*/) { return add(Node::value_t::array); }
+  bool end_array() {
+    open_.pop_back();
+    return true;
+  }
 
-  bool key(std::string& key) {
-    auto& members = std::get<Node::Object>(open_.back().state);
-    if (members.size() == kMaxKeys) fail(fmt::format("an object has more than {} keys", kMaxKeys));
-    if (std::ranges::find(members, key, &Member::key) != members.end()) {
-      fail(fmt::format("the key '{}' is repeated", key));
-    }
-    members.push_back({std::move(key), Node()});
+  bool key(const std::string& key) {
+    if (open_.back()->size() == kMaxKeys)
+      fail(fmt::format("an object has more than {} keys", kMaxKeys));
+    auto& members = open_.back()->get_ref<Node::object_t&>();
+    if (!members.emplace(key, nullptr).second) fail(fmt::format("the key '{}' is repeated", key));
     return true;
   }
 
@@ -59,59 +63,45 @@ class Builder {
     fail(fmt::format("not valid JSON: {}{}", message.substr(0, kShown), hint_for(message)));
   }
 
-  Node take() { return std::move(root_); }
-
  private:
-  bool add(Node::State state) {
+  bool add(Node value) {
     if (++count_ > kMaxValues) fail(fmt::format("there are more than {} values", kMaxValues));
-    if (open_.empty()) {
-      root_.state = std::move(state);
-    } else if (auto* array = std::get_if<Node::Array>(&open_.back().state)) {
-      array->push_back({std::move(state)});
-    } else {
-      std::get<Node::Object>(open_.back().state).back().value.state = std::move(state);
-    }
-    return true;
-  }
-
-  bool open(Node::State container) {
-    if (open_.size() == kMaxDepth) {
+    if (value.is_structured() && open_.size() == kMaxDepth) {
       fail(fmt::format("the JSON is nested deeper than the limit of {} levels", kMaxDepth));
     }
-    open_.push_back({std::move(container)});
+    Node& added = next_place() = std::move(value);
+    if (added.is_structured()) open_.push_back(&added);
     return true;
   }
 
-  bool close() {
-    Node finished = std::move(open_.back());
-    open_.pop_back();
-    return add(std::move(finished.state));
+  Node& next_place() {
+    if (open_.empty()) return root_;
+    if (open_.back()->is_array()) return open_.back()->get_ref<Node::array_t&>().emplace_back();
+    return open_.back()->get_ref<Node::object_t&>().back().second;
   }
 
   [[noreturn]] void fail(const std::string& problem) const {
-    if (open_.size() < 2 || !open_[0].is<Node::Array>()) throw InputError(problem);
-    throw InputError(fmt::format("entry {}: {}", open_[0].items().size() + 1, problem));
+    if (open_.size() < 2 || !root_.is_array()) throw InputError(problem);
+    throw InputError(fmt::format("entry {}: {}", root_.size(), problem));
   }
 
-  std::vector<Node> open_;
-  Node root_;
+  Node& root_;
+  std::vector<Node*> open_;
   size_t count_ = 0;
 };
 
 std::string describe(const Node& node) {
   constexpr size_t kShown = 40;
-  if (node.is_null()) return "null";
-  if (node.is<bool>()) return node.flag() ? "true" : "false";
-  if (node.is<int64_t>()) return std::to_string(node.integer());
-  if (node.is<double>()) return fmt::format("{}", node.number());
-  if (node.is<std::string>()) return fmt::format("\"{:.{}}\"", node.text(), kShown);
-  return node.is<Node::Array>() ? "an array" : "an object";
+  if (node.is_number_float()) return fmt::format("{}", node.get<double>());
+  if (node.is_string()) return fmt::format("\"{:.{}}\"", read_string(node), kShown);
+  return node.is_structured() ? fmt::format("an {}", node.type_name()) : node.dump();
 }
 
 template <class T>
 const T& expect(const Node& node, std::string_view wanted) {
-  if (!node.is<T>()) node.fail(wanted);
-  return std::get<T>(node.state);
+  const T* value = node.get_ptr<const T*>();
+  if (value == nullptr) fail(node, wanted);
+  return *value;
 }
 
 /// The length of the string or comment that `text` starts with, or 0.
@@ -158,15 +148,20 @@ std::string standardized(std::string_view text, bool joins) {
 
 Node parse_standard(std::string_view text) {
   if (trim(text).empty()) throw InputError("it is empty");
-  Builder builder;
-  nlohmann::json::sax_parse(text, &builder, nlohmann::json::input_format_t::json, /*strict=*/true,
-                            /*ignore_comments=*/true);
-  return builder.take();
+  Node root;
+  Builder builder(root);
+  Node::sax_parse(text, &builder, Node::input_format_t::json, /*strict=*/true,
+                  /*ignore_comments=*/true);
+  return root;
 }
 
 }  // namespace
 
-Node parse(std::string_view text) { return parse_standard(standardized(text, /*joins=*/false)); }
+Node parse(std::string_view text) {
+  const auto has = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
+  if (!has("NaN") && !has("Infinity")) return parse_standard(text);
+  return parse_standard(standardized(text, /*joins=*/false));
+}
 
 Node parse_lines(std::string_view text) {
   return parse_standard(standardized(text, /*joins=*/true));
@@ -183,49 +178,51 @@ std::string quote(std::string_view text) {
   // Nearly all strings are names and rules, and the library's serializer is dear to set up.
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
   if (std::ranges::all_of(text, is_plain)) return std::string(1, '"').append(text).append(1, '"');
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return Node(text).dump(-1, ' ', false, Node::error_handler_t::replace);
 }
 
-void Node::fail(std::string_view wanted) const {
-  throw InputError(fmt::format("expected {}, not {}", wanted, describe(*this)));
+void fail(const Node& node, std::string_view wanted) {
+  throw InputError(fmt::format("expected {}, not {}", wanted, describe(node)));
 }
 
-bool Node::flag() const { return expect<bool>(*this, "true or false"); }
-const std::string& Node::text() const { return expect<std::string>(*this, "a string"); }
-const Node::Array& Node::items() const { return expect<Array>(*this, "an array"); }
-const Node::Object& Node::members() const { return expect<Object>(*this, "an object"); }
+bool read_flag(const Node& node) { return expect<bool>(node, "true or false"); }
+const std::string& read_string(const Node& node) { return expect<std::string>(node, "a string"); }
+const Node::array_t& items_of(const Node& node) { return expect<Node::array_t>(node, "an array"); }
+const Node::object_t& members_of(const Node& node) {
+  return expect<Node::object_t>(node, "an object");
+}
 
-int64_t Node::integer(int64_t low, int64_t high) const {
+int64_t read_integer(const Node& node, int64_t low, int64_t high) {
   std::optional<int64_t> value;
-  if (is<int64_t>()) value = std::get<int64_t>(state);
-  if (const auto* real = std::get_if<double>(&state)) {
+  if (node.is_number_integer()) value = node.get<int64_t>();
+  if (const auto* real = node.get_ptr<const double*>()) {
     const int64_t truncated = truncate_to_integer(*real);
     if (static_cast<double>(truncated) == *real) value = truncated;
   }
   if (value && *value >= low && *value <= high) return *value;
-  if (high != INT64_MAX) fail(fmt::format("an integer from {} to {}", low, high));
-  fail(low == INT64_MIN ? "a 64-bit integer" : fmt::format("an integer of at least {}", low));
+  if (high != INT64_MAX) fail(node, fmt::format("an integer from {} to {}", low, high));
+  fail(node, low == INT64_MIN ? "a 64-bit integer" : fmt::format("an integer of at least {}", low));
 }
 
-double Node::number() const {
-  if (is<int64_t>()) return static_cast<double>(std::get<int64_t>(state));
-  if (is<std::string>()) {
-    const std::string_view word = trim(text());
+double read_number(const Node& node) {
+  if (node.is_number()) return node.get<double>();
+  if (node.is_string()) {
+    const std::string_view word = trim(read_string(node));
     const auto value = parse_number(word.substr(word.starts_with('+') ? 1 : 0));
     if (value && !std::isfinite(*value)) return *value;
   }
-  return expect<double>(*this, "a number");
+  fail(node, "a number");
 }
 
-const Node* Node::find(std::string_view key) const {
+const Node* find(const Node& object, std::string_view key) {
   const auto same_letter = [](unsigned char typed, char wanted) {
     return std::tolower(typed) == wanted;
   };
-  for (const Member& member : members()) {
-    const bool matches =
-        member.key == key ||
-        (member.key.size() >= key.size() && std::ranges::equal(trim(member.key), key, same_letter));
-    if (matches) return member.value.is_null() ? nullptr : &member.value;
+  for (const auto& [name, value] : members_of(object)) {
+    if (name == key ||
+        (name.size() >= key.size() && std::ranges::equal(trim(name), key, same_letter))) {
+      return value.is_null() ? nullptr : &value;
+    }
   }
   return nullptr;
 }

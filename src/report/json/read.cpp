@@ -13,8 +13,9 @@ namespace shardcheck::json {
 namespace {
 
 int64_t read_size(const Node& node) {
-  if (node.number() < 0) throw InputError(fmt::format("the size {} is negative", node.number()));
-  return node.number() > kMaxElements ? kMaxElements + 1 : node.integer();
+  if (read_number(node) < 0)
+    throw InputError(fmt::format("the size {} is negative", read_number(node)));
+  return read_number(node) > kMaxElements ? kMaxElements + 1 : read_integer(node);
 }
 
 Shape read_shape(const Node& node) {
@@ -32,21 +33,21 @@ Shape read_shape(const Node& node) {
 
 Cell read_cell(const Node& node, DType dtype) {
   if (is_inexact(dtype)) {
-    const double value = narrow(node.number(), dtype);
-    if (std::isinf(value) && std::isfinite(node.number())) {
-      node.fail(fmt::format("a number that fits {}", to_string(dtype)));
+    const double value = narrow(read_number(node), dtype);
+    if (std::isinf(value) && std::isfinite(read_number(node))) {
+      fail(node, fmt::format("a number that fits {}", to_string(dtype)));
     }
     return {.real = value};
   }
-  if (node.is<bool>()) return {.integer = node.flag() ? 1 : 0};
-  if (dtype == DType::Int64) return {.integer = node.integer()};
+  if (node.is_boolean()) return {.integer = read_flag(node) ? 1 : 0};
+  if (dtype == DType::Int64) return {.integer = read_integer(node)};
   const DType stored = dtype == DType::Bool ? DType::UInt8 : dtype;
-  return {.integer = node.integer(std::lround(lowest(stored)), std::lround(highest(stored)))};
+  return {.integer = read_integer(node, std::lround(lowest(stored)), std::lround(highest(stored)))};
 }
 
 Tensor read_values(const Node& node, DType dtype, const Shape& shape) {
-  const Node::Array& values = node.items();
-  if (!is_complex(dtype) && !values.empty() && values[0].is<Node::Array>()) {
+  const Node::array_t& values = items_of(node);
+  if (!is_complex(dtype) && !values.empty() && values[0].is_array()) {
     throw InputError("expected one flat array in row-major order, not nested arrays");
   }
   if (std::ssize(values) != numel(shape)) {
@@ -60,15 +61,15 @@ Tensor read_values(const Node& node, DType dtype, const Shape& shape) {
       *cell++ = read_cell(value, dtype);
       continue;
     }
-    if (!value.is<Node::Array>() || value.items().size() != 2) value.fail("[real, imaginary]");
-    for (const Node& part : value.items()) *cell++ = read_cell(part, dtype);
+    if (!value.is_array() || items_of(value).size() != 2) fail(value, "[real, imaginary]");
+    for (const Node& part : items_of(value)) *cell++ = read_cell(part, dtype);
   }
   return tensor;
 }
 
 Range read_range(const Node& node, DType dtype) {
-  if (node.items().size() != 2) throw InputError("expected two numbers, [low, high]");
-  const Range range{node.items()[0].number(), node.items()[1].number()};
+  if (items_of(node).size() != 2) throw InputError("expected two numbers, [low, high]");
+  const Range range{read_number(node[0]), read_number(node[1])};
   double low = std::max(range.low, lowest(dtype));
   if (!is_inexact(dtype)) low = std::ceil(low);
   if (!(low <= std::min(range.high, highest(dtype)))) {
@@ -80,45 +81,45 @@ Range read_range(const Node& node, DType dtype) {
 
 TensorSpec read_spec(const Node& node) {
   static const std::vector<std::string> kKeys = {"shape", "dtype", "range", "also", "values"};
-  for (const Member& member : node.members()) {
-    if (std::ranges::find(kKeys, lowercase(trim(member.key))) != kKeys.end()) continue;
-    throw InputError(fmt::format("a tensor has no '{}' (it takes {}){}", member.key,
-                                 join(kKeys, ", "), suggestion(member.key, kKeys)));
+  for (const auto& [typed, value] : members_of(node)) {
+    if (std::ranges::find(kKeys, lowercase(trim(typed))) != kKeys.end()) continue;
+    throw InputError(fmt::format("a tensor has no '{}' (it takes {}){}", typed, join(kKeys, ", "),
+                                 suggestion(typed, kKeys)));
   }
-  TensorSpec spec{.shape = node.get("shape", read_shape), .dtype = node.get("dtype", read_dtype)};
-  node.update(spec.range, "range", [&](const Node& n) { return read_range(n, spec.dtype); });
-  node.update(spec.also, "also", [&](const Node& also) {
+  TensorSpec spec{.shape = get(node, "shape", read_shape), .dtype = get(node, "dtype", read_dtype)};
+  update(spec.range, node, "range", [&](const Node& n) { return read_range(n, spec.dtype); });
+  update(spec.also, node, "also", [&](const Node& also) {
     if (!spec.range) throw InputError("it adds to a 'range', and there is none");
-    const auto read_number = [&](const Node& n) {
+    const auto read_extra = [&](const Node& n) {
       read_cell(n, spec.dtype);
-      return n.number();
+      return read_number(n);
     };
-    return also.is<Node::Array>() ? each(read_number)(also) : std::vector{read_number(also)};
+    return also.is_array() ? each(read_extra)(also) : std::vector{read_extra(also)};
   });
-  node.update(spec.values, "values",
-              [&](const Node& n) { return read_values(n, spec.dtype, spec.shape); });
+  update(spec.values, node, "values",
+         [&](const Node& n) { return read_values(n, spec.dtype, spec.shape); });
   return spec;
 }
 
 Value read_value(const Node& node) {
   if (node.is_null()) return {};
-  if (node.is<bool>()) return node.flag();
-  if (node.is<int64_t>()) return node.integer();
-  if (node.is<double>()) return node.number();
-  if (node.is<std::string>()) return std::string(trim(node.text()));
-  if (node.is<Node::Array>()) return each(read_value)(node);
+  if (node.is_boolean()) return read_flag(node);
+  if (node.is_number_integer()) return read_integer(node);
+  if (node.is_number_float()) return read_number(node);
+  if (node.is_string()) return std::string(trim(read_string(node)));
+  if (node.is_array()) return each(read_value)(node);
   return read_spec(node);
 }
 
 Tensors read_pieces(const Node& node, const TensorSpec& full, const Layout& layout,
                     const Mesh& mesh) {
-  if (std::ssize(node.items()) != mesh.ranks()) {
+  if (std::ssize(items_of(node)) != mesh.ranks()) {
     throw InputError(fmt::format("expected a tensor for each of {}, not {}",
-                                 count_of(mesh.ranks(), "rank"), node.items().size()));
+                                 count_of(mesh.ranks(), "rank"), items_of(node).size()));
   }
   Tensors pieces;
-  for (const Node& piece : node.items()) {
-    if (piece.is<Node::Array>() && fits(layout, full.shape.size())) {
+  for (const Node& piece : items_of(node)) {
+    if (piece.is_array() && fits(layout, full.shape.size())) {
       const Shape shape = local_shape(full.shape, layout, mesh, static_cast<int>(pieces.size()));
       pieces.push_back(read_values(piece, full.dtype, shape));
     } else {
@@ -130,7 +131,7 @@ Tensors read_pieces(const Node& node, const TensorSpec& full, const Layout& layo
 
 }  // namespace
 
-DType read_dtype(const Node& node) { return parse_dtype(trim(node.text())); }
+DType read_dtype(const Node& node) { return parse_dtype(trim(read_string(node))); }
 
 Tensor read_tensor(const Node& node) {
   TensorSpec spec = read_spec(node);
@@ -140,52 +141,53 @@ Tensor read_tensor(const Node& node) {
 
 Call read_call(const Node& node) {
   Call call;
-  for (const Member& member : node.members()) {
-    call.args.push_back({std::string(trim(member.key)),
-                         within(member.key, [&] { return read_value(member.value); })});
+  for (const auto& [typed, value] : members_of(node)) {
+    call.args.push_back(
+        {std::string(trim(typed)), within(typed, [&] { return read_value(value); })});
   }
   return call;
 }
 
 Mesh read_mesh(const Node& node) {
-  if (node.is<std::string>()) return parse_mesh(node.text());
-  const auto read_axis = [](const Node& size) { return size.integer(); };
-  return node.is<Node::Array>() ? Mesh(each(read_axis)(node)) : Mesh({node.integer()});
+  if (node.is_string()) return parse_mesh(read_string(node));
+  const auto read_axis = [](const Node& size) { return read_integer(size); };
+  return node.is_array() ? Mesh(each(read_axis)(node)) : Mesh({read_integer(node)});
 }
 
 Rule read_rule(const Node& node) {
-  if (!trim(node.text()).ends_with("->")) return parse_rule(node.text());
-  Rule rule = parse_rule(node.text() + "_");
+  if (!trim(read_string(node)).ends_with("->")) return parse_rule(read_string(node));
+  Rule rule = parse_rule(read_string(node) + "_");
   rule.outputs.clear();
   return rule;
 }
 
 Verdict read_verdict(const Node& node) {
-  const std::string name = lowercase(trim(node.text()));
+  const std::string name = lowercase(trim(read_string(node)));
   for (const auto verdict :
        {Verdict::Holds, Verdict::Refuted, Verdict::Inconclusive, Verdict::Error}) {
     if (name == name_of(verdict)) return verdict;
   }
-  node.fail("holds, refuted, inconclusive or error");
+  fail(node, "holds, refuted, inconclusive or error");
 }
 
 Notes read_notes(const Node& node) {
   Notes notes;
-  for (const Member& member : node.members()) notes[member.key] = member.value.text();
+  for (const auto& [typed, value] : members_of(node)) notes[typed] = read_string(value);
   return notes;
 }
 
 std::string read_id(const Node& node) {
-  return node.is<int64_t>() ? std::to_string(node.integer()) : std::string(trim(node.text()));
+  return node.is_number_integer() ? std::to_string(read_integer(node))
+                                  : std::string(trim(read_string(node)));
 }
 
 std::vector<Tensors> read_locals(const Node& node, const Call& call, const Mesh& mesh,
                                  const Rule& rule) {
   const auto inputs = call.tensors();
-  if (node.items().size() != inputs.size() || rule.inputs.size() != inputs.size()) {
+  if (items_of(node).size() != inputs.size() || rule.inputs.size() != inputs.size()) {
     throw InputError(fmt::format("the call has {}, the rule {} and the locals {}",
                                  count_of(inputs.size(), "tensor input"), rule.inputs.size(),
-                                 node.items().size()));
+                                 items_of(node).size()));
   }
   if (!inputs.empty() && axes_of(rule) != mesh.axes()) {
     throw InputError(fmt::format("the rule is not for the mesh {}", to_string(mesh)));
@@ -193,7 +195,7 @@ std::vector<Tensors> read_locals(const Node& node, const Call& call, const Mesh&
   std::vector<Tensors> locals;
   locals.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    locals.push_back(read_pieces(node.items()[i], *inputs[i], rule.inputs[i], mesh));
+    locals.push_back(read_pieces(items_of(node)[i], *inputs[i], rule.inputs[i], mesh));
   }
   return locals;
 }

@@ -9,48 +9,52 @@ namespace shardcheck {
 namespace {
 
 using json::each;
+using json::fail;
+using json::find;
+using json::get;
 using json::Node;
+using json::update;
 
 Claim read_claim(const Node& node) {
-  Claim claim{.rule = node.get("rule", json::read_rule)};
-  node.update(claim.expect, "expect", json::read_verdict);
+  Claim claim{.rule = get(node, "rule", json::read_rule)};
+  update(claim.expect, node, "expect", json::read_verdict);
   return claim;
 }
 
 Reduction read_reduction(const Node& node) {
-  const auto reduction = find_reduction(node.text());
-  if (!reduction) node.fail("sum, avg, min, max or product");
+  const auto reduction = find_reduction(json::read_string(node));
+  if (!reduction) fail(node, "sum, avg, min, max or product");
   return *reduction;
 }
 
 double read_tolerance(const Node& node) {
-  if (!is_tolerance(node.number())) node.fail("a finite number that is not negative");
-  return node.number();
+  if (!is_tolerance(json::read_number(node))) fail(node, "a finite number that is not negative");
+  return json::read_number(node);
 }
 
 Settings read_settings(const Node& node) {
   const auto up_to = [](int high) {
-    return [high](const Node& n) { return static_cast<int>(n.integer(1, high)); };
+    return [high](const Node& n) { return static_cast<int>(json::read_integer(n, 1, high)); };
   };
   Settings settings;
-  node.update(settings.seed, "seed", json::read_count);
-  node.update(settings.trials, "trials", up_to(kMaxTrials));
-  node.update(settings.tolerance.relative, "rtol", read_tolerance);
-  node.update(settings.tolerance.absolute, "atol", read_tolerance);
-  node.update(settings.partials, "partials", each(read_reduction));
-  node.update(settings.bool_partials, "bool_partials", json::read_flag);
-  node.update(settings.rewrites, "rewrites", json::read_flag);
-  node.update(settings.budget, "budget", up_to(kMaxBudget));
-  node.update(settings.shortcuts, "shortcuts", json::read_flag);
-  node.update(settings.calls, "calls", up_to(kMaxSamples));
-  node.update(settings.meshes, "meshes", each(json::read_mesh));
-  node.update(settings.dtypes, "dtypes", each(json::read_dtype));
+  update(settings.seed, node, "seed", json::read_count);
+  update(settings.trials, node, "trials", up_to(kMaxTrials));
+  update(settings.tolerance.relative, node, "rtol", read_tolerance);
+  update(settings.tolerance.absolute, node, "atol", read_tolerance);
+  update(settings.partials, node, "partials", each(read_reduction));
+  update(settings.bool_partials, node, "bool_partials", json::read_flag);
+  update(settings.rewrites, node, "rewrites", json::read_flag);
+  update(settings.budget, node, "budget", up_to(kMaxBudget));
+  update(settings.shortcuts, node, "shortcuts", json::read_flag);
+  update(settings.calls, node, "calls", up_to(kMaxSamples));
+  update(settings.meshes, node, "meshes", each(json::read_mesh));
+  update(settings.dtypes, node, "dtypes", each(json::read_dtype));
   return settings;
 }
 
 /// Nothing if the text is no concrete rule. "r, r ->" has factors, and a scalar result.
 std::optional<Rule> concrete_rule(const Node& node) try {
-  const std::string_view text = trim(node.text());
+  const std::string_view text = trim(json::read_string(node));
   const bool bare = text.find_first_not_of("rp, ->") == std::string_view::npos;
   if (bare && text.ends_with("->") && text != "->") return std::nullopt;
   return json::read_rule(node);
@@ -60,24 +64,24 @@ std::optional<Rule> concrete_rule(const Node& node) try {
 
 /// What is no concrete rule may be a general one, which only its operator's schema can tell.
 void read_any_rule(const Node& node, Job& job) {
-  if (auto rule = node.get("rule", concrete_rule)) {
+  if (auto rule = get(node, "rule", concrete_rule)) {
     job.claims.push_back({std::move(*rule)});
-    node.update(job.claims.back().expect, "expect", json::read_verdict);
+    update(job.claims.back().expect, node, "expect", json::read_verdict);
   } else {
-    job.general_rules = {std::string(trim(node.get("rule", json::read_string)))};
-    node.update(job.expect, "expect", json::read_verdict);
+    job.general_rules = {std::string(trim(get(node, "rule", json::read_string)))};
+    update(job.expect, node, "expect", json::read_verdict);
   }
 }
 
 Job read_entry(const Node& node) {
-  if (!node.is<Node::Object>()) node.fail("a call: an object with 'op' and 'args'");
-  Job job{.op = std::string(trim(node.get("op", json::read_string)))};
-  node.update(job.id, "id", json::read_id);
-  node.update(job.call, "args", json::read_call);
-  node.update(job.mesh, "mesh", json::read_mesh);
-  if (node.find("rule") != nullptr) read_any_rule(node, job);
-  if (node.find("placements") != nullptr) {
-    job.options["placements"] = node.get("placements", json::read_string);
+  if (!node.is_object()) fail(node, "a call: an object with 'op' and 'args'");
+  Job job{.op = std::string(trim(get(node, "op", json::read_string)))};
+  update(job.id, node, "id", json::read_id);
+  update(job.call, node, "args", json::read_call);
+  update(job.mesh, node, "mesh", json::read_mesh);
+  if (find(node, "rule") != nullptr) read_any_rule(node, job);
+  if (find(node, "placements") != nullptr) {
+    job.options["placements"] = get(node, "placements", json::read_string);
   }
   return job;
 }
@@ -85,29 +89,29 @@ Job read_entry(const Node& node) {
 /// An entry that a person or another program wrote.
 Job read_typed_entry(const Node& node) {
   std::vector<std::string> notes;
-  if (node.is<Node::Object>()) notes = json::note_keys(node);
+  if (node.is_object()) notes = json::note_keys(node);
   Job job = read_entry(node);
   job.note_keys = std::move(notes);
   return job;
 }
 
 std::string origin_of(const Node& entry, size_t position, std::string_view source) {
-  const Node* id = entry.is<Node::Object>() ? entry.find("id") : nullptr;
-  const bool named = id != nullptr && id->is<std::string>();
+  const Node* id = entry.is_object() ? find(entry, "id") : nullptr;
+  const bool named = id != nullptr && id->is_string();
   return fmt::format("{}, entry {}{}", source, position,
-                     named ? fmt::format(" ('{:.80}')", id->text()) : "");
+                     named ? fmt::format(" ('{:.80}')", json::read_string(*id)) : "");
 }
 
 Job read_job(const Node& node) {
   Job job = read_entry(node);
-  node.update(job.kind, "kind", json::read_string);
-  node.update(job.claims, "claims", each(read_claim));
-  node.update(job.general_rules, "general_rules", each(json::read_string));
-  node.update(job.expect, "expect_general", json::read_verdict);
-  node.update(job.options, "options", json::read_notes);
-  node.update(job.notes, "notes", json::read_notes);
-  node.update(job.settings, "settings", read_settings);
-  node.update(job.locals, "locals", [&](const Node& locals) {
+  update(job.kind, node, "kind", json::read_string);
+  update(job.claims, node, "claims", each(read_claim));
+  update(job.general_rules, node, "general_rules", each(json::read_string));
+  update(job.expect, node, "expect_general", json::read_verdict);
+  update(job.options, node, "options", json::read_notes);
+  update(job.notes, node, "notes", json::read_notes);
+  update(job.settings, node, "settings", read_settings);
+  update(job.locals, node, "locals", [&](const Node& locals) {
     if (!job.call || !job.mesh || job.claims.size() != 1) {
       throw InputError("they need 'args', 'mesh' and one 'rule'");
     }
@@ -123,15 +127,15 @@ Job parse_job(std::string_view text, std::string_view source) {
 }
 
 std::vector<Job> parse_calls(std::string_view text, std::string_view source) {
-  const Node::Array entries = within(source, [&] {
+  const Node::array_t entries = within(source, [&] {
     Node document = json::parse_lines(text);
-    if (document.is<Node::Array>()) return std::get<Node::Array>(std::move(document.state));
-    if (!document.is<Node::Object>() ||
-        (document.find("op") == nullptr && document.find("args") == nullptr &&
-         document.find("rule") == nullptr)) {
-      document.fail("an array of calls");
+    if (document.is_array()) return std::move(document.get_ref<Node::array_t&>());
+    if (!document.is_object() ||
+        (find(document, "op") == nullptr && find(document, "args") == nullptr &&
+         find(document, "rule") == nullptr)) {
+      fail(document, "an array of calls");
     }
-    return Node::Array{std::move(document)};
+    return Node::array_t{std::move(document)};
   });
   std::vector<Job> jobs;
   jobs.reserve(entries.size());

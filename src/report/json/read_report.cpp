@@ -9,21 +9,25 @@ namespace shardcheck {
 namespace {
 
 using json::each;
+using json::fail;
+using json::find;
+using json::get;
 using json::Node;
 using json::read_count;
 using json::read_flag;
 using json::read_notes;
 using json::read_string;
 using json::read_tensor;
+using json::update;
 
 size_t read_index(const Node& node) { return static_cast<size_t>(read_count(node)); }
-int read_int(const Node& node) { return static_cast<int>(node.integer(0, INT_MAX)); }
+int read_int(const Node& node) { return static_cast<int>(json::read_integer(node, 0, INT_MAX)); }
 
 Reason read_reason(const Node& node) {
   for (const auto reason : {Reason::Values, Reason::Shape, Reason::Layout, Reason::Error}) {
-    if (node.text() == name_of(reason)) return reason;
+    if (read_string(node) == name_of(reason)) return reason;
   }
-  node.fail("values, shape, layout or error");
+  fail(node, "values, shape, layout or error");
 }
 
 std::optional<Tensor> read_actual(const Node& node) {
@@ -31,29 +35,29 @@ std::optional<Tensor> read_actual(const Node& node) {
 }
 
 Counterexample read_counterexample(const Node& node) {
-  Counterexample example{.call = node.get("args", json::read_call),
-                         .mesh = node.get("mesh", json::read_mesh),
-                         .rule = node.get("rule", json::read_rule)};
+  Counterexample example{.call = get(node, "args", json::read_call),
+                         .mesh = get(node, "mesh", json::read_mesh),
+                         .rule = get(node, "rule", json::read_rule)};
   for (const TensorSpec* tensor : example.call.tensors()) {
     if (!tensor->values) throw InputError("args: a tensor lacks its 'values'");
   }
-  example.locals = node.get("locals", [&](const Node& locals) {
+  example.locals = get(node, "locals", [&](const Node& locals) {
     return json::read_locals(locals, example.call, example.mesh, example.rule);
   });
-  node.update(example.reason, "reason", read_reason);
-  node.update(example.outputs, "outputs", each(each(read_tensor)));
-  node.update(example.expected, "expected", each(read_tensor));
-  node.update(example.actual, "actual", each(read_actual));
-  node.update(example.output, "output", read_index);
-  node.update(example.wrong, "wrong", each(read_count));
-  node.update(example.message, "message", read_string);
+  update(example.reason, node, "reason", read_reason);
+  update(example.outputs, node, "outputs", each(each(read_tensor)));
+  update(example.expected, node, "expected", each(read_tensor));
+  update(example.actual, node, "actual", each(read_actual));
+  update(example.output, node, "output", read_index);
+  update(example.wrong, node, "wrong", each(read_count));
+  update(example.message, node, "message", read_string);
   return example;
 }
 
 SetAsideCounts read_set_aside(const Node& node) {
   SetAsideCounts counts;
   for (size_t i = 0; i < kSetAsideNames.size(); ++i) {
-    node.update(counts.counts.at(i), kSetAsideNames.at(i).key, read_count);
+    update(counts.counts.at(i), node, kSetAsideNames.at(i).key, read_count);
   }
   return counts;
 }
@@ -62,67 +66,67 @@ JudgedRule read_judged_rule(const Node& node) {
   JudgedRule rule;
   Judgement& judgement = rule.judgement;
   bool general = false;
-  node.update(general, "general", read_flag);
+  update(general, node, "general", read_flag);
   if (general) {
-    rule.general = node.get("rule", read_string);
+    rule.general = get(node, "rule", read_string);
   } else {
-    judgement.rule = node.get("rule", json::read_rule);
+    judgement.rule = get(node, "rule", json::read_rule);
   }
-  judgement.verdict = node.get("verdict", json::read_verdict);
-  node.update(judgement.trials, "trials", read_int);
-  node.update(judgement.set_aside, "set_aside", read_set_aside);
-  node.update(judgement.message, "message", read_string);
-  node.update(judgement.counterexample, "counterexample", read_counterexample);
-  if (const Node* example = node.find("counterexample")) {
-    example->update(rule.confirmed, "confirmed", read_flag);
+  judgement.verdict = get(node, "verdict", json::read_verdict);
+  update(judgement.trials, node, "trials", read_int);
+  update(judgement.set_aside, node, "set_aside", read_set_aside);
+  update(judgement.message, node, "message", read_string);
+  update(judgement.counterexample, node, "counterexample", read_counterexample);
+  if (const Node* example = find(node, "counterexample")) {
+    update(rule.confirmed, *example, "confirmed", read_flag);
   }
-  node.update(rule.explained, "explained", read_flag);
-  node.update(rule.expect, "expect", json::read_verdict);
-  node.update(rule.kind, "kind", read_string);
-  node.update(rule.fails, "fails", each(read_string));
-  node.update(rule.may_fail, "may_fail", each(read_string));
-  node.update(rule.facts, "facts", each(read_string));
-  node.update(rule.script, "script", read_string);
-  node.update(rule.notes, "notes", read_notes);
+  update(rule.explained, node, "explained", read_flag);
+  update(rule.expect, node, "expect", json::read_verdict);
+  update(rule.kind, node, "kind", read_string);
+  update(rule.fails, node, "fails", each(read_string));
+  update(rule.may_fail, node, "may_fail", each(read_string));
+  update(rule.facts, node, "facts", each(read_string));
+  update(rule.script, node, "script", read_string);
+  update(rule.notes, node, "notes", read_notes);
   return rule;
 }
 
 Trait read_trait(const Node& node) {
-  return {node.get("name", read_string), node.get("value", read_string)};
+  return {get(node, "name", read_string), get(node, "value", read_string)};
 }
 
 Result read_result(const Node& node) {
-  Result result{.op = node.get("op", read_string)};
-  node.update(result.id, "id", json::read_id);
+  Result result{.op = get(node, "op", read_string)};
+  update(result.id, node, "id", json::read_id);
   if (result.id == result.op) result.id.clear();
-  node.update(result.call, "args", json::read_call);
-  node.update(result.mesh, "mesh", json::read_mesh);
-  node.update(result.open, "open", read_flag);
-  node.update(result.calls, "calls", read_count);
-  node.update(result.traits, "traits", each(read_trait));
-  node.update(result.rules, "rules", each(read_judged_rule));
-  if (const Node* general = node.find("general_rules")) {
+  update(result.call, node, "args", json::read_call);
+  update(result.mesh, node, "mesh", json::read_mesh);
+  update(result.open, node, "open", read_flag);
+  update(result.calls, node, "calls", read_count);
+  update(result.traits, node, "traits", each(read_trait));
+  update(result.rules, node, "rules", each(read_judged_rule));
+  if (const Node* general = find(node, "general_rules")) {
     std::ranges::move(each(read_judged_rule)(*general), std::back_inserter(result.rules));
   }
-  node.update(result.missing, "missing", each(read_judged_rule));
-  node.update(result.error, "error", read_string);
-  node.update(result.shape_only, "shape_only", each(read_index));
-  node.update(result.tried, "tried", read_count);
-  node.update(result.skipped, "skipped", read_count);
-  if (const Node* filtered = node.find("filtered")) {
-    filtered->update(result.bool_partials, "bool_partial", read_count);
+  update(result.missing, node, "missing", each(read_judged_rule));
+  update(result.error, node, "error", read_string);
+  update(result.shape_only, node, "shape_only", each(read_index));
+  update(result.tried, node, "tried", read_count);
+  update(result.skipped, node, "skipped", read_count);
+  if (const Node* filtered = find(node, "filtered")) {
+    update(result.bool_partials, *filtered, "bool_partial", read_count);
   }
-  node.update(result.set_aside, "set_aside", read_set_aside);
-  node.update(result.notes, "notes", read_notes);
-  node.update(result.fingerprint, "fingerprint", read_string);
-  node.update(result.job, "job", read_count);
+  update(result.set_aside, node, "set_aside", read_set_aside);
+  update(result.notes, node, "notes", read_notes);
+  update(result.fingerprint, node, "fingerprint", read_string);
+  update(result.job, node, "job", read_count);
   return result;
 }
 
 std::vector<Result> read_results(const Node& node) {
   std::vector<Result> results;
-  results.reserve(node.items().size());
-  for (const Node& item : node.items()) {
+  results.reserve(json::items_of(node).size());
+  for (const Node& item : json::items_of(node)) {
     const std::string where = fmt::format("entry {}", results.size() + 1);
     results.push_back(within(where, [&] { return read_result(item); }));
   }
@@ -130,30 +134,30 @@ std::vector<Result> read_results(const Node& node) {
 }
 
 Part read_part(const Node& node) {
-  const Part part{node.get("index", read_int), node.get("count", read_int)};
+  const Part part{get(node, "index", read_int), get(node, "count", read_int)};
   if (part.index < 1 || part.index > part.count) throw InputError("expected 1 <= index <= count");
   return part;
 }
 
 Report read_report(const Node& node) {
-  if (!node.is<Node::Object>() || node.find("results") == nullptr) {
+  if (!node.is_object() || find(node, "results") == nullptr) {
     throw InputError("not a report: expected an object with 'format' and 'results'");
   }
-  if (const int64_t format = node.get("format", read_count); format != kReportFormat) {
+  if (const int64_t format = get(node, "format", read_count); format != kReportFormat) {
     throw InputError(fmt::format("the report has format {}, and this release reads format {}",
                                  format, kReportFormat));
   }
   Report report;
-  node.update(report.command, "command", read_string);
-  node.update(report.kernels, "kernels", read_string);
-  node.update(report.versions, "versions", read_notes);
-  node.update(report.seed, "seed", read_count);
-  node.update(report.seconds, "seconds", [](const Node& seconds) { return seconds.number(); });
-  node.update(report.run, "run", read_string);
-  node.update(report.jobs, "jobs", read_count);
-  node.update(report.part, "part", read_part);
-  node.update(report.interrupted, "interrupted", read_flag);
-  report.results = node.get("results", read_results);
+  update(report.command, node, "command", read_string);
+  update(report.kernels, node, "kernels", read_string);
+  update(report.versions, node, "versions", read_notes);
+  update(report.seed, node, "seed", read_count);
+  update(report.seconds, node, "seconds", json::read_number);
+  update(report.run, node, "run", read_string);
+  update(report.jobs, node, "jobs", read_count);
+  update(report.part, node, "part", read_part);
+  update(report.interrupted, node, "interrupted", read_flag);
+  report.results = get(node, "results", read_results);
   return report;
 }
 

@@ -42,10 +42,10 @@ std::string full_text(const Value& value) {
 Node node_spelled(std::string_view word) {
   const std::string name = lowercase(word);
   if (name == "none") return {};
-  if (name == "true" || name == "false") return {name == "true"};
+  if (name == "true" || name == "false") return name == "true";
   const auto number = parse_number(word.substr(0, number_length(word)));
-  if (!number) return {std::string(word)};
-  return std::isfinite(*number) ? json::parse(word) : Node{*number};
+  if (!number) return word;
+  return std::isfinite(*number) ? json::parse(word) : Node(*number);
 }
 
 }  // namespace
@@ -56,26 +56,26 @@ namespace {
 /// Builds the JSON of the same arguments, whose reader knows what is valid.
 struct Builder {
   /// The call, and the values in it that are not finished yet.
-  std::vector<json::Member> open = {{"", {Node::Object()}}};
+  std::vector<std::pair<std::string, Node>> open = {{"", Node::object()}};
 
   void enter(std::string_view key) {
     if (open.size() > json::kMaxDepth) fail(key, "brackets are nested too deeply");
-    open.push_back({std::string(key), {Node::Array()}});
+    open.emplace_back(key, Node::array());
   }
   void leave() {
-    json::Member member = std::move(open.back());
+    auto [key, value] = std::move(open.back());
     open.pop_back();
-    if (auto* items = std::get_if<Node::Array>(&top().state))
-      return items->push_back(std::move(member.value));
-    std::get<Node::Object>(top().state).push_back(std::move(member));
+    if (top().is_array()) return top().push_back(std::move(value));
+    // A repeated argument stays, for binding to refuse.
+    top().get_ref<Node::object_t&>().emplace_back(std::move(key), std::move(value));
   }
-  void quoted(std::string_view text) { top() = {std::string(text)}; }
+  void quoted(std::string_view text) { top() = text; }
   void dtype(std::string_view name) {
-    top() = {Node::Object{{"dtype", {std::string(trim(name))}}}};
-    open.push_back({"shape", {Node::Array()}});
+    top() = Node::object({{"dtype", trim(name)}});
+    open.emplace_back("shape", Node::array());
   }
   void bare(std::string_view text) { top() = node_spelled(trim(text)); }
-  Node& top() { return open.back().value; }
+  Node& top() { return open.back().second; }
 };
 
 // clang-format off
