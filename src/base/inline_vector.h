@@ -9,7 +9,9 @@
 
 namespace shardcheck {
 
-/// A short, trivially copyable vector: C++26's `inplace_vector`, with signed indices.
+/// A short, trivially copyable vector: C++26's `inplace_vector`, with signed indices. Boost's
+/// `static_vector` builds a shape in 4 ns against our 7, and copies and compares it no faster, but
+/// is not trivially copyable and would add 100 of Boost's headers to every build from source.
 template <class T, int Capacity>
 class InlineVector {
  public:
