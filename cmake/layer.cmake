@@ -18,9 +18,10 @@ function(shardcheck_unity target)
   endforeach()
 endfunction()
 
-# One folder under src/ as the library shardcheck::<name>.
+# One folder under src/ as the library shardcheck::<name>. It stands ON other layers, USES
+# libraries in its sources, and SHOWS those that its headers include.
 function(shardcheck_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "ON;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "ON;USES;SHOWS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(shardcheck_${name} STATIC ${sources})
@@ -28,7 +29,8 @@ function(shardcheck_layer name)
   set_target_properties(shardcheck_${name} PROPERTIES EXPORT_NAME ${name})
   set_property(GLOBAL APPEND PROPERTY SHARDCHECK_LAYERS shardcheck_${name})
   list(TRANSFORM layer_ON PREPEND shardcheck_)
-  target_link_libraries(shardcheck_${name} PUBLIC ${layer_ON} PRIVATE fmt::fmt ${layer_USES})
+  target_link_libraries(shardcheck_${name}
+    PUBLIC ${layer_ON} ${layer_SHOWS} PRIVATE fmt::fmt ${layer_USES})
   target_include_directories(shardcheck_${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_compile_features(shardcheck_${name} PUBLIC cxx_std_20)

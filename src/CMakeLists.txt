@@ -1,15 +1,16 @@
-shardcheck_layer(base)
+shardcheck_layer(base SHOWS tl::expected)
 shardcheck_layer(tensor ON base)
 shardcheck_layer(mesh ON tensor USES taocpp::pegtl)
 shardcheck_layer(op ON mesh USES taocpp::pegtl)
 shardcheck_layer(trace ON op)
-shardcheck_layer(calls ON trace)
 shardcheck_layer(kernels ON op)
-shardcheck_layer(engine ON trace USES rapidcheck)
+shardcheck_layer(language ON op USES taocpp::pegtl)
+shardcheck_layer(search ON language SHOWS rapidcheck)
 # GCC warns, wrongly, about the optional inside RapidCheck's findLocalMin.
-set_source_files_properties(engine/shrink.cpp PROPERTIES
-  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-shardcheck_layer(rules ON engine calls USES taocpp::pegtl)
+target_compile_options(shardcheck_search PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+shardcheck_layer(calls ON search trace)
+shardcheck_layer(engine ON search trace)
+shardcheck_layer(rules ON engine calls)
 file(GLOB library CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/rules/*.rules)
 shardcheck_embed(shardcheck_rules library_files ${library})
 shardcheck_embed(shardcheck_rules dtensor_runtime

@@ -1,147 +1,124 @@
 #include "audit/causes.h"
 
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 #include <tuple>
 
+#include "audit/findings.h"
 #include "audit/simplify.h"
+#include "base/text.h"
 
 namespace shardcheck::audit {
 namespace {
 
-constexpr int kMostInferredFacts = 2;
-/// In nats. A wrong rule often survives its few trials, so a smaller gain is likely chance.
-constexpr double kClearGain = 3;
+/// A wrong rule often survives its few trials, so a gain of less than 3 nats is likely chance.
+constexpr TraitTable::Detail kInferredCondition = {.most_traits = 2, .least_gain = 3};
 constexpr int kTurnsOfAForm = 12;
 constexpr int kTurnsOfARaisingForm = 4;
 /// A fault in the dispatcher shows under many placements, and each is slow to look into.
 constexpr int kLeastDispatchTurns = 6;
 constexpr int kCallsForADispatchTurn = 30;
 
-bool raises(const Outcome& outcome) {
-  return outcome.failure->counterexample.reason == Reason::Error;
-}
-
-/// Outcomes that a condition admits.
-struct Sample {
-  std::vector<const Outcome*> outcomes;
-  double failures = 0;
-
-  void add(const Outcome* outcome) {
-    outcomes.push_back(outcome);
-    failures += outcome->failure ? 1 : 0;
-  }
-  double precision() const { return failures / static_cast<double>(outcomes.size()); }
-  Sample where(const std::string& fact) const {
-    Sample part;
-    for (const Outcome* outcome : outcomes) {
-      if (has_fact(outcome->facts, fact)) part.add(outcome);
-    }
-    return part;
-  }
-};
+bool raises(const Attempt& attempt) { return attempt.failure->raises(); }
 
 /// Grave and plain failures come first, so that no other kind accounts for them.
-auto precedence(const Outcome& outcome) {
-  const Counterexample& example = outcome.failure->counterexample;
+auto precedence(const Attempt& attempt) {
+  const Counterexample& example = attempt.failure->counterexample;
   int64_t elements = 0;
   for (const TensorSpec* tensor : example.call.tensors()) elements += 1 + numel(tensor->shape);
-  const bool degenerate = has_empty_shard({example.call, example.mesh, example.rule.inputs});
-  return std::tuple(class_of(example), degenerate, example.mesh.axes(), outcome.failure->lane,
-                    outcome.oddities, elements);
+  return std::tuple(class_of(example), has_empty_shard(case_of(example)), example.mesh.axes(),
+                    attempt.failure->under, attempt.oddities, elements);
 }
 
 }  // namespace
 
-Unexplained::Unexplained(std::vector<Outcome> outcomes) : outcomes_(std::move(outcomes)) {
-  const auto failures = std::ranges::stable_partition(
-      outcomes_, [](const Outcome& outcome) { return !outcome.failure; });
-  std::ranges::stable_sort(failures, std::greater(), precedence);
+Unexplained::Unexplained(const Vocabulary& vocabulary, std::vector<Attempt> attempts)
+    : vocabulary_(vocabulary), attempts_(std::move(attempts)), table_(vocabulary) {
+  const auto passes = std::ranges::stable_partition(
+      attempts_, [](const Attempt& one) { return one.failure.has_value(); });
+  std::ranges::stable_sort(attempts_.begin(), passes.begin(), {}, precedence);
+  for (const Attempt& attempt : attempts_) {
+    table_.add_row(attempt.traits);
+    if (attempt.failure) open_.push_back(open_.size());
+  }
 }
 
-std::optional<Outcome> Unexplained::next(SetAsideCounts& set_aside) {
-  while (!outcomes_.empty() && outcomes_.back().failure) {
-    Outcome failed = std::move(outcomes_.back());
-    outcomes_.pop_back();
-    if (++turns_[{failed.forms, raises(failed)}] <=
-        (raises(failed) ? kTurnsOfARaisingForm : kTurnsOfAForm))
-      return failed;
+const Attempt* Unexplained::next(SetAsideCounts& set_aside) {
+  while (!open_.empty()) {
+    const Attempt& failed = attempts_[open_.front()];
+    open_.erase(open_.begin());
+    const int most_turns = raises(failed) ? kTurnsOfARaisingForm : kTurnsOfAForm;
+    if (++turns_[{failed.forms, raises(failed)}] <= most_turns) return &failed;
     ++set_aside[SetAside::NotExamined];
   }
-  return std::nullopt;
+  return nullptr;
 }
 
-Facts Unexplained::condition_of(const Outcome& failed, Facts given, const Facts& candidates) const {
-  Sample sample;
-  sample.add(&failed);
-  for (const Outcome& other : outcomes_) {
-    const bool comparable = !other.failure || raises(other) == raises(failed);
-    if (comparable && other.forms == failed.forms && has_facts(other.facts, given)) {
-      sample.add(&other);
-    }
+Traits Unexplained::condition_of(const Attempt& failed, const Traits& given,
+                                 const Traits& candidates) const {
+  Bits failures;
+  Bits passes;
+  for (size_t row = 0; row < attempts_.size(); ++row) {
+    const Attempt& other = attempts_[row];
+    const bool is_alike = other.forms == failed.forms && other.traits.includes(given);
+    const bool is_open = std::ranges::binary_search(open_, row);
+    failures.push_back(&other == &failed ||
+                       (is_alike && is_open && raises(other) == raises(failed)));
+    passes.push_back(is_alike && !other.failure);
   }
-  for (int round = 0; round < kMostInferredFacts; ++round) {
-    // The information gain of Quinlan's FOIL.
-    const std::string* best = nullptr;
-    double best_gain = kClearGain;
-    for (const std::string& fact : candidates) {
-      const Sample part = sample.where(fact);
-      const double gain = part.failures * std::log(part.precision() / sample.precision());
-      if (gain > best_gain) std::tie(best, best_gain) = std::pair(&fact, gain);
-    }
-    if (best == nullptr) break;
-    given.push_back(*best);
-    sample = sample.where(*best);
-  }
-  return given;
+  return given |
+         as_traits(table_.explain(failures, passes, candidates, kInferredCondition), vocabulary_);
 }
 
-std::vector<Suspect> Unexplained::account_for(const Outcome& failed, const Facts& condition) {
-  const auto accounted = std::ranges::stable_partition(outcomes_, [&](const Outcome& other) {
-    return !other.failure || raises(other) != raises(failed) ||
-           !has_facts(other.forms, failed.forms) || !has_facts(other.facts, condition);
-  });
+std::vector<Suspect> Unexplained::account_for(const Attempt& failed, const Traits& condition) {
   std::vector<Suspect> failures;
-  for (Outcome& outcome : accounted) failures.push_back(std::move(*outcome.failure));
-  std::ranges::reverse(failures);
-  outcomes_.erase(accounted.begin(), accounted.end());
+  std::erase_if(open_, [&](size_t row) {
+    const Attempt& other = attempts_[row];
+    const bool is_accounted = raises(other) == raises(failed) && other.traits.includes(condition) &&
+                              std::ranges::includes(other.forms, failed.forms);
+    if (is_accounted) failures.push_back(*other.failure);
+    return is_accounted;
+  });
   return failures;
 }
 
-std::vector<Cause> find_causes(const Operator& op, Subject& subject, std::vector<Outcome> outcomes,
-                               const Request& request, SetAsideCounts& set_aside) {
+std::vector<Cause> find_causes(const Auditor& auditor, const Vocabulary& vocabulary,
+                               std::vector<Attempt> attempts, SetAsideCounts& set_aside) {
   std::vector<Cause> causes;
   // Their positions by forms, whether they raise, and what they need or their whole condition.
-  std::map<std::tuple<std::vector<std::string>, bool, Facts>, size_t> known;
+  std::map<std::tuple<Forms, bool, Traits>, size_t> known;
   std::map<std::string, size_t> examples;
-  int dispatch_turns = kLeastDispatchTurns + (request.settings.calls / kCallsForADispatchTurn);
-  Unexplained unexplained(std::move(outcomes));
-  while (const auto failed = unexplained.next(set_aside)) {
+  int dispatch_turns = kLeastDispatchTurns + (auditor.settings.calls / kCallsForADispatchTurn);
+  Unexplained unexplained(vocabulary, std::move(attempts));
+  while (const Attempt* failed = unexplained.next(set_aside)) {
     const Suspect& suspect = *failed->failure;
-    const bool rationed = suspect.lane == Suspect::Lane::Dispatch && !suspect.context.after;
-    if (rationed && dispatch_turns-- <= 0) {
+    const bool is_alone = suspect.context.program.empty();
+    if (suspect.under == Suspect::Under::Dispatch && is_alone && dispatch_turns-- <= 0) {
       ++set_aside[SetAside::NotExamined];
       continue;
     }
-    const auto plain = simplify(op, subject, suspect, request.settings);
+    const auto plain = simplify(auditor, vocabulary, suspect);
     if (!plain) {
       ++set_aside[SetAside::NotReproduced];
       continue;
     }
     const Counterexample& example = plain->suspect.counterexample;
-    const Facts condition = unexplained.condition_of(*failed, plain->needs,
-                                                     common_facts(failed->facts, plain->untested));
-    const auto forms = suspect.context.after
-                           ? failed->forms
-                           : forms_of(example.call, example.rule, dims_for(subject));
+    const Traits condition =
+        unexplained.condition_of(*failed, plain->needs, failed->traits & plain->untested);
+    const Forms forms =
+        is_alone ? forms_of(example.call, example.rule, auditor.dims()) : failed->forms;
     const std::tuple key(forms, raises(*failed), condition);
     if (!known.contains(key)) {
-      auto finding = establish(op, subject, plain->suspect, {true, condition, request.confirm});
+      auto finding = establish(auditor, plain->suspect, [&](const Case& smaller) {
+        return vocabulary.traits_of(smaller).includes(condition);
+      });
       if (!finding) {
         ++set_aside[SetAside::NotReproduced];
         continue;
       }
+      finding->condition = vocabulary.texts(condition);
+      if (!finding->condition.empty())
+        finding->notes[kWhenNote] = join(finding->condition, " and ");
       const auto [shown, is_new] = examples.try_emplace(
           finding->kind + to_string(finding->judgement.counterexample->call), causes.size());
       if (is_new) causes.push_back({std::move(*finding)});

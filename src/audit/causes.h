@@ -2,20 +2,18 @@
 
 #include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "audit/audit.h"
-#include "audit/facts.h"
-#include "audit/findings.h"
+#include "audit/auditor.h"
+#include "report/report.h"
+#include "search/explain.h"
 
 namespace shardcheck::audit {
 
 /// Whether a rule passed its trials on one call.
-struct Outcome {
-  /// The forms of the rule (see `forms_of`).
-  std::vector<std::string> forms;
-  Facts facts;
+struct Attempt {
+  Forms forms;
+  Traits traits;
   /// Nothing if it passed.
   std::optional<Suspect> failure;
   /// How many things about the call are out of the ordinary.
@@ -26,21 +24,25 @@ struct Outcome {
 /// reasons, so a cause accounts only for the failures of its form that meet its condition.
 class Unexplained {
  public:
-  explicit Unexplained(std::vector<Outcome> outcomes);
+  Unexplained(const Vocabulary& vocabulary, std::vector<Attempt> attempts);
 
-  /// Removes and returns the gravest and plainest failure. A form gets only so many turns.
-  std::optional<Outcome> next(SetAsideCounts& set_aside);
+  /// Takes out the gravest and plainest failure, or returns null. A form gets only so many turns.
+  const Attempt* next(SetAsideCounts& set_aside);
 
   /// `given`, and those of `candidates` that clearly tell failures like this one from passes.
-  Facts condition_of(const Outcome& failed, Facts given, const Facts& candidates) const;
+  Traits condition_of(const Attempt& failed, const Traits& given, const Traits& candidates) const;
 
-  /// Removes and returns the other failures of this form that meet the condition.
-  std::vector<Suspect> account_for(const Outcome& failed, const Facts& condition);
+  /// Takes out the other failures of this form that meet the condition.
+  std::vector<Suspect> account_for(const Attempt& failed, const Traits& condition);
 
  private:
-  /// The passes, and then the failures with the next one last.
-  std::vector<Outcome> outcomes_;
-  std::map<std::pair<std::vector<std::string>, bool>, int> turns_;
+  const Vocabulary& vocabulary_;
+  /// The failures in their order, and then the passes.
+  std::vector<Attempt> attempts_;
+  TraitTable table_;
+  /// The positions of the failures that are still in.
+  std::vector<size_t> open_;
+  std::map<std::pair<Forms, bool>, int> turns_;
 };
 
 /// A refuted rule, and the failures that it accounts for, plainest first.
@@ -49,7 +51,7 @@ struct Cause {
   std::vector<Suspect> failures;
 };
 
-std::vector<Cause> find_causes(const Operator& op, Subject& subject, std::vector<Outcome> outcomes,
-                               const Request& request, SetAsideCounts& set_aside);
+std::vector<Cause> find_causes(const Auditor& auditor, const Vocabulary& vocabulary,
+                               std::vector<Attempt> attempts, SetAsideCounts& set_aside);
 
 }  // namespace shardcheck::audit

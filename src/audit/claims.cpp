@@ -6,9 +6,9 @@
 #include <set>
 #include <span>
 
-#include "audit/candidates.h"
-#include "audit/experiments.h"
 #include "base/text.h"
+#include "base/unique.h"
+#include "search/placements.h"
 
 namespace shardcheck::audit {
 namespace {
@@ -16,11 +16,6 @@ namespace {
 /// How many of a cause's failing calls a claim is tried on.
 constexpr int kMostRetries = 4;
 constexpr size_t kMostNamedClaims = 8;
-
-Placed placed_in(const Suspect& failure) {
-  const Counterexample& example = failure.counterexample;
-  return {example.origin.value_or(example.call), example.mesh, example.rule.inputs};
-}
 
 bool is_strided(const Rule& rule) {
   return std::ranges::any_of(rule.inputs, [](const Layout& layout) {
@@ -40,23 +35,20 @@ bool shards_rare_dim(const Rule& rule) {
 
 /// Whether `other` is as uneven, empty and so on as `failed`, whichever dimension it shards. What
 /// the shrunk counterexample does without plays no part.
-bool is_as_awkward(const Placed& other, const Placed& failed, const Counterexample& shrunk) {
-  Facts facts = common_facts(placement_facts(failed.call, failed.mesh, failed.inputs),
-                             placement_facts(shrunk.call, shrunk.mesh, shrunk.rule.inputs));
-  std::erase_if(facts, [](const std::string& fact) { return fact.starts_with("dimension "); });
-  return has_facts(placement_facts(other.call, other.mesh, other.inputs), facts);
+bool is_as_awkward(const Case& other, const Case& failed, const Counterexample& shrunk) {
+  const auto cuts = [](const Case& one) { return Cuts(one.call, one.mesh, one.inputs).kinds; };
+  return (cuts(failed) & cuts(case_of(shrunk)) & ~cuts(other)) == 0;
 }
 
 /// Decides whether the fault behind one finding may be a claim's fault too.
-class Reach {
+class FaultScope {
  public:
-  Reach(const Operator& op, Subject& subject, const Cause& cause, const Settings& settings)
-      : op_(op), subject_(subject), cause_(cause), settings_(settings) {}
+  FaultScope(const Auditor& auditor, const Cause& cause) : auditor_(auditor), cause_(cause) {}
 
-  bool covers(const Claim& claim) const {
+  bool covers(const ClaimedRule& claim) const {
     const Suspect& first = cause_.failures.front();
     // A stale cache is the fault of two calls, and of no rule.
-    if (first.context.after) return false;
+    if (!first.context.program.empty()) return false;
     const Rule& rule = claim.judgement.rule;
     const auto is_its = [&](const Suspect& failure) {
       return failure.counterexample.rule == rule && is_real(failure);
@@ -65,27 +57,28 @@ class Reach {
 
     const Counterexample& shown = *cause_.finding.judgement.counterexample;
     // The finding keeps several axes, or strides, only if it cannot do without them.
-    const bool is_kin =
+    const bool is_same_form =
         shown.mesh.axes() <= axes_of(rule) && (is_strided(rule) || !is_strided(shown.rule)) &&
-        has_facts(forms_of(claim.example.call, rule), forms_of(shown.call, shown.rule));
+        std::ranges::includes(forms_of(claim.example.call, rule), forms_of(shown.call, shown.rule));
     // What goes wrong with nothing distributed goes wrong under any rule, unless it is a refusal.
     const bool is_everywhere =
         shown.reason != Reason::Error && std::ranges::all_of(shown.rule.inputs, is_replicated);
-    if (is_kin || is_everywhere) return !is_spared(rule.inputs);
-    // The subject does something else than its rules say, so the rule lane cannot vouch for it.
-    return first.lane == Suspect::Lane::Dispatch &&
-           dispatch(claim.example, first.context, kDispatchTrials).counterexample;
+    if (is_same_form || is_everywhere) return !is_spared(rule.inputs);
+    // The system does something else than its rules say, so running the rule cannot vouch for it.
+    return first.under == Suspect::Under::Dispatch &&
+           auditor_.dispatch(claim.example, first.context, kDispatchTrials).counterexample;
   }
 
-  /// The rules for one axis on which the subject was seen to fail by this cause.
+  /// The rules for one axis on which the system was seen to fail by this cause.
   std::vector<std::string> failing_rules() const {
     const Counterexample& shown = *cause_.finding.judgement.counterexample;
     // Dispatch fails under whichever placements it happened to be given.
-    if (cause_.failures.front().lane == Suspect::Lane::Dispatch || !is_plain(shown.rule)) return {};
+    if (cause_.failures.front().under == Suspect::Under::Dispatch || !is_plain(shown.rule))
+      return {};
     std::set<std::string> rules = {form_of(shown.call, shown.rule, Dims::Kept)};
     for (const Suspect& failure : cause_.failures) {
       const Counterexample& example = failure.counterexample;
-      if (failure.lane == Suspect::Lane::Dispatch || !is_plain(example.rule) ||
+      if (failure.under == Suspect::Under::Dispatch || !is_plain(example.rule) ||
           shards_rare_dim(example.rule))
         continue;
       const std::string rule = form_of(example.call, example.rule, Dims::Kept);
@@ -94,35 +87,37 @@ class Reach {
     return {rules.begin(), rules.end()};
   }
 
-  Facts facts_of_failures() const {
-    Facts facts = facts_of(op_.schema(), placed_in(cause_.failures.front()));
+  /// What all its failing calls share.
+  Traits shared_traits(const Vocabulary& vocabulary) const {
+    Traits shared = vocabulary.traits_of(origin_of(cause_.failures.front().counterexample));
     for (const Suspect& failure : cause_.failures) {
-      facts = common_facts(std::move(facts), facts_of(op_.schema(), placed_in(failure)));
+      shared = std::move(shared) & vocabulary.traits_of(origin_of(failure.counterexample));
     }
-    return facts;
+    return shared;
   }
 
  private:
-  /// A table has rows that the subject does not claim.
+  /// A table has rows that the system does not claim.
   bool is_real(const Suspect& failure) const {
-    const Placed placed = placed_in(failure);
-    return failure.lane == Suspect::Lane::Dispatch || subject_.ask(placed).claims(placed.inputs);
+    const Case placed = origin_of(failure.counterexample);
+    return failure.under == Suspect::Under::Dispatch ||
+           auditor_.system.ask(placed).claims(placed.inputs);
   }
 
-  /// Whether the subject is right under `inputs` on the very calls on which it failed.
+  /// Whether the system is right under `inputs` on the very calls on which it failed.
   bool is_spared(const Inputs& inputs) const {
     if (moves_with_the_call(inputs)) return false;
     int passes = 0;
     for (const Suspect& failure : cause_.failures) {
-      const Placed failed = placed_in(failure);
-      const Placed placed{failed.call, failed.mesh, inputs};
+      const Case failed = origin_of(failure.counterexample);
+      const Case placed{failed.call, failed.mesh, inputs};
       if (failed.mesh.axes() != inputs.front().size() || !suits(placed.call, inputs) ||
           !is_as_awkward(placed, failed, *cause_.finding.judgement.counterexample) ||
-          !subject_.ask(placed).claims(inputs) || !is_real(failure)) {
+          !auditor_.system.ask(placed).claims(inputs) || !is_real(failure)) {
         continue;
       }
       const int trials = std::max(kScreeningTrials, 2 * failure.trials);
-      const Judgement judgement = dispatch(placed, failure.context, trials);
+      const Judgement judgement = auditor_.dispatch(placed, failure.context, trials);
       if (judgement.verdict != Verdict::Holds) return false;
       if (++passes == kMostRetries) break;
     }
@@ -142,14 +137,8 @@ class Reach {
     return failing.size() > 1 && is_rare;
   }
 
-  Judgement dispatch(const Placed& placed, const Context& context, int trials) const {
-    return probe(op_, subject_, placed, context, settings_, trials);
-  }
-
-  const Operator& op_;
-  Subject& subject_;
+  const Auditor& auditor_;
   const Cause& cause_;
-  const Settings& settings_;
 };
 
 std::string list_of(std::vector<Rule> rules) {
@@ -161,12 +150,13 @@ std::string list_of(std::vector<Rule> rules) {
 }
 
 /// Takes the claims that the cause covers out of `open`, and names them in its finding.
-JudgedRule with_its_reach(const Reach& reach, JudgedRule finding, std::vector<const Claim*>& open) {
-  finding.fails = reach.failing_rules();
-  if (!finding.fails.empty()) finding.facts = reach.facts_of_failures();
+JudgedRule with_its_scope(const FaultScope& scope, const Vocabulary& vocabulary, JudgedRule finding,
+                          std::vector<const ClaimedRule*>& open) {
+  finding.fails = scope.failing_rules();
+  if (!finding.fails.empty()) finding.facts = vocabulary.texts(scope.shared_traits(vocabulary));
   std::vector<Rule> covered;
-  std::erase_if(open, [&](const Claim* claim) {
-    if (!reach.covers(*claim)) return false;
+  std::erase_if(open, [&](const ClaimedRule* claim) {
+    if (!scope.covers(*claim)) return false;
     const Rule& rule = covered.emplace_back(claim->judgement.rule);
     const std::string form = form_of(claim->example.call, rule, Dims::Kept);
     if (is_plain(rule) && !finding.fails.empty() && std::ranges::count(finding.fails, form) == 0) {
@@ -178,7 +168,7 @@ JudgedRule with_its_reach(const Reach& reach, JudgedRule finding, std::vector<co
   return finding;
 }
 
-JudgedRule left_open(const Claim& claim, int trials) {
+JudgedRule left_open(const ClaimedRule& claim, int trials) {
   Judgement judgement = claim.judgement;
   if (judgement.verdict == Verdict::Refuted) {
     judgement.message = "it failed on local tensors, but not when the system itself was run";
@@ -193,7 +183,7 @@ JudgedRule left_open(const Claim& claim, int trials) {
 }  // namespace
 
 void Claims::tally(const Call& call, const Mesh& mesh, const Judgement& judgement) {
-  Claim& claim = claims_[to_string(judgement.rule)];
+  ClaimedRule& claim = claims_[to_string(judgement.rule)];
   if (judgement.trials >= claim.judgement.trials) {
     claim.example = {call, mesh, judgement.rule.inputs};
   }
@@ -215,8 +205,8 @@ int Claims::trials_of(const Rule& rule) const {
   return claim == claims_.end() ? 0 : claim->second.judgement.trials;
 }
 
-std::vector<Claim> Claims::unrefuted(int trials) const {
-  std::vector<Claim> found;
+std::vector<ClaimedRule> Claims::unrefuted(int trials) const {
+  std::vector<ClaimedRule> found;
   for (const auto& [text, claim] : claims_) {
     if (claim.judgement.verdict != Verdict::Refuted && claim.judgement.trials >= trials) {
       found.push_back(claim);
@@ -225,10 +215,10 @@ std::vector<Claim> Claims::unrefuted(int trials) const {
   return found;
 }
 
-std::vector<JudgedRule> Claims::settle(const Operator& op, Subject& subject,
-                                       const std::vector<Cause>& causes,
-                                       const Settings& settings) const {
-  std::vector<const Claim*> open;
+std::vector<JudgedRule> Claims::settle(const Auditor& auditor, const Vocabulary& vocabulary,
+                                       const std::vector<Cause>& causes) const {
+  const Settings& settings = auditor.settings;
+  std::vector<const ClaimedRule*> open;
   for (const auto& [text, claim] : claims_) {
     const auto is_shown = [&](const Cause& cause) {
       return cause.finding.judgement.rule == claim.judgement.rule;
@@ -239,25 +229,25 @@ std::vector<JudgedRule> Claims::settle(const Operator& op, Subject& subject,
   std::vector<JudgedRule> rules;
   rules.reserve(causes.size() + open.size());
   for (const Cause& cause : causes) {
-    rules.push_back(with_its_reach(Reach(op, subject, cause, settings), cause.finding, open));
+    rules.push_back(with_its_scope(FaultScope(auditor, cause), vocabulary, cause.finding, open));
   }
 
-  const auto inputs_of = [&](const Claim& claim) {
-    return form_of(claim.example.call, {.inputs = claim.judgement.rule.inputs}, dims_for(subject));
+  const auto inputs_of = [&](const ClaimedRule& claim) {
+    return form_of(claim.example.call, {.inputs = claim.judgement.rule.inputs}, auditor.dims());
   };
-  const auto holds = [&](const Claim& claim) {
+  const auto holds = [&](const ClaimedRule& claim) {
     return claim.judgement.verdict != Verdict::Refuted && claim.has_verdict(settings.trials);
   };
   std::set<std::string> settled;
   // What fails only on local tensors does no harm, but a user wants to know of it.
-  const bool is_stock = !subject.stock_digest().empty();
+  const bool is_stock = !auditor.are_rules_a_users();
   for (const auto& [text, claim] : claims_) {
     if (!claim.has_verdict(settings.trials)) continue;
     if (is_stock || holds(claim) || std::ranges::count(open, &claim) == 0) {
       settled.insert(inputs_of(claim));
     }
   }
-  for (const Claim* claim : open) {
+  for (const ClaimedRule* claim : open) {
     const Judgement& judgement = claim->judgement;
     if (holds(*claim)) {
       rules.push_back({.judgement = {judgement.rule, Verdict::Holds, judgement.trials}});

@@ -11,11 +11,11 @@ namespace shardcheck::audit {
 /// The note of a finding: the other claims that it keeps from holding.
 inline constexpr const char* kCoversNote = "covers";
 
-/// One of the subject's answers, with the trials that it has had on all calls.
-struct Claim {
+/// One of the system's answers, with the trials that it has had on all calls.
+struct ClaimedRule {
   Judgement judgement;
   /// The call on which it had the most of them.
-  Placed example;
+  Case example;
   /// Whether it is the answer to a question, and not only a label that a probe happened to see.
   bool is_owed = false;
 
@@ -33,15 +33,15 @@ class Claims {
   bool has_verdict_on(const Inputs& inputs, int trials) const;
   int trials_of(const Rule& rule) const;
   /// Those that have had so many trials, and have failed none.
-  std::vector<Claim> unrefuted(int trials) const;
+  std::vector<ClaimedRule> unrefuted(int trials) const;
 
   /// The findings, and then the claims that have had their trials and that no finding covers. A
   /// form that is left without a verdict is inconclusive.
-  std::vector<JudgedRule> settle(const Operator& op, Subject& subject,
-                                 const std::vector<Cause>& causes, const Settings& settings) const;
+  std::vector<JudgedRule> settle(const Auditor& auditor, const Vocabulary& vocabulary,
+                                 const std::vector<Cause>& causes) const;
 
  private:
-  std::map<std::string, Claim> claims_;
+  std::map<std::string, ClaimedRule> claims_;
 };
 
 }  // namespace shardcheck::audit

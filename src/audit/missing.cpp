@@ -3,7 +3,7 @@
 #include <set>
 
 #include "audit/audit.h"
-#include "audit/facts.h"
+#include "audit/forms.h"
 #include "engine/discover.h"
 #include "engine/open.h"
 #include "op/binding.h"
@@ -17,7 +17,7 @@ constexpr int kDrawnCalls = 64;
 constexpr int kExamples = 4;
 
 /// Many rules hold by accident where a tensor is tiny or a shard is empty.
-bool is_roomy(const Instance& instance) {
+bool is_roomy(const Case& instance) {
   const auto tensors = instance.call.tensors();
   const auto has_room = [&](const TensorSpec* tensor) {
     return std::ranges::all_of(tensor->shape, [](int64_t size) { return size > 2; });
@@ -27,7 +27,7 @@ bool is_roomy(const Instance& instance) {
 }
 
 /// Notes on each missing rule the general rule of which it is a case.
-void generalise(const Schema& schema, const rules::Inference& inference, const Instance& instance,
+void generalise(const Schema& schema, const rules::Inference& inference, const Case& instance,
                 std::vector<JudgedRule>& missing) {
   for (JudgedRule& rule : missing) {
     const auto general = inference.explaining(schema, instance, {&rule.judgement.rule, 1});
@@ -37,41 +37,41 @@ void generalise(const Schema& schema, const rules::Inference& inference, const I
 
 }  // namespace
 
-std::vector<JudgedRule> missing_rules(const Operator& op, Subject& subject, const Call& call,
-                                      const Mesh& mesh, const Settings& settings) {
+std::vector<JudgedRule> missing_rules(const Auditor& auditor, const Call& call, const Mesh& mesh) {
   std::vector<JudgedRule> missing;
-  for (Judgement& found : discover(op, call, mesh, settings).rules) {
+  for (Judgement& found : discover(auditor.op, call, mesh, auditor.settings).rules) {
     if (found.verdict != Verdict::Holds) continue;
-    const Answer answer = subject.ask({call, mesh, found.rule.inputs});
+    const Answer answer = auditor.system.ask({call, mesh, found.rule.inputs});
     if (answer.kind == Answer::Kind::Opaque || answer.claims(found.rule.inputs)) continue;
-    missing.push_back(reported(std::move(found), op.schema()));
+    missing.push_back(reported(std::move(found), auditor.schema()));
   }
   return missing;
 }
 
-std::vector<Result> missing_open(const Operator& op, Subject& subject, const Settings& settings) {
-  Settings drawing = settings;
+std::vector<Result> missing_open(const Auditor& auditor) {
+  const Operator& op = auditor.op;
+  Settings drawing = auditor.settings;
   drawing.calls = kDrawnCalls;
   if (drawing.meshes.empty()) drawing.meshes = {Mesh{2}};
-  std::vector<Instance> instances = draw_instances(op, drawing);
+  std::vector<Case> instances = draw_instances(op, drawing);
   std::erase_if(instances, std::not_fn(is_roomy));
   std::ranges::stable_partition(
-      instances, [](const Instance& one) { return is_float(one.call.tensors()[0]->dtype); });
+      instances, [](const Case& one) { return is_float(one.call.tensors()[0]->dtype); });
   if (instances.size() > kExamples) instances.resize(kExamples);
 
   std::vector<Result> results;
   std::set<std::string> forms;
   std::optional<rules::Inference> inference;
-  for (const Instance& instance : instances) {
-    auto missing = missing_rules(op, subject, instance.call, instance.mesh, settings);
+  for (const Case& instance : instances) {
+    auto missing = missing_rules(auditor, instance.call, instance.mesh);
     const size_t known = forms.size();
     for (const JudgedRule& rule : missing)
       forms.insert(form_of(instance.call, rule.judgement.rule));
     if (forms.size() == known) continue;
     if (!inference) inference = rules::infer(op, discover_open(op, drawing), drawing);
-    generalise(op.schema(), *inference, instance, missing);
+    generalise(auditor.schema(), *inference, instance, missing);
     results.push_back({.op = op.name(),
-                       .call = abridge(op.schema(), instance.call),
+                       .call = abridge(auditor.schema(), instance.call),
                        .mesh = instance.mesh,
                        .open = true,
                        .missing = std::move(missing)});

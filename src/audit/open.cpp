@@ -5,22 +5,26 @@
 #include <tuple>
 
 #include "audit/audit.h"
-#include "audit/candidates.h"
-#include "audit/experiments.h"
-#include "audit/ledger.h"
+#include "audit/findings.h"
+#include "audit/oracle.h"
+#include "base/unique.h"
+#include "engine/open.h"
+#include "search/placements.h"
 
 namespace shardcheck::audit {
 namespace {
 
-/// What each stage may spend for each call asked for, in the prices of experiments.h.
+using Rules = Abilities::Rules;
+
+/// What each stage may spend for each call asked for, in the units of `Prices`.
 constexpr double kQueryBudget = 0.6;
-constexpr double kTracingBudget = 1.2;
+constexpr double kDerivedRulesBudget = 1.2;
 constexpr double kScreeningBudget = 1.6;
 constexpr double kDispatchBudget = 0.8;
 constexpr double kCacheBudget = 0.15;
-/// Handlers are few, and nothing but dispatch judges them.
-constexpr double kHandlerBudget = 8;
-constexpr double kLeastHandlerBudget = 4000;
+/// Few operators hide their rules, and nothing but dispatch judges them.
+constexpr double kHiddenRulesBudget = 8;
+constexpr double kLeastHiddenRulesBudget = 4000;
 
 /// On fewer calls some rule would not show, or would meet only a dimension of size 1.
 constexpr int kLeastCalls = 64;
@@ -29,7 +33,12 @@ constexpr size_t kLeastScreensOfUsersRules = 512;
 constexpr size_t kLeastQueries = 6;
 /// However small the budget, a dispatcher that is wrong whatever the placements must be seen.
 constexpr size_t kLeastProbes = 4;
-constexpr int kProbesOfASpecimen = 8;
+constexpr int kProbesOfASample = 8;
+constexpr int kCacheProbesOfASample = 4;
+/// How much sooner a plan is chosen that the system is likely to have a rule for, or to move into
+/// one.
+constexpr double kAppealOfLikelyRule = 4;
+constexpr double kAppealOfLikelyMove = 3;
 /// The other calls that a claim must survive, beside the variants of its own.
 constexpr size_t kRetriesOfAClaim = 4;
 /// The calls on which a rule that has no verdict is tried.
@@ -37,36 +46,50 @@ constexpr size_t kCallsOfARule = 6;
 /// An argument that takes no more values than this is a flag or an enumeration.
 constexpr size_t kMostModes = 4;
 
-std::vector<Rule> with_replicated(const Specimen& specimen) {
-  std::vector<Rule> rows = specimen.rows;
-  rows.push_back({.inputs = all_replicated(specimen.call, Mesh())});
+std::vector<Rule> with_replicated(const Sample& sample) {
+  std::vector<Rule> rows = sample.rows;
+  rows.push_back({.inputs = all_replicated(sample.call, Mesh())});
   return rows;
 }
 
-std::vector<Rule> plain_rules(const Specimen& specimen) {
+std::vector<Rule> plain_rules(const Sample& sample) {
   std::vector<Rule> rules;
-  for (Inputs& inputs : plain_inputs(specimen.call)) rules.push_back({std::move(inputs)});
+  for (Inputs& inputs : plain_inputs(sample.call)) rules.push_back({std::move(inputs)});
   return rules;
+}
+
+/// Whether each tensor that is more than a number is sharded, as under most rules.
+bool cuts_all(const Call& call, const Inputs& inputs) {
+  const auto is_cut = [](const TensorSpec* tensor, const Layout& layout) {
+    if (!layout[0].is_shard()) return numel(tensor->shape) == 1;
+    return layout[0].split_factor == 1 && tensor->shape[layout[0].dim] > 1;
+  };
+  return std::ranges::equal(call.tensors(), inputs, is_cut);
+}
+
+/// Whether the calls differ in one argument, which holds no tensor.
+bool differ_in_a_setting(const Call& a, const Call& b) {
+  const auto [first, second] = std::ranges::mismatch(a.args, b.args);
+  return first != a.args.end() && std::equal(first + 1, a.args.end(), second + 1) &&
+         std::ranges::equal(a.tensors(), b.tensors(), [](auto* x, auto* y) { return *x == *y; });
 }
 
 /// Trials tell most of a row where each rank has something of the call, and the call is ordinary.
 auto awkwardness(const Plan& row) {
-  const Specimen& specimen = *row.specimen;
-  const Placed on_line{specimen.call, Mesh{specimen.mesh.size(0)}, row.rule.inputs};
-  return std::tuple(specimen.mesh.axes(), has_empty_shard(on_line),
-                    specimen.description.oddities.count());
+  const Sample& sample = *row.sample;
+  const Case on_line{sample.call, Mesh{sample.mesh.size(0)}, row.rule.inputs};
+  return std::tuple(sample.mesh.axes(), has_empty_shard(on_line), sample.oddities);
 }
 
 /// For each argument, its values if it selects a mode, as `reduction` and `keepdim` do. They come
 /// from the calls that lack what `call` lacks: batch norm crashes in evaluation without statistics.
-std::vector<std::vector<Value>> modes_for(const Call& call,
-                                          const std::vector<Specimen>& specimens) {
+std::vector<std::vector<Value>> modes_for(const Call& call, const std::vector<Sample>& samples) {
   const auto is_absent = [](const Argument& arg) { return arg.value.is<None>(); };
   std::vector<std::vector<Value>> modes(call.args.size());
   for (size_t arg = 0; arg < modes.size(); ++arg) {
-    for (const Specimen& specimen : specimens) {
-      if (!std::ranges::equal(specimen.call.args, call.args, {}, is_absent, is_absent)) continue;
-      const Value& value = specimen.call.args[arg].value;
+    for (const Sample& sample : samples) {
+      if (!std::ranges::equal(sample.call.args, call.args, {}, is_absent, is_absent)) continue;
+      const Value& value = sample.call.args[arg].value;
       if (value.is<bool>() || value.is<int64_t>() || value.is<std::string>()) {
         add_new(modes[arg], value);
       }
@@ -77,83 +100,84 @@ std::vector<std::vector<Value>> modes_for(const Call& call,
   return modes;
 }
 
-/// Plans the search of one operator. Its stages go from what the subject says to what it does.
-class Search {
+/// Plans the search of one operator. Its stages go from what the system says to what it does.
+class OpenAudit {
  public:
-  Search(Subject& subject, const Schema& schema, const Settings& settings,
-         std::vector<Specimen> specimens, Ledger& ledger)
-      : subject_(subject),
-        source_(subject.source()),
-        schema_(schema),
-        settings_(settings),
-        specimens_(std::move(specimens)),
-        ledger_(ledger),
-        random_(settings.seed) {}
+  OpenAudit(const Auditor& auditor, const std::vector<Case>& drawn, KnownValues known)
+      : auditor_(auditor),
+        rules_(auditor.rules()),
+        vocabulary_(auditor.op, known, kCoverage | kCauses),
+        oracle_(auditor, vocabulary_),
+        draw_(auditor.settings.seed),
+        variation_{.schema = auditor.schema(), .draw = draw_, .known = std::move(known)} {
+    for (const Case& one : drawn)
+      samples_.emplace_back(auditor.schema(), vocabulary_, one.call, one.mesh);
+  }
 
-  void run() {
-    for (Specimen& specimen : specimens_) add_rows(specimen, subject_.table(specimen.call));
-    if (source_ != Source::Handler) {
+  void run(Result& result) && {
+    for (Sample& sample : samples_) add_rows(sample, auditor_.system.table(sample.call));
+    if (rules_ != Rules::Hidden) {
       judge_claims();
-      if (source_ != Source::Decomposition) judge_the_rest();
+      if (rules_ != Rules::Derived) judge_the_rest();
       screen_rows();
     }
     probe_dispatcher();
     probe_caches();
-    if (source_ != Source::Handler) retry_claims();
+    if (rules_ != Rules::Hidden) retry_claims();
+    std::move(oracle_).report(result);
   }
 
  private:
-  static void add_rows(Specimen& specimen, const std::vector<Rule>& rows) {
+  static void add_rows(Sample& sample, const std::vector<Rule>& rows) {
     for (const Rule& row : rows) {
-      if (suits(specimen.call, row.inputs)) specimen.rows.push_back(row);
+      if (suits(sample.call, row.inputs)) sample.rows.push_back(row);
     }
   }
 
   /// Asks about as many different placements as the budget allows. Where there is no table, the
   /// answers become the rows of all calls with the same outline.
   void judge_claims() {
-    const bool tabled = source_ == Source::Table;
-    std::map<std::string, int> kin;
-    for (const Specimen& specimen : specimens_) ++kin[specimen.outline];
-    Agenda agenda;
-    for (const Specimen& specimen : specimens_) {
-      const double price =
-          query_price(source_, specimen.call, specimen.mesh) + screening_price(specimen);
-      const auto rows = tabled ? with_replicated(specimen) : plain_rules(specimen);
-      for (Rule& rule : on_mesh(specimen, rows, source_ == Source::Function)) {
-        const std::string form = form_of(specimen.call, rule);
-        Marks marks = {{specimen.mesh.axes() == 1 ? form : "several axes"}};
-        if (specimen.mesh.axes() == 1) marks.push_back({to_string(rule)});
-        if (specimen.mesh.axes() == 1 && !tabled) {
-          const double likely = likelihood_of(specimen.call, rule.inputs);
-          marks.push_back({form + specimen.options, likely});
-          marks.push_back(
-              {to_string(rule) + specimen.outline, likely * std::sqrt(kin[specimen.outline]) / 4});
+    const bool tabled = rules_ == Rules::Listed;
+    std::map<std::string, int> alike;
+    for (const Sample& sample : samples_) ++alike[sample.outline];
+    Plans plans(vocabulary_);
+    for (const Sample& sample : samples_) {
+      const double price = auditor_.query_price(sample.call, sample.mesh) + screening_price(sample);
+      const auto rows = tabled ? with_replicated(sample) : plain_rules(sample);
+      for (Rule& rule : on_mesh(sample, rows, rules_ == Rules::Computed)) {
+        const std::string form = form_of(sample.call, rule);
+        Marks marks = {{sample.mesh.axes() == 1 ? form : "several axes"}};
+        if (sample.mesh.axes() == 1) marks.push_back({to_string(rule)});
+        if (sample.mesh.axes() == 1 && !tabled) {
+          const double likely = cuts_all(sample.call, rule.inputs) ? kAppealOfLikelyRule : 1;
+          // What is learnt here serves all samples with this outline.
+          const double reach = std::sqrt(alike[sample.outline]) / kAppealOfLikelyRule;
+          marks.push_back({form + sample.options, likely});
+          marks.push_back({to_string(rule) + sample.outline, likely * reach});
         }
-        agenda.add({&specimen, std::move(rule)}, price, "", marks);
+        plans.add({&sample, std::move(rule)}, price, "", marks);
       }
     }
     std::map<std::string, std::vector<Rule>> learned;
-    const double allowed = budget(source_ == Source::Decomposition ? kTracingBudget : kQueryBudget);
-    for (const Plan& plan : agenda.choose(allowed, kLeastQueries)) {
-      const auto rule = ledger_.judge_claim(plan);
-      if (!rule || tabled || plan.specimen->mesh.axes() > 1) continue;
-      add_new(learned[plan.specimen->outline], *rule);
+    const double allowed = budget(rules_ == Rules::Derived ? kDerivedRulesBudget : kQueryBudget);
+    for (const Plan& plan : plans.choose(allowed, kLeastQueries)) {
+      const auto rule = oracle_.judge_claim(plan);
+      if (!rule || tabled || plan.sample->mesh.axes() > 1) continue;
+      add_new(learned[plan.sample->outline], *rule);
     }
-    for (Specimen& specimen : specimens_) add_rows(specimen, learned[specimen.outline]);
+    for (Sample& sample : samples_) add_rows(sample, learned[sample.outline]);
   }
 
   /// However small the budget, every registered rule is judged. Rules that are code show only when
   /// they are asked for, so each plain placement of the inputs is put to them.
   void judge_the_rest() {
     std::map<std::string, std::vector<Plan>> plans;
-    for (const Specimen& specimen : specimens_) {
-      std::vector<Rule> rows = with_replicated(specimen);
-      if (source_ == Source::Function)
-        std::ranges::move(plain_rules(specimen), std::back_inserter(rows));
+    for (const Sample& sample : samples_) {
+      std::vector<Rule> rows = with_replicated(sample);
+      if (rules_ == Rules::Computed)
+        std::ranges::move(plain_rules(sample), std::back_inserter(rows));
       for (const Rule& row : rows) {
-        plans[form_of(specimen.call, {.inputs = row.inputs}, Dims::Kept)].push_back(
-            {&specimen, row});
+        plans[form_of(sample.call, {.inputs = row.inputs}, Dims::Kept)].push_back({&sample, row});
       }
     }
     for (auto& [inputs, alike] : plans) {
@@ -165,85 +189,89 @@ class Search {
 
   void judge_on_one_of(std::vector<Plan>& plans) {
     for (Plan& plan : plans)
-      plan.rule = spread(plan.rule, {&plan.rule, 1}, plan.specimen->mesh, random_);
+      plan.rule = spread(plan.rule, {&plan.rule, 1}, plan.sample->mesh, draw_);
     const auto is_judged = [&](const Plan& plan) {
-      return ledger_.has_verdict_on(plan.rule.inputs);
+      return oracle_.has_verdict_on(plan.rule.inputs);
     };
     for (const Plan& plan : plans) {
       if (std::ranges::any_of(plans, is_judged)) return;
-      const auto rule = ledger_.judge_claim(plan);
+      const auto rule = oracle_.judge_claim(plan);
       const bool is_guess = plan.rule.outputs.empty();
       if (is_guess && (!rule || rule->inputs != plan.rule.inputs)) return;
     }
   }
 
-  /// Tries rows on many more calls without asking, which costs more than the trials do. The subject
+  /// Tries rows on many more calls without asking, which costs more than the trials do. The system
   /// is asked about those that fail.
   void screen_rows() {
-    Agenda agenda;
-    for (const Specimen& specimen : specimens_) {
-      const double price = screening_price(specimen);
-      for (Rule& rule : on_mesh(specimen, specimen.rows)) {
+    Plans plans(vocabulary_);
+    for (const Sample& sample : samples_) {
+      const double price = screening_price(sample);
+      for (Rule& rule : on_mesh(sample, sample.rows)) {
         if (rule.outputs.empty() || std::ranges::all_of(rule.inputs, is_replicated)) continue;
-        const std::string form = form_of(specimen.call, rule);
-        const std::string theme = specimen.mesh.axes() == 1 ? form : "several axes";
-        agenda.add({&specimen, std::move(rule)}, price, theme,
-                   {{theme + dtype_families(specimen.call)}, {form}});
+        const std::string form = form_of(sample.call, rule);
+        const std::string theme = sample.mesh.axes() == 1 ? form : "several axes";
+        plans.add({&sample, std::move(rule)}, price, theme, {{theme + sample.dtypes}, {form}});
       }
     }
-    const size_t least = subject_.stock_digest().empty() ? kLeastScreensOfUsersRules : 1;
-    for (const Plan& plan : agenda.choose(budget(kScreeningBudget), least)) ledger_.screen(plan);
+    const size_t least = auditor_.are_rules_a_users() ? kLeastScreensOfUsersRules : 1;
+    for (const Plan& plan : plans.choose(budget(kScreeningBudget), least)) oracle_.screen(plan);
   }
 
-  /// Runs the subject on the inputs of its rules, and on inputs one step away from them.
+  /// Runs the system on the inputs of its rules, and on inputs one step away from them.
   void probe_dispatcher() {
-    const bool handled = source_ == Source::Handler;
-    const int trials = handled ? kScreeningTrials : kDispatchTrials;
-    Agenda agenda;
-    for (const Specimen& specimen : specimens_) {
-      const Call& call = specimen.call;
-      const std::vector<Rule> rules = on_mesh(specimen, with_replicated(specimen));
-      for (int i = 0; i < kProbesOfASpecimen; ++i) {
-        const Rule near = random_.pick(rules);
-        Plan plan{&specimen,
-                  {.inputs = i == 0 ? near.inputs : disturb(call, near.inputs, random_)},
-                  {subject_.composite() && random_.one_in(2)}};
+    const bool is_hidden = rules_ == Rules::Hidden;
+    const int trials = is_hidden ? kScreeningTrials : kDispatchTrials;
+    Plans plans(vocabulary_);
+    for (const Sample& sample : samples_) {
+      const Call& call = sample.call;
+      const std::vector<Rule> rules = on_mesh(sample, with_replicated(sample));
+      for (int i = 0; i < kProbesOfASample; ++i) {
+        const Case claimed{call, sample.mesh, draw_.pick(rules).inputs};
+        Plan plan{&sample,
+                  {(i == 0 ? claimed : varied(claimed, kPlacements)).inputs},
+                  draw_.flag() ? auditor_.context_of_rules() : Context()};
         const std::string form = form_of(call, {.inputs = with_sums(plan.rule.inputs)});
-        const std::string move = moves_between(plan.rule.inputs, near.inputs);
-        // A move from R needs no communication, so it is the one that the subject prefers.
-        const double likely = move.starts_with("R ") ? 3 : 1;
-        const double price = probe_price(source_, plan.placed(), trials);
-        agenda.add(std::move(plan), price, handled ? form : "",
-                   {{form}, {move}, {move + dtype_families(call), likely}});
+        const std::string move = redistribution(plan.rule.inputs, claimed.inputs);
+        // A move from R needs no communication, so it is the one that the system prefers.
+        const auto moves_a_replica = [](const Layout& from, const Layout& to) {
+          return from == to || is_replicated(from);
+        };
+        const bool is_free =
+            !move.empty() && std::ranges::equal(plan.rule.inputs, claimed.inputs, moves_a_replica);
+        const double likely = is_free ? kAppealOfLikelyMove : 1;
+        const double price = auditor_.dispatch_price(plan.placed(), trials);
+        plans.add(std::move(plan), price, is_hidden ? form : "",
+                  {{form}, {move}, {move + sample.dtypes, likely}});
       }
     }
-    const double allowed =
-        handled ? std::max(kLeastHandlerBudget, budget(kHandlerBudget)) : budget(kDispatchBudget);
-    const size_t least = source_ == Source::Decomposition ? 1 : kLeastProbes;
-    for (const Plan& plan : agenda.choose(allowed, least)) ledger_.dispatch(plan, trials);
+    const double allowed = is_hidden ? std::max(kLeastHiddenRulesBudget, budget(kHiddenRulesBudget))
+                                     : budget(kDispatchBudget);
+    const size_t least = rules_ == Rules::Derived ? 1 : kLeastProbes;
+    for (const Plan& plan : plans.choose(allowed, least)) oracle_.dispatch(plan, trials);
   }
 
-  /// Makes a call after another that differs in one argument, where the subject's keys are equal.
+  /// Makes a call after another that differs in one argument, where the system's keys are equal.
   void probe_caches() {
-    Agenda agenda;
-    for (const Specimen& specimen : specimens_) {
-      const auto arg = static_cast<size_t>(random_.below(schema_.parameters.size()));
-      const Parameter& parameter = schema_.parameters[arg];
-      const Value& donated = specimens_[random_.below(specimens_.size())].call.args[arg].value;
-      for (Value& other : alternatives(parameter, specimen.call.args[arg].value, donated)) {
-        const Marks marks = {{parameter.name}, {parameter.name + to_string(other)}};
-        Context context{subject_.composite(), specimen.call};
-        context.after->args[arg].value = std::move(other);
-        const Rule rule = random_.pick(on_mesh(specimen, with_replicated(specimen)));
-        agenda.add({&specimen, {.inputs = rule.inputs}, std::move(context)},
-                   query_price(source_, specimen.call, specimen.mesh), parameter.name, marks);
+    Plans plans(vocabulary_);
+    for (const Sample& sample : samples_) {
+      for (int i = 0; i < kCacheProbesOfASample; ++i) {
+        Call other = varied({sample.call}, kArguments | kScalars).call;
+        if (!differ_in_a_setting(sample.call, other)) continue;
+        const Argument changed = *std::ranges::mismatch(sample.call.args, other.args).in2;
+        Context context = auditor_.context_of_rules();
+        context.program = after_call(auditor_.schema(), std::move(other));
+        const Rule rule = draw_.pick(on_mesh(sample, with_replicated(sample)));
+        plans.add({&sample, {.inputs = rule.inputs}, std::move(context)},
+                  auditor_.query_price(sample.call, sample.mesh), changed.name,
+                  {{changed.name}, {changed.name + to_string(changed.value)}});
       }
     }
     std::set<std::string> stale;
-    for (const Plan& plan : agenda.choose(budget(kCacheBudget))) {
+    for (const Plan& plan : plans.choose(budget(kCacheBudget))) {
       if (!stale.contains(plan.varied_argument()) &&
-          subject_.confuses(plan.placed(), *plan.context.after) &&
-          ledger_.dispatch(plan, kDispatchTrials)) {
+          auditor_.system.shares_cache_key(plan.placed(), plan.context.program.before[0].call) &&
+          oracle_.dispatch(plan, kDispatchTrials)) {
         stale.insert(plan.varied_argument());
       }
     }
@@ -254,15 +282,15 @@ class Search {
   /// calls.
   void retry_claims() {
     std::vector<Mesh> meshes;
-    for (const Specimen& specimen : specimens_) add_new(meshes, specimen.mesh);
-    for (const Claim& claim : ledger_.unrefuted_claims()) {
+    for (const Sample& sample : samples_) add_new(meshes, sample.mesh);
+    for (const ClaimedRule& claim : oracle_.unrefuted_claims()) {
       const Rule& rule = claim.judgement.rule;
       const auto retry_on = [&](const Call& call, const Mesh& mesh) {
-        const Specimen variant{call, mesh, facts_of(schema_, call), describe(schema_, call)};
-        ledger_.retry({&variant, rule});
+        const Sample variant(auditor_.schema(), vocabulary_, call, mesh);
+        oracle_.retry({&variant, rule});
       };
-      const Placed& own = claim.example;
-      const auto modes = modes_for(own.call, specimens_);
+      const Case& own = claim.example;
+      const auto modes = modes_for(own.call, samples_);
       for (size_t arg = 0; arg < modes.size(); ++arg) {
         for (const Value& mode : modes[arg]) {
           Call call = own.call;
@@ -273,63 +301,77 @@ class Search {
       for (const Mesh& mesh : meshes) {
         if (mesh != own.mesh && mesh.axes() == own.mesh.axes()) retry_on(own.call, mesh);
       }
-      for (const Plan& plan : calls_with_row(rule).choose(0, kRetriesOfAClaim)) ledger_.retry(plan);
+      for (const Plan& plan : calls_with_row(rule).choose(0, kRetriesOfAClaim)) oracle_.retry(plan);
     }
   }
 
-  Agenda calls_with_row(const Rule& rule) const {
-    Agenda agenda;
-    for (const Specimen& specimen : specimens_) {
-      if (specimen.mesh.axes() > 1 || std::ranges::count(specimen.rows, rule) == 0) continue;
-      agenda.add({&specimen, rule}, screening_price(specimen), "", {{specimen.options}});
+  Plans calls_with_row(const Rule& rule) const {
+    Plans plans(vocabulary_);
+    for (const Sample& sample : samples_) {
+      if (sample.mesh.axes() > 1 || std::ranges::count(sample.rows, rule) == 0) continue;
+      plans.add({&sample, rule}, screening_price(sample), "", {{sample.options}});
     }
-    return agenda;
+    return plans;
   }
 
-  /// Rules for the specimen's mesh, made of `rows`.
-  std::vector<Rule> on_mesh(const Specimen& specimen, const std::vector<Rule>& rows,
+  Case varied(const Case& start, Aspects aspects) {
+    variation_.aspects = aspects;
+    return vary(start, variation_).value_or(start);
+  }
+
+  /// Rules for the sample's mesh, made of `rows`.
+  std::vector<Rule> on_mesh(const Sample& sample, const std::vector<Rule>& rows,
                             bool strided_too = true) {
     std::vector<Rule> rules;
     for (const Rule& row : rows) {
-      rules.push_back(spread(row, rows, specimen.mesh, random_));
+      rules.push_back(spread(row, rows, sample.mesh, draw_));
       if (!strided_too) continue;
-      if (auto strided = with_strides(specimen.call, specimen.mesh, row)) rules.push_back(*strided);
+      if (auto strided = with_strides(sample.call, sample.mesh, row)) rules.push_back(*strided);
     }
     return rules;
   }
 
-  double screening_price(const Specimen& specimen) const {
-    const int queries = ledger_.rewrites_arguments() ? specimen.mesh.ranks() : 0;
-    return (trial_price(specimen.call, specimen.mesh) * kScreeningTrials) +
-           (queries * query_price(source_, specimen.call, specimen.mesh));
+  double screening_price(const Sample& sample) const {
+    const int queries = oracle_.rewrites_arguments() ? sample.mesh.ranks() : 0;
+    return (trial_price(sample.call, sample.mesh) * kScreeningTrials) +
+           (queries * auditor_.query_price(sample.call, sample.mesh));
   }
 
-  double budget(double for_each_call) const { return for_each_call * settings_.calls; }
+  double budget(double for_each_call) const { return for_each_call * auditor_.settings.calls; }
 
-  Subject& subject_;
-  Source source_;
-  const Schema& schema_;
-  const Settings& settings_;
-  std::vector<Specimen> specimens_;
-  Ledger& ledger_;
-  Random random_;
+  const Auditor& auditor_;
+  Rules rules_;
+  Vocabulary vocabulary_;
+  Oracle oracle_;
+  Draw draw_;
+  Variation variation_;
+  std::vector<Sample> samples_;
 };
 
 }  // namespace
 
-void audit_open(const Operator& op, Subject& subject, const Request& request, Result& result) {
-  Settings drawn = request.settings;
-  drawn.calls = std::max(drawn.calls, kLeastCalls);
-  std::vector<Specimen> specimens = draw_specimens(op, subject, drawn);
-  result.calls = std::ssize(specimens);
-  if (specimens.empty()) {
+void audit_open(const Auditor& auditor, Result& result) {
+  Settings settings = auditor.settings;
+  settings.calls = std::max(settings.calls, kLeastCalls);
+  std::vector<Case> drawn = draw_instances(auditor.op, settings);
+  std::erase_if(drawn, [&](const Case& one) {
+    return one.call.tensors().empty() || !auditor.system.is_natural(one.call);
+  });
+  result.calls = std::ssize(drawn);
+  if (drawn.empty()) {
     result.error = "no call could be generated; give some with --calls";
     return;
   }
-  if (!op.specifies_values(specimens[0].call, 0)) result.shape_only = {0};
-  Ledger ledger(op, subject, request);
-  Search(subject, op.schema(), request.settings, std::move(specimens), ledger).run();
-  std::move(ledger).report(result);
+  if (!auditor.op.specifies_values(drawn[0].call, 0)) result.shape_only = {0};
+  Random random(settings.seed);
+  KnownValues known;
+  for (Case& one : drawn) {
+    // Dispatch costs more with each rank, and most faults show on two.
+    if (settings.meshes.empty())
+      one.mesh = random.pick<Mesh>({{2}, {2}, {2}, {2}, {3}, {3}, {4}, {2, 2}});
+    learn_values(auditor.schema(), one.call, known);
+  }
+  OpenAudit(auditor, drawn, std::move(known)).run(result);
 }
 
 }  // namespace shardcheck::audit

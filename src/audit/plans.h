@@ -3,44 +3,41 @@
 #include <string>
 #include <vector>
 
-#include "audit/facts.h"
-#include "audit/subject.h"
-#include "audit/variety.h"
-#include "calls/features.h"
-#include "engine/settings.h"
+#include "audit/system.h"
+#include "search/campaign.h"
+#include "search/traits.h"
 
 namespace shardcheck::audit {
 
-/// A generated call, with the rules for one axis that the subject may have for it.
-struct Specimen {
+/// A generated call, with the rules for one axis that the system may have for it.
+struct Sample {
+  Sample(const Schema& schema, const Vocabulary& vocabulary, Call call, const Mesh& mesh);
+
   Call call;
   Mesh mesh;
-  Facts facts;
-  Description description;
-  /// What its rules probably depend on: its flags and integer arguments, and those with the number
-  /// of dimensions of each tensor.
+  Traits traits;
+  Features features;
+  size_t oddities;
+  /// What its rules probably depend on: its flags and integer arguments; those with the number of
+  /// dimensions of each tensor; and the kinds of its dtypes.
   std::string options;
   std::string outline;
+  std::string dtypes;
   std::vector<Rule> rows;
 };
 
-/// Generated calls that have a tensor, on the settings' meshes or else on 2 to 4 ranks and 2x2.
-std::vector<Specimen> draw_specimens(const Operator& op, Subject& subject,
-                                     const Settings& settings);
-
-/// A rule, or only its inputs, to try on a specimen.
+/// A rule, or only its inputs, to try on a sample.
 struct Plan {
-  const Specimen* specimen = nullptr;
+  const Sample* sample = nullptr;
   Rule rule;
   Context context;
 
-  Placed placed() const { return {specimen->call, specimen->mesh, rule.inputs}; }
-  Facts facts() const;
+  Case placed() const { return {sample->call, sample->mesh, rule.inputs}; }
   /// The argument in which the call that comes first differs.
   const std::string& varied_argument() const;
 };
 
-/// Something that sets a plan apart, and weighs as much as several of its features.
+/// Something that sets a plan apart, and weighs as much as several of its traits.
 struct Mark {
   std::string name;
   double weight = 1;
@@ -48,14 +45,17 @@ struct Mark {
 using Marks = std::vector<Mark>;
 
 /// Far more plans than there is time for, of which the most varied are carried out.
-class Agenda {
+class Plans {
  public:
-  /// The features of the plan's call count as new under each new `theme`.
+  explicit Plans(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
+
+  /// The traits of the plan's case count as new under each new `theme`.
   void add(Plan plan, double price, const std::string& theme, const Marks& marks);
-  /// Best first.
+  /// Best first. See `most_varied`.
   std::vector<Plan> choose(double budget, size_t least = 1) const;
 
  private:
+  const Vocabulary& vocabulary_;
   std::vector<Plan> plans_;
   std::vector<Option> options_;
 };

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "calls/guess.h"
-#include "calls/roles.h"
 #include "op/binding.h"
+#include "search/moves/guess.h"
+#include "search/roles.h"
 
 namespace shardcheck {
 namespace {
@@ -79,7 +79,7 @@ std::optional<Call> adapt(const Schema& schema, const Call& donor, Draw& draw) t
     // Defaults alone may not do: `clamp` needs one of its bounds.
     if (parameter.default_value && (!donor.args.empty() || !draw.one_in(3))) continue;
     if (parameter.type.optional && draw.flag()) continue;
-    call.args.push_back({parameter.name, guess_value(parameter, call, draw)});
+    call.args.push_back({parameter.name, guess_value(schema, parameter, call, draw)});
   }
   return bind_call(schema, call);
 } catch (const InputError&) {
@@ -92,12 +92,14 @@ Call without_data(Call call, bool free_positions) {
   const Value* sorter = call.find("sorter");
   const bool has_sorter = sorter != nullptr && sorter->is<TensorSpec>();
   for (Argument& arg : call.args) {
-    if (has_sorter && names_sorted(arg.name)) continue;
+    // The call may be another operator's, so there is no schema to ask.
+    const Role role = conventional_role({arg.name, {Type::Base::Tensor}});
+    if (has_sorter && role == Role::Boundaries) continue;
     if (arg.name == "assume_unique") arg.value = false;
     for_each_leaf(arg.value, [&](Value& leaf) {
       if (!leaf.is<TensorSpec>()) return;
       auto& tensor = leaf.as<TensorSpec>();
-      const bool positions = is_integer(tensor.dtype) && names_positions(arg.name);
+      const bool positions = is_integer(tensor.dtype) && role == Role::Index;
       if (positions ? !free_positions : is_integer(tensor.dtype) && beside_floats) return;
       tensor.values.reset();
       if (positions) tensor.range = kPositions;

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <set>
-#include <string>
 #include <vector>
 
-#include "op/call.h"
+#include "search/traits.h"
 
 namespace shardcheck {
 
@@ -12,6 +11,9 @@ namespace shardcheck {
 /// with three dimensions would otherwise take a new process for each of hundreds.
 class CrashPatterns {
  public:
+  /// `example` is any call of the operator.
+  CrashPatterns(const Operator& op, const Call& example);
+
   void note_crash(const Call& call);
   void note_success(const Call& call);
 
@@ -19,17 +21,14 @@ class CrashPatterns {
   bool predicts_crash(const Call& call) const;
 
  private:
-  /// Such as "x#0 has 3 dimensions" and "dim is negative".
-  using Traits = std::set<std::string>;
-
   struct Pattern {
     Traits traits;
     int crashes = 1;
   };
 
-  static Traits traits_of(const Call& call);
-  bool has_succeeded_with(const Traits& traits) const;
+  Traits traits_of(const Call& call) const { return vocabulary_.of_call(call, Mesh()); }
 
+  Vocabulary vocabulary_;
   std::vector<Pattern> patterns_;
   std::set<Traits> successes_;
 };

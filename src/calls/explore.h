@@ -10,7 +10,7 @@ namespace shardcheck {
 /// `Operator::sample` for an operator of which only the schema, the kernel and perhaps some
 /// examples are known.
 ///
-/// Each call is climbed to from an earlier one: a mutation stays if it adds to the coverage and
+/// Each call is climbed to from an earlier one: a move stays if it adds to the coverage and
 /// the kernel accepts it. A larger count gives the same calls first.
 std::vector<Call> explore(const Operator& op, const Examples& examples, const Sampling& sampling);
 

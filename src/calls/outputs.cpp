@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "calls/probe.h"
-#include "calls/roles.h"
+#include "search/probe.h"
+#include "search/roles.h"
 
 namespace shardcheck {
 namespace {
@@ -13,7 +13,7 @@ constexpr size_t kCastPeriod = 6;
 constexpr std::array kCasts = {DType::Int64, DType::Float64, DType::Bool, DType::Float32,
                                DType::UInt8};
 
-bool is_output(const Parameter& parameter) { return role_of(parameter) == Role::Output; }
+bool is_output(const Parameter& parameter) { return parameter.role == Role::Output; }
 
 /// Nothing if some result is absent, since its `out=` tensor cannot be.
 std::optional<Call> attach(const Schema& schema, const Call& call, const Tensors& results) {

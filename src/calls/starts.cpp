@@ -3,20 +3,22 @@
 #include <algorithm>
 #include <cctype>
 #include <iterator>
-#include <set>
 #include <utility>
 
+#include "base/unique.h"
 #include "calls/adapt.h"
-#include "calls/mutation.h"
-#include "calls/probe.h"
-#include "calls/roles.h"
-#include "calls/safety.h"
+#include "search/edits.h"
+#include "search/minimise.h"
+#include "search/probe.h"
+#include "search/roles.h"
 
 namespace shardcheck {
 namespace {
 
 constexpr int64_t kLargestSize = 8;
 constexpr int64_t kLargestNumel = 256;
+constexpr int64_t kLeastSize = 3;
+constexpr int kMostRuns = 40;
 constexpr int kAdaptations = 3;
 constexpr int kGuesses = 600;
 constexpr size_t kEnoughGuessed = 12;
@@ -50,52 +52,46 @@ class Starts {
   /// Backward kernels never meet integers, and some would divide by zero.
   bool give_dtype(Call& call, DType dtype) const {
     if (!unchecked_ || is_float(dtype)) retype(op_.schema(), call, dtype);
-    const TensorSpec* lead = lead_tensor(call);
+    const TensorSpec* lead = lead_tensor(op_.schema(), call);
     return lead != nullptr && lead->dtype == dtype;
   }
 
   std::optional<Accepted> try_call(Call call) const {
-    if (!refit_values(call) || call.tensors().empty()) return std::nullopt;
+    if (call.tensors().empty()) return std::nullopt;
     Expected<Call> settled = settle(op_, call, kMaxElements);
     if (!settled) return std::nullopt;
     return Accepted{std::move(call), std::move(*settled)};
   }
 
-  std::optional<Accepted> with_smaller(const Call& call, int64_t size) {
-    // A size that the call has already would make unrelated dimensions look linked.
-    const std::set<int64_t> taken = sizes_of(call);
-    for (const int64_t smaller : {int64_t{4}, int64_t{6}, int64_t{3}, int64_t{5}, size / 2}) {
-      if (smaller >= size || smaller < 2 || (taken.contains(smaller) && smaller != size / 2)) {
-        continue;
-      }
-      for (const bool arguments : {true, false}) {
-        Call candidate = call;
-        replace_size(op_.schema(), candidate, size, smaller, arguments);
-        if (!is_safe_change(call, candidate)) continue;
-        if (auto accepted = try_call(std::move(candidate))) return accepted;
-      }
-    }
-    return std::nullopt;
-  }
-
-  static std::set<int64_t> sizes_of(const Call& call) {
-    std::set<int64_t> sizes;
-    for (const TensorSpec* tensor : call.tensors()) {
-      sizes.insert(tensor->shape.begin(), tensor->shape.end());
-    }
-    return sizes;
-  }
-
-  Accepted made_small(Accepted start) {
-    // Each round takes the largest size that has not been tried.
-    for (int64_t tried = kMaxElements + 1;;) {
-      const std::set<int64_t> sizes = sizes_of(start.open);
-      const auto above = sizes.lower_bound(tried);
-      if (above == sizes.begin()) return start;
-      tried = *std::prev(above);
-      if (tried <= kLargestSize && largest_numel(start.open) <= kLargestNumel) return start;
-      if (auto smaller = with_smaller(start.open, tried)) start = std::move(*smaller);
-    }
+  /// A size of 1, or one that the call has already, would make it a special case.
+  Accepted made_small(Accepted start) const {
+    const auto is_plain_step = [&](const Call& smaller) {
+      const auto before = dimensions_by_size(start.open);
+      const auto after = dimensions_by_size(smaller);
+      const auto shrinks_well = [](const TensorSpec* old, const TensorSpec* now) {
+        return std::ranges::equal(old->shape, now->shape, [](int64_t from, int64_t to) {
+          return to == from || to >= kLeastSize;
+        });
+      };
+      return after.size() >= before.size() &&
+             std::ranges::equal(start.open.tensors(), smaller.tensors(), shrinks_well);
+    };
+    const auto is_large = [&] {
+      const auto sizes = dimensions_by_size(start.open);
+      return largest_numel(start.open) > kLargestNumel ||
+             (!sizes.empty() && sizes.back().size_in(start.open) > kLargestSize);
+    };
+    int runs = 0;
+    const auto takes = [&](const Case& smaller) {
+      if (!is_plain_step(smaller.call)) return false;
+      ++runs;
+      auto accepted = try_call(smaller.call);
+      if (accepted) start = std::move(*accepted);
+      return accepted.has_value();
+    };
+    minimise({start.open}, op_.schema(), takes,
+             {.aspects = kSizes, .has_budget = [&] { return is_large() && runs < kMostRuns; }});
+    return start;
   }
 
   const Operator& op_;
@@ -119,18 +115,14 @@ std::vector<std::string> words_of(std::string_view text) {
   return words;
 }
 
-void learn(Value::List& known, const Value& value) {
-  if (!value.is<None>() && std::ranges::count(known, value) == 0) known.push_back(value);
-}
-
 void learn_words(const Operator& op, Call call, size_t position, Value::List& known) {
   Value& text = call.args[position].value;
   text = "?";
   const Expected<Tensors> complaint = probe(op, call);
   if (complaint) return;
-  for (const std::string& word : words_of(complaint.rejection().message)) {
+  for (const std::string& word : words_of(complaint.error())) {
     text = word;
-    if (probe(op, call)) learn(known, text);
+    if (probe(op, call)) add_new(known, text);
   }
 }
 
@@ -156,16 +148,13 @@ std::vector<Accepted> find_starts(const Operator& op, const Examples& examples,
   return small.empty() ? found : small;
 }
 
-std::vector<Value::List> known_values(const Operator& op, const std::vector<Accepted>& starts) {
-  const std::vector<Parameter>& parameters = op.schema().parameters;
-  std::vector<Value::List> known(parameters.size());
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    const Role role = role_of(parameters[i]);
-    if (role == Role::Operand || role == Role::Output) continue;
-    for (const Accepted& start : starts) learn(known[i], start.open.args[i].value);
-    if (role == Role::Text && !parameters[i].type.list && !starts.empty()) {
+KnownValues known_values(const Operator& op, const std::vector<Accepted>& starts) {
+  KnownValues known;
+  for (const Accepted& start : starts) learn_values(op.schema(), start.open, known);
+  for (size_t i = 0; i < known.size(); ++i) {
+    const Parameter& parameter = op.schema().parameters[i];
+    if (parameter.role == Role::Text && !parameter.type.list)
       learn_words(op, starts.front().settled, i, known[i]);
-    }
   }
   return known;
 }

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "op/operator.h"
+#include "search/roles.h"
 
 namespace shardcheck {
 
@@ -26,7 +27,7 @@ struct Examples {
 
 /// A call that the kernel accepts.
 struct Accepted {
-  /// What mutations start from. A range that one call needed is thus not handed on to the next.
+  /// What moves start from. A range that one call needed is thus not handed on to the next.
   Call open;
   /// The same after `settle`.
   Call settled;
@@ -39,6 +40,6 @@ std::vector<Accepted> find_starts(const Operator& op, const Examples& examples,
 
 /// For each parameter, its values in `starts`. A string parameter also gets the words that the
 /// kernel offers when it complains of a wrong one.
-std::vector<Value::List> known_values(const Operator& op, const std::vector<Accepted>& starts);
+KnownValues known_values(const Operator& op, const std::vector<Accepted>& starts);
 
 }  // namespace shardcheck

@@ -26,11 +26,9 @@ rules::Library read_library(const std::vector<std::string>& paths, const Registr
   return library;
 }
 
-bool is_builtin(const Registry& registry) { return &registry == &kernels::builtin_registry(); }
-
 rules::Inference infer_rules(const Operator& op, std::span<const Observation> observations,
-                             const Settings& settings, const Registry& registry) {
-  rules::Effort effort{.wild = is_builtin(registry)};
+                             const Settings& settings) {
+  rules::Effort effort;
   effort.variations = settings.calls / 2;
   effort.final_attacks = std::max(effort.final_attacks, effort.variations);
   return rules::infer(op, observations, settings, effort);

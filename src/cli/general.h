@@ -16,11 +16,8 @@ const rules::Library& builtin_library();
 /// Reads the rules files at `paths`.
 rules::Library read_library(const std::vector<std::string>& paths, const Registry& registry);
 
-/// Whether calls far from a generator's are safe to run: the built-in kernels check all arguments.
-bool is_builtin(const Registry& registry);
-
 /// General rules for the observed calls, with an effort that follows `settings.calls`.
 rules::Inference infer_rules(const Operator& op, std::span<const Observation> observations,
-                             const Settings& settings, const Registry& registry);
+                             const Settings& settings);
 
 }  // namespace shardcheck

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "engine/judge/single_trial.h"
-#include "engine/search/contest.h"
+#include "engine/runner.h"
 #include "mesh/shards.h"
 
 namespace shardcheck {
@@ -88,7 +88,7 @@ Judgement confirm(const Operator& op, Candidate& candidate) {
     for (int64_t i = 0; i < other.cell_count(); ++i) other.set(i, (other.at(i) / 2) + 0.25);
   }
   Tensors unused;
-  static_cast<void>(candidate.experiment.subject().run(others, unused));
+  static_cast<void>(candidate.experiment.pinned().run(others, unused));
   const auto again = run_trial(candidate.experiment, inputs, found.locals);
   if (again && *again && fails_alike(**again, found)) {
     judgement.counterexample = std::move(found);
@@ -131,23 +131,23 @@ Findings check(const Operator& op, const Call& call, const Mesh& mesh, std::span
                const Settings& settings) {
   std::vector<Rule> fitted;
   for (const Rule& rule : rules) fitted.push_back(fit_inputs(op, call, mesh, rule));
-  Contest contest(op, call, mesh, settings);
-  if (!contest.error().empty()) return {.error = contest.error()};
+  TrialRunner runner(op, call, mesh, settings);
+  if (!runner.error().empty()) return {.error = runner.error()};
 
   std::vector<Candidate> candidates;
   for (Rule& rule : fitted) {
-    fit_outputs(op, contest.results(), rule);
-    Candidate& candidate = candidates.emplace_back(contest.enter(std::move(rule), std::nullopt));
+    fit_outputs(op, runner.results(), rule);
+    Candidate& candidate = candidates.emplace_back(runner.enter(std::move(rule), std::nullopt));
     candidate.message = obstacle_to(candidate.rule(), call);
     if (!candidate.message.empty()) candidate.state = Candidate::State::Declined;
-    contest.screen(candidate);
+    runner.screen(candidate);
   }
-  contest.finish(candidates);
+  runner.finish(candidates);
 
-  Findings findings{.shape_only = contest.shape_only_outputs(), .tried = std::ssize(candidates)};
+  Findings findings{.shape_only = runner.shape_only_outputs(), .tried = std::ssize(candidates)};
   for (Candidate& candidate : candidates) {
     findings.rules.push_back(candidate.counterexample ? confirm(op, candidate)
-                                                      : contest.verdict_on(candidate));
+                                                      : runner.verdict_on(candidate));
   }
   return findings;
 }

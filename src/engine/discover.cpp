@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/choices.h"
-#include "engine/search/search.h"
+#include "engine/discovery/survivors.h"
 
 namespace shardcheck {
 namespace {
@@ -37,12 +37,12 @@ bool is_trivial(const Candidate& candidate, TensorList results) {
          });
 }
 
-void list_rules(const Contest& contest, const Candidate& candidate, Findings& findings) {
-  Judgement judgement = contest.verdict_on(candidate);
+void list_rules(const TrialRunner& runner, const Candidate& candidate, Findings& findings) {
+  Judgement judgement = runner.verdict_on(candidate);
   const bool trivial_inputs = std::ranges::all_of(judgement.rule.inputs, is_replicated);
   int listed = 0;
   findings.skipped +=
-      for_each_choice(without_implied(*candidate.options, contest.results()),
+      for_each_choice(without_implied(*candidate.options, runner.results()),
                       [&](const std::vector<Layout>& outputs) {
                         if (trivial_inputs && std::ranges::all_of(outputs, is_replicated))
                           return true;
@@ -66,24 +66,24 @@ int64_t count_bool_partials(const Call& call, TensorList results, const Settings
 
 Findings discover(const Operator& op, const Call& call, const Mesh& mesh,
                   const Settings& settings) {
-  Contest contest(op, call, mesh, settings);
-  if (!contest.error().empty()) return {.error = contest.error()};
-  if (const std::string why = contest.barren(); !why.empty()) {
+  TrialRunner runner(op, call, mesh, settings);
+  if (!runner.error().empty()) return {.error = runner.error()};
+  if (const std::string why = runner.barren(); !why.empty()) {
     return {.error = "no trial is informative: " + why};
   }
-  Search search =
-      mesh.axes() == 1 ? search_axis(contest, settings) : search_mesh(contest, settings);
+  Survivors search =
+      mesh.axes() == 1 ? search_axis(runner, settings) : search_mesh(runner, settings);
   std::erase_if(search.survivors, [&](const Candidate& candidate) {
-    return settings.shortcuts && is_trivial(candidate, contest.results());
+    return settings.shortcuts && is_trivial(candidate, runner.results());
   });
-  contest.finish(search.survivors);
+  runner.finish(search.survivors);
 
-  Findings findings{.shape_only = contest.shape_only_outputs(),
+  Findings findings{.shape_only = runner.shape_only_outputs(),
                     .tried = search.tried,
                     .skipped = search.skipped,
-                    .bool_partials = count_bool_partials(call, contest.results(), settings)};
+                    .bool_partials = count_bool_partials(call, runner.results(), settings)};
   for (const Candidate& candidate : search.survivors) {
-    if (candidate.stands()) list_rules(contest, candidate, findings);
+    if (candidate.stands()) list_rules(runner, candidate, findings);
   }
   std::ranges::sort(findings.rules, listed_before, &Judgement::rule);
   return findings;

@@ -1,26 +1,22 @@
 #pragma once
 
-#include <string>
+#include <span>
 #include <vector>
 
 #include "engine/settings.h"
 #include "engine/verdict.h"
 #include "op/operator.h"
+#include "search/case.h"
+#include "search/roles.h"
 
 namespace shardcheck {
-
-/// A call with its mesh: one of those that stand for an open operator.
-struct Instance {
-  Call call;
-  Mesh mesh;
-};
 
 /// The meshes that stand for those of `axes` axes, the likelier ones more than once.
 std::vector<Mesh> default_meshes(int axes);
 
 /// Up to `settings.calls` distinct calls that the kernel accepts, from small to large, each with
 /// one of the meshes. Empty if the operator has no generator or its kernel rejects every draw.
-std::vector<Instance> draw_instances(const Operator& op, const Settings& settings);
+std::vector<Case> draw_instances(const Operator& op, const Settings& settings);
 
 /// Judges one concrete rule on the drawn calls that it fits, and shrinks the first counterexample.
 /// Throws an InputError if it fits none of them.
@@ -28,9 +24,11 @@ Judgement check_open(const Operator& op, const Rule& rule, const Settings& setti
 
 /// One drawn call and the rules that hold for it.
 struct Observation {
-  Instance instance;
+  Case instance;
   Findings findings;
 };
+
+KnownValues values_in(const Schema& schema, std::span<const Observation> observations);
 
 /// `discover` on each drawn call. Calls on which nothing could be judged are left out, and counted
 /// in `set_aside`.

@@ -26,19 +26,19 @@ bool is_split_of(const Tensor& whole, const Tensors& locals, const Layout& layou
 }
 
 /// The full inputs. A counterexample whose locals are no split of them would refute any rule.
-Tensors verified_inputs(const Subject& subject, const Rule& rule,
+Tensors verified_inputs(const PinnedCall& pinned, const Rule& rule,
                         const std::vector<Tensors>& locals) {
-  const auto tensors = subject.call().tensors();
+  const auto tensors = pinned.call().tensors();
   Tensors inputs;
   for (size_t input = 0; input < tensors.size(); ++input) {
     const auto fail = [&](std::string_view problem) {
       return InputError(fmt::format("the counterexample's '{}' {}",
-                                    subject.call().tensor_names()[input], problem));
+                                    pinned.call().tensor_names()[input], problem));
     };
     const std::optional<Tensor>& values = tensors[input]->values;
     if (!values) throw fail("has no values");
     if (locals.size() != tensors.size() ||
-        !is_split_of(*values, locals[input], subject.handed_layout(rule, input), subject.mesh())) {
+        !is_split_of(*values, locals[input], pinned.handed_layout(rule, input), pinned.mesh())) {
       throw fail("is not what its locals give under " + to_string(rule.inputs[input]));
     }
     inputs.push_back(*values);
@@ -49,12 +49,11 @@ Tensors verified_inputs(const Subject& subject, const Rule& rule,
 }  // namespace
 
 Judgement replay(const Operator& op, const Counterexample& counterexample) {
-  Subject subject(op, counterexample.call, counterexample.mesh, counterexample.tolerance);
-  Experiment experiment(subject,
-                        fit_inputs(op, subject.call(), subject.mesh(), counterexample.rule));
-  const Tensors inputs = verified_inputs(subject, experiment.rule(), counterexample.locals);
+  PinnedCall pinned(op, counterexample.call, counterexample.mesh, counterexample.tolerance);
+  Experiment experiment(pinned, fit_inputs(op, pinned.call(), pinned.mesh(), counterexample.rule));
+  const Tensors inputs = verified_inputs(pinned, experiment.rule(), counterexample.locals);
   auto found = run_trial(experiment, inputs, counterexample.locals);
-  if (!found) return {experiment.rule(), Verdict::Error, 0, found.rejection().message};
+  if (!found) return {experiment.rule(), Verdict::Error, 0, found.error()};
   if (!*found) return {experiment.rule(), Verdict::Holds, 1};
   (*found)->origin = counterexample.origin;
   const Rule rule = (*found)->rule;

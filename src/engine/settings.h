@@ -3,14 +3,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "mesh/placement.h"
+#include "mesh/rule.h"
 
 namespace shardcheck {
 
 inline constexpr int kDefaultTrials = 128;
-inline constexpr int64_t kDefaultBudget = 20'000;
-/// Several empty or constant outputs multiply the rules of one combination without telling more.
-inline constexpr int kRulesPerCandidate = 1024;
 
 /// A difference of floats that the user accepts: `absolute + relative * |expected|`. It is for
 /// kernels whose rounding cannot be measured.

@@ -1,20 +1,13 @@
 #include "engine/shrink.h"
 
-#include <rapidcheck/Seq.h>
-#include <rapidcheck/seq/Create.h>
-#include <rapidcheck/seq/Transform.h>
-#include <rapidcheck/shrinkable/Create.h>
-#include <rapidcheck/shrinkable/Operations.h>
-
 #include <algorithm>
 #include <cmath>
 #include <ranges>
 
 #include "engine/check.h"
 #include "engine/judge/single_trial.h"
-#include "engine/shrink/witness.h"
-#include "mesh/decompose.h"
 #include "mesh/shards.h"
+#include "search/minimise.h"
 
 namespace shardcheck {
 namespace {
@@ -34,36 +27,17 @@ constexpr double kFaintError = 1e-3;
 constexpr int kTriesForPlainer = 8;
 constexpr int kTrialsForPlainer = 16;
 
-Witness witness_of(const Operator& op, const Counterexample& found) {
-  const Subject subject(op, found.call, found.mesh);
-  Witness witness{found.origin.value_or(found.call), found.mesh};
-  for (TensorSpec* spec : witness.call.tensors()) {
-    const size_t input = witness.shares.size();
+Case case_of(const Operator& op, const Counterexample& found) {
+  const PinnedCall pinned(op, found.call, found.mesh);
+  Case example{found.origin.value_or(found.call), found.mesh};
+  for (TensorSpec* spec : example.call.tensors()) {
+    const size_t input = example.shares.size();
     if (!found.origin) spec->values.reset();
-    witness.layouts.push_back(subject.handed_layout(found.rule, input));
-    witness.shares.push_back(shares_of(addresses_of(found.locals[input]), witness.layouts[input],
+    example.inputs.push_back(pinned.handed_layout(found.rule, input));
+    example.shares.push_back(shares_of(addresses_of(found.locals[input]), example.inputs[input],
                                        found.mesh, spec->shape));
   }
-  return witness;
-}
-
-/// The full value of `shares`, if its dtype holds it exactly and its spec allows it.
-std::optional<Tensor> whole_of(const Tensors& shares, const Layout& layout, const Mesh& mesh,
-                               const TensorSpec& spec) {
-  std::vector<const Tensor*> locals(mesh.ranks());
-  for (int rank = 0; rank < mesh.ranks(); ++rank)
-    locals[rank] = &shares[share_of(rank, layout, mesh)];
-  const Tensor exact = recombine(locals, without(Placement::Kind::Shard, layout), mesh, spec.shape);
-  Tensor whole = exact.clone();
-  if (is_inexact(whole.dtype())) whole.narrow();
-  const bool rounds = std::ranges::count(layout, Reduction::Norm, &Placement::reduction) > 0;
-  if ((whole != exact && !rounds) || (spec.values && whole != *spec.values)) return std::nullopt;
-  for (int64_t i = 0; i < whole.cell_count(); ++i) {
-    if (!spec.allows(whole.at(i))) return std::nullopt;
-    const auto is_negative = [&](const Tensor& share) { return share.at(i) < 0; };
-    if (rounds && std::ranges::any_of(shares, is_negative)) return std::nullopt;
-  }
-  return whole;
+  return example;
 }
 
 bool lacks_dimension(const Counterexample& found) {
@@ -114,29 +88,23 @@ Counterexample plainest(const Operator& op, Counterexample best) {
   return best;
 }
 
-/// Whether each input's shards are as even, and as far from empty, in both. If not, the smaller
-/// case may fail for a reason that the call never had.
-bool is_cut_alike(const Witness& smaller, const Witness& given) {
-  const auto cuts_of = [](const Witness& witness) {
+/// Whether each input has its dimensions, and shards as even and as far from empty, in both. If
+/// not, the smaller case may fail for a reason that the call never had.
+bool is_cut_alike(const Case& smaller, const Case& given) {
+  const auto ndim = [](const TensorSpec* tensor) { return tensor->shape.size(); };
+  const auto cuts_of = [](const Case& example) {
     std::vector<std::pair<bool, bool>> cuts;
-    for (const TensorSpec* spec : witness.call.tensors()) {
-      const Layout& layout = witness.layouts[cuts.size()];
-      const Shape last = local_shape(spec->shape, layout, witness.mesh, witness.mesh.ranks() - 1);
-      cuts.emplace_back(last == local_shape(spec->shape, layout, witness.mesh, 0),
+    for (const TensorSpec* spec : example.call.tensors()) {
+      const Layout& layout = example.inputs[cuts.size()];
+      const Shape last = local_shape(spec->shape, layout, example.mesh, example.mesh.ranks() - 1);
+      cuts.emplace_back(last == local_shape(spec->shape, layout, example.mesh, 0),
                         numel(last) == 0);
     }
     return cuts;
   };
-  return cuts_of(smaller) == cuts_of(given);
+  return std::ranges::equal(smaller.call.tensors(), given.call.tensors(), {}, ndim, ndim) &&
+         cuts_of(smaller) == cuts_of(given);
 }
-
-/// A witness, and the move from which to go on. Starting over after each success would be
-/// quadratic.
-struct Step {
-  Witness witness;
-  size_t cursor = 0;
-};
-using SharedStep = std::shared_ptr<const Step>;
 
 class Shrinker {
  public:
@@ -144,7 +112,7 @@ class Shrinker {
       : op_(op),
         shrinking_(shrinking),
         best_(found),
-        witness_(witness_of(op, found)),
+        given_(case_of(op, found)),
         least_error_(visible_error(found) / 2) {
     Tensors inputs;
     for (const TensorSpec* spec : found.call.tensors()) inputs.push_back(*spec->values);
@@ -154,68 +122,33 @@ class Shrinker {
   }
 
   Counterexample run() && {
-    if (shrinking_.open) {
-      descend(call_moves, false);
-    } else if (numbers_in(best_) > kLargeExample) {
-      descend(size_moves, false);
-    }
-    descend(value_moves, true);
-    // Once most values are 0, smaller shapes may keep the rest.
-    while (shrinking_.open && descend(call_moves, false)) descend(value_moves, true);
+    Aspects aspects = kValues;
+    if (shrinking_.open) aspects |= kRanks | kSizes | kScalars;
+    if (numbers_in(best_) > kLargeExample) aspects |= kSizes;
+    minimise(given_, op_.schema(), [&](const Case& smaller) { return still_fails(smaller); },
+             {.aspects = aspects,
+              .has_budget = [&] { return runs_ < shrinking_.budget && elements_left_ > 0; }});
     return std::move(best_);
   }
 
  private:
-  bool can_run() const { return runs_ < shrinking_.budget && elements_left_ > 0; }
-
   int64_t cost_of(const std::vector<Tensors>& locals) const {
     int64_t elements = overhead_;
     for (const Tensor& local : std::views::join(locals)) elements += local.numel();
     return elements;
   }
 
-  /// Returns whether the witness shrank. `same_moves` says that a step leaves the moves as they
-  /// are.
-  bool descend(std::vector<Move> (*moves_of)(const Witness&), bool same_moves) {
-    auto moves = std::make_shared<const std::vector<Move>>(moves_of(witness_));
-    const auto smaller = [&](const SharedStep& step) {
-      if (!same_moves) moves = std::make_shared<const std::vector<Move>>(moves_of(step->witness));
-      return rc::seq::mapMaybe(
-          rc::seq::range<size_t>(0, can_run() ? moves->size() : 0),
-          [this, step, moves](size_t offset) -> rc::Maybe<SharedStep> {
-            const size_t cursor = (step->cursor + offset) % moves->size();
-            auto changed = can_run() ? (*moves)[cursor](step->witness) : std::nullopt;
-            if (!changed) return rc::Nothing;
-            return std::make_shared<const Step>(Step{std::move(*changed), cursor});
-          });
-    };
-    const auto [smallest, steps] = rc::shrinkable::findLocalMin(
-        rc::shrinkable::shrinkRecur(std::make_shared<const Step>(Step{witness_}), smaller),
-        [&](const SharedStep& step) { return still_fails(step->witness); });
-    witness_ = smallest->witness;
-    return steps > 0;
-  }
-
-  /// Makes `witness` the best so far if it fails for the same reason.
-  bool still_fails(const Witness& witness) {
-    if (!shrinking_.open && !is_cut_alike(witness, witness_)) return false;
-    const auto specs = witness.call.tensors();
-    Tensors inputs;
-    std::vector<Tensors> locals(specs.size());
-    for (size_t input = 0; input < specs.size(); ++input) {
-      const Layout& layout = witness.layouts[input];
-      const auto whole = whole_of(witness.shares[input], layout, witness.mesh, *specs[input]);
-      if (!whole) return false;
-      inputs.push_back(*whole);
-      for (int rank = 0; rank < witness.mesh.ranks(); ++rank) {
-        locals[input].push_back(local_of(witness.shares[input], layout, witness.mesh, rank));
-      }
-    }
+  /// Makes `smaller` the best so far if it fails for the same reason.
+  bool still_fails(const Case& smaller) {
+    if (!shrinking_.open && !is_cut_alike(smaller, given_)) return false;
+    const std::optional<Tensors> inputs = full_inputs(smaller);
+    if (!inputs) return false;
+    const std::vector<Tensors> locals = locals_of(smaller);
     ++runs_;
     elements_left_ -= cost_of(locals);
-    Experiment* experiment = experiment_for(witness);
+    Experiment* experiment = experiment_for(smaller);
     if (experiment == nullptr) return false;
-    auto found = run_trial(*experiment, inputs, locals);
+    auto found = run_trial(*experiment, *inputs, locals);
     if (!found || !*found || !is_same_fault(**found, best_)) return false;
     const double error = visible_error(**found);
     if (error < least_error_) return false;
@@ -224,13 +157,13 @@ class Shrinker {
     return true;
   }
 
-  /// Null if the rule is not claimed of the witness's call. Kept while only values change.
-  Experiment* experiment_for(const Witness& witness) {
-    if (!subject_ || subject_->call() != witness.call || subject_->mesh() != witness.mesh) {
+  /// Null if the rule is not claimed of the case's call. Kept while only values change.
+  Experiment* experiment_for(const Case& example) {
+    if (!pinned_ || pinned_->call() != example.call || pinned_->mesh() != example.mesh) {
       const auto& still_claimed = shrinking_.still_claimed;
-      if (still_claimed && !still_claimed(witness.call, witness.mesh, best_.rule)) return nullptr;
+      if (still_claimed && !still_claimed(example.call, example.mesh, best_.rule)) return nullptr;
       experiment_.reset();
-      experiment_.emplace(subject_.emplace(op_, witness.call, witness.mesh, best_.tolerance),
+      experiment_.emplace(pinned_.emplace(op_, example.call, example.mesh, best_.tolerance),
                           best_.rule);
     }
     return experiment_ ? &*experiment_ : nullptr;
@@ -239,13 +172,13 @@ class Shrinker {
   const Operator& op_;
   const Shrinking& shrinking_;
   Counterexample best_;
-  Witness witness_;
+  Case given_;
   double least_error_;
   /// What a run costs beside its elements.
   int64_t overhead_;
   int64_t elements_left_;
   int runs_ = 0;
-  std::optional<Subject> subject_;
+  std::optional<PinnedCall> pinned_;
   std::optional<Experiment> experiment_;
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "kernels/conventional.h"
 #include "op/binding.h"
-#include "op/ties.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -37,7 +37,7 @@ class FunctionKernel final : public Kernel {
   bool wants_complex_;
 };
 
-class DefinedOperator final : public Operator {
+class DefinedOperator final : public ConventionalOperator {
  public:
   explicit DefinedOperator(const Definition& definition)
       : definition_(definition), schema_(parse_schema(definition.schema)) {
@@ -86,9 +86,7 @@ class DefinedOperator final : public Operator {
     return rewrite->logical_ndim(call, input);
   }
 
-  std::optional<int64_t> tie_dim(const Call& call, size_t output) const override {
-    return aten_tie_dim(schema_, call, output);
-  }
+  bool checks_everything() const override { return true; }
 
  private:
   const Rewrite* find_rewrite(std::string_view name) const {

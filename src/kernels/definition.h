@@ -51,7 +51,7 @@ class Function {
                        Tensors& outputs) {
     const auto function = reinterpret_cast<Expected<Result> (*)(Params...)>(erased);
     Expected<Result> result = call_unpacked(function, slots, inputs);
-    if (!result) return result.rejection();
+    if (!result) return reject(result.error());
     append(*result, outputs);
     return kOk;
   }

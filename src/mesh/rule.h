@@ -9,6 +9,13 @@
 
 namespace shardcheck {
 
+/// The most combinations of input placements that are listed for one call, unless more are asked
+/// for.
+inline constexpr int64_t kDefaultBudget = 20'000;
+/// The most rules that are listed for one combination of input placements. Several empty or
+/// constant outputs multiply them without telling more.
+inline constexpr int kRulesPerCandidate = 1024;
+
 /// The claim that inputs placed one way give outputs placed another, with no communication.
 struct Rule {
   std::vector<Layout> inputs;

@@ -45,9 +45,9 @@ struct MeshRun {
   End end = End::Finished;
   std::string message;
 
-  void raise(int rank, const Rejection& rejection) {
+  void raise(int rank, const std::string& error) {
     end = End::Raised;
-    message = "rank " + std::to_string(rank) + ": " + rejection.message;
+    message = "rank " + std::to_string(rank) + ": " + error;
   }
 };
 

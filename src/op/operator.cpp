@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "op/localize.h"
-
 namespace shardcheck {
 namespace {
 
@@ -15,7 +13,7 @@ class SeparateKernels final : public MeshKernel {
   void run(TensorList /*full*/, MeshRun& run) override {
     for (int rank = 0; rank < std::ssize(kernels_); ++rank) {
       const Status status = kernels_[rank]->run(run.inputs[rank], run.outputs[rank]);
-      if (!status) return run.raise(rank, status.rejection());
+      if (!status) return run.raise(rank, status.error());
     }
   }
 

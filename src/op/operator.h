@@ -22,7 +22,7 @@ struct Distribution {
   /// In discovery one run serves many output layouts. The outputs are then left open, but for the
   /// first one's shards where `has_output_sizes` says that they matter.
   const Rule& rule;
-  /// The full results of one trial, for their shapes and dtypes.
+  /// The full results of one trial, for their shapes and dtypes. `localize` can do without.
   TensorList results;
   /// The kernel of the full call.
   std::shared_ptr<Kernel> kernel;
@@ -42,6 +42,20 @@ struct Sampling {
   std::vector<DType> dtypes;
 };
 
+/// Expressions of the rule language that make sense for few operators, such as those about the
+/// windows of a convolution. `d` is the dimension that a rule shards.
+struct Hints {
+  struct Condition {
+    std::string text;
+    /// About 1. Of two guards that fit equally well, inference takes the cheaper.
+    double cost = 1;
+  };
+
+  std::vector<Condition> conditions;
+  /// Where dimension `d` may end up in another tensor: "squeezed(d)".
+  std::vector<std::string> dims;
+};
+
 /// All that the engine knows of an operator. Every call passed in or out is bound.
 class Operator {
  public:
@@ -58,9 +72,21 @@ class Operator {
   /// together so that few of them cover much. The plainest come first.
   virtual std::vector<Call> sample(const Sampling& /*sampling*/) const { return {}; }
 
-  /// By default each rank runs the kernel alone, with the call's sizes made local. Rewrites and
-  /// mesh operators replace that.
+  /// Whether the kernel rejects every invalid call, so that a search may try anything on it.
+  virtual bool checks_everything() const { return false; }
+
+  /// By default each rank runs the kernel alone, on its local call. Rewrites and mesh operators
+  /// replace that.
   virtual std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const;
+  /// The call as `rank` makes it, with local sizes for global ones. Nothing if it is the full call.
+  virtual std::optional<Call> localize(const Distribution& /*distribution*/, int /*rank*/) const {
+    return std::nullopt;
+  }
+  /// Whether an argument spells out the first result's shape, as those of `view` and `expand` do. A
+  /// rank's call then depends on how that result is sharded.
+  virtual bool has_output_sizes(const Call& /*call*/, TensorList /*results*/) const {
+    return false;
+  }
 
   /// The steps of the run that gave `results` for `inputs`. By default the call is the one step.
   virtual Trace trace(const Call& call, TensorList inputs, TensorList results) const;
@@ -89,6 +115,8 @@ class Operator {
   virtual std::optional<int64_t> tie_dim(const Call& /*call*/, size_t /*output*/) const {
     return std::nullopt;
   }
+  /// What general rules may say of this operator, beside what they may say of any.
+  virtual Hints hints() const { return {}; }
 };
 
 /// The mesh kernel in which rank r runs `kernels[r]` on its own inputs.

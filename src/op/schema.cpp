@@ -89,6 +89,7 @@ struct Builder {
   void keywords() { keyword_only = true; }
   void add() {
     parameter.keyword_only = keyword_only;
+    parameter.role = conventional_role(parameter);
     schema.returns.push_back(std::exchange(parameter, {}));
   }
   /// What was read before the arrow were the parameters.

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "op/roles.h"
 #include "op/value.h"
 
 namespace shardcheck {
@@ -31,6 +32,7 @@ struct Parameter {
   Type type;
   std::optional<Value> default_value;
   bool keyword_only = false;
+  Role role = Role::Setting;
 };
 
 /// An operator's signature, in ATen's notation.

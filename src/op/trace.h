@@ -32,6 +32,8 @@ struct Trace {
     std::string module;
     std::string file;
     int line = 0;
+
+    bool operator==(const Step&) const = default;
   };
 
   /// None if the kernel is opaque, as a NumPy function is.

@@ -30,6 +30,8 @@ struct TensorSpec {
   std::optional<Tensor> values;
   /// Values that it may have beside those of `range`, as a label may be -100.
   std::vector<double> also;
+  /// In elements, if it is not contiguous.
+  std::optional<Shape> strides;
 
   /// Whether the full value may hold this element, as far as `range` and `also` say.
   bool allows(double value) const {

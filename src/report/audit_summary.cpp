@@ -218,16 +218,6 @@ std::string fault_kind(FaultClass fault, std::string_view form) {
   return fmt::format("{}: {}", kSections.at(static_cast<size_t>(fault)).kind, form);
 }
 
-std::vector<std::string> condition_of(const JudgedRule& finding) {
-  std::vector<std::string> facts;
-  if (const auto when = finding.notes.find(kWhenNote); when != finding.notes.end()) {
-    for (const auto fact : std::views::split(when->second, std::string_view(" and "))) {
-      facts.emplace_back(fact.begin(), fact.end());
-    }
-  }
-  return facts;
-}
-
 std::string audit_summary(const Report& report, const View& view, size_t limit) {
   const std::vector<Finding> findings = counted_findings(report.results, view.comparison);
   std::vector<Chapter> chapters;

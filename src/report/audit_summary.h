@@ -23,9 +23,6 @@ inline constexpr const char* kAfterNote = "after";
 /// The note of a missing rule: the general rule of which it is a case.
 inline constexpr const char* kGeneralNote = "in general";
 
-/// The facts in a finding's `kWhenNote`.
-std::vector<std::string> condition_of(const JudgedRule& finding);
-
 /// An audit's report as Markdown that reads as well in a terminal as in a pull request. To
 /// keep within about `limit` characters it leaves out examples, and then entries.
 std::string audit_summary(const Report& report, const View& view, size_t limit = SIZE_MAX);

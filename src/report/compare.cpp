@@ -2,7 +2,6 @@
 #include <ranges>
 #include <unordered_map>
 
-#include "report/audit_summary.h"
 #include "report/findings.h"
 
 namespace shardcheck {
@@ -42,7 +41,7 @@ std::string subject_key(const Result& result) {
 
 /// Whether every call on which `found` was seen meets the condition of `known`.
 bool meets_condition_of(const JudgedRule& known, const JudgedRule& found) {
-  return std::ranges::all_of(condition_of(known), [&](const std::string& fact) {
+  return std::ranges::all_of(known.condition, [&](const std::string& fact) {
     // Causes that proved to be one have the condition of the first.
     return std::ranges::count(found.facts, fact) > 0 || std::ranges::count(known.facts, fact) == 0;
   });

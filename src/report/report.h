@@ -7,11 +7,20 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/groups.h"
 #include "engine/verdict.h"
 #include "op/schema.h"
 
 namespace shardcheck {
+
+/// Something that sets a group of calls apart: a name with its value, or a guard with `kTrue`.
+struct GroupTrait {
+  static constexpr const char* kTrue = "true";
+
+  std::string name;
+  std::string value = kTrue;
+
+  bool operator==(const GroupTrait&) const = default;
+};
 
 /// Facts for the reader, by name. Every view shows them, and none acts on them.
 using Notes = std::map<std::string, std::string>;
@@ -36,6 +45,8 @@ struct JudgedRule {
   std::vector<std::string> may_fail;
   /// What is true of every call on which it was seen.
   std::vector<std::string> facts;
+  /// The traits that the note `when` joins.
+  std::vector<std::string> condition;
   /// Whether real ranks went wrong on the counterexample too, if they were asked.
   std::optional<bool> confirmed;
   /// A program that shows the fault without shardcheck.
@@ -57,7 +68,7 @@ struct Result {
   bool open = false;
   /// How many of an open operator's calls the result stands for, and what sets them apart.
   int64_t calls = 0;
-  std::vector<Trait> traits;
+  std::vector<GroupTrait> traits;
 
   std::vector<JudgedRule> rules;
   /// Rules that hold but that the audited system lacks. They never change the exit status.

@@ -6,11 +6,14 @@
 #include <variant>
 
 #include "base/text.h"
+#include "base/unique.h"
 #include "engine/check.h"
 #include "engine/shrink.h"
-#include "rules/attack/factor_thesis.h"
-#include "rules/language/instantiate.h"
-#include "rules/language/parse.h"
+#include "language/instantiate.h"
+#include "language/parse.h"
+#include "rules/attack/factors.h"
+#include "rules/attack/sweep.h"
+#include "search/probe.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -30,13 +33,13 @@ std::variant<GeneralRule, FactorRule> read(const Schema& schema, std::string_vie
   throw InputError(fmt::format("the rule '{}', column {}: {}", text, error.column(), error.what()));
 }
 
-Counterexample shrunk(const Operator& op, const Thesis& thesis, const Counterexample& found,
+Counterexample shrunk(const Operator& op, const RuleFamily& family, const Counterexample& found,
                       bool open) {
   const auto still_claimed = [&](const Call& call, const Mesh& mesh, const Rule& rule) {
-    const Instance instance{call, mesh};
+    const Case instance{call, mesh};
     const auto results = results_of(op, call);
-    return results && thesis.concerns(instance) &&
-           std::ranges::count(thesis.rules(instance, *results), rule) != 0;
+    return results && family.concerns(instance) &&
+           std::ranges::count(family.rules(instance, *results), rule) != 0;
   };
   return shrink(op, found, {.open = open, .still_claimed = still_claimed});
 }
@@ -49,10 +52,10 @@ std::vector<Mesh> meshes_to_attack(int axes) {
   return meshes;
 }
 
-/// Judges theses on one call, or on the calls of an open operator, which are drawn once.
-class Trier {
+/// Judges families on one call, or on the calls of an open operator, which are drawn once.
+class FamilyJudge {
  public:
-  Trier(const Operator& op, const std::optional<Instance>& pinned, Settings settings, int axes)
+  FamilyJudge(const Operator& op, const std::optional<Case>& pinned, Settings settings, int axes)
       : op_(op), pinned_(pinned), settings_(std::move(settings)) {
     if (pinned) return;
     const bool given = !settings_.meshes.empty();
@@ -69,73 +72,70 @@ class Trier {
     drawn_ = draw_instances(op, drawing);
   }
 
-  GeneralJudgement judge(std::string text, const Thesis& thesis, const Reach& reach) const {
-    Outcome outcome = pinned_ ? attack_pinned(thesis) : attack_open(thesis, reach);
-    Judgement judgement{.trials = outcome.trials};
-    if (!outcome.refutations.empty()) {
+  GeneralJudgement judge(std::string text, const RuleFamily& family) const {
+    AttackResult result = pinned_ ? attack_pinned(family) : attack_open(family);
+    Judgement judgement{.trials = result.trials};
+    if (!result.refutations.empty()) {
       const Counterexample example =
-          shrunk(op_, thesis, outcome.refutations[0].judgement.counterexample.value(), !pinned_);
-      judgement = {example.rule, Verdict::Refuted, outcome.trials, "", example};
-    } else if (outcome.survived > 0 && outcome.trials >= settings_.trials) {
+          shrunk(op_, family, result.refutations[0].judgement.counterexample.value(), !pinned_);
+      judgement = {example.rule, Verdict::Refuted, result.trials, "", example};
+    } else if (result.survived > 0 && result.trials >= settings_.trials) {
       judgement.verdict = Verdict::Holds;
-    } else if (outcome.claimed > 0) {
-      judgement.message = outcome.doubt.empty() ? "too few calls satisfy its guard" : outcome.doubt;
+    } else if (result.claimed > 0) {
+      judgement.message = result.doubt.empty() ? "too few calls satisfy its guard" : result.doubt;
     } else {
       judgement.message =
           pinned_ ? "it claims nothing of this call: its guard, dimensions or sizes do not fit"
                   : "no call that was drawn satisfies its guard and fits its dimensions";
     }
-    judgement.set_aside = outcome.set_aside;
-    return {std::move(text), std::move(judgement), outcome.survived};
+    judgement.set_aside = result.set_aside;
+    return {std::move(text), std::move(judgement), result.survived};
   }
 
  private:
-  Outcome attack_pinned(const Thesis& thesis) const {
-    Outcome outcome =
-        attack(op_, thesis, {.drawn = {&*pinned_, 1}, .drawn_calls = 1, .rules_per_call = SIZE_MAX},
+  AttackResult attack_pinned(const RuleFamily& family) const {
+    AttackResult result =
+        attack(op_, family, {.drawn = {&*pinned_, 1}, .drawn_calls = 1, .rules_per_call = SIZE_MAX},
                settings_);
-    if (outcome.claimed > 0 || results_of(op_, pinned_->call)) return outcome;
+    if (result.claimed > 0 || results_of(op_, pinned_->call)) return result;
     return {.claimed = 1, .doubt = check(op_, pinned_->call, pinned_->mesh, {}, settings_).error};
   }
 
-  Outcome attack_open(const Thesis& thesis, const Reach& reach) const {
-    std::vector<Instance> calls;
+  AttackResult attack_open(const RuleFamily& family) const {
+    std::vector<Case> calls;
     std::ranges::copy_if(drawn_, std::back_inserter(calls),
-                         [&](const Instance& each) { return thesis.concerns(each); });
+                         [&](const Case& each) { return family.concerns(each); });
     calls.resize(std::min<size_t>(calls.size(), size_t{2} * settings_.calls));
-    std::vector<Instance> ordered = small_instances(op_.schema(), calls);
+    std::vector<Case> ordered = small_cases(op_.schema(), calls, checks_of(op_));
     ordered.insert(ordered.end(), calls.begin(), calls.end());
     // Those that the guard turns away are still there to be varied.
     ordered.insert(ordered.end(), drawn_.begin(), drawn_.end());
     Settings settings = settings_;
     settings.trials = (settings.trials + kCallsPerTrialCount - 1) / kCallsPerTrialCount;
     std::vector<Mesh> meshes;
-    for (const Mesh& mesh : settings.meshes) {
-      if (std::ranges::count(meshes, mesh) == 0) meshes.push_back(mesh);
-    }
-    return attack(op_, thesis,
+    for (const Mesh& mesh : settings.meshes) add_new(meshes, mesh);
+    return attack(op_, family,
                   {.drawn = ordered,
                    .seeds = calls,
                    .drawn_calls = static_cast<int>(ordered.size() - drawn_.size()),
                    .varied_calls = 2 * settings_.calls,
-                   .reach = reach,
                    .swept_meshes = meshes},
                   settings);
   }
 
   const Operator& op_;
-  const std::optional<Instance>& pinned_;
+  const std::optional<Case>& pinned_;
   Settings settings_;
-  std::vector<Instance> drawn_;
+  std::vector<Case> drawn_;
 };
 
 /// The call on its own mesh if that divides the factor, or else on the first of `others` that does.
-Instance dividing(const Operator& op, const Thesis& factor, const Instance& pinned,
-                  std::span<const Mesh> others) {
+Case dividing(const Operator& op, const RuleFamily& factor, const Case& pinned,
+              std::span<const Mesh> others) {
   const auto results = others.empty() ? std::nullopt : results_of(op, pinned.call);
   if (!results || !factor.rules(pinned, *results).empty()) return pinned;
   for (const Mesh& mesh : others) {
-    Instance instance{pinned.call, mesh};
+    Case instance{pinned.call, mesh};
     if (mesh.axes() == 1 && !factor.rules(instance, *results).empty()) return instance;
   }
   return pinned;
@@ -163,27 +163,26 @@ bool suits(const Schema& schema, std::string_view text) try {
 }
 
 std::vector<GeneralJudgement> check_general(const Operator& op, std::string_view text,
-                                            const std::optional<Instance>& pinned,
-                                            const Settings& settings, bool wild) {
+                                            const std::optional<Case>& pinned,
+                                            const Settings& settings) {
   const auto claim = read(op.schema(), text);
   if (const auto* rule = std::get_if<GeneralRule>(&claim)) {
-    const Reach reach{wild, landmarks_of(*rule)};
-    return {Trier(op, pinned, settings, axes_of(*rule))
-                .judge(to_string(*rule), thesis_of(*rule, op.schema(), pinned.has_value()), reach)};
+    return {FamilyJudge(op, pinned, settings, axes_of(*rule))
+                .judge(to_string(*rule), family_of(*rule, op.schema(), pinned.has_value()))};
   }
   const auto& rule = std::get<FactorRule>(claim);
-  const Trier trier(op, pinned, settings, 1);
+  const FamilyJudge judge(op, pinned, settings, 1);
   std::vector<GeneralJudgement> judgements;
   for (const std::string& factor : shardable_factors(rule)) {
-    const Thesis thesis = thesis_of(rule, factor);
+    const RuleFamily family = family_of(rule, factor);
     std::string label = fmt::format("{}: factor {}", trim(text), factor);
     if (!pinned) {
-      judgements.push_back(trier.judge(std::move(label), thesis, {wild}));
+      judgements.push_back(judge.judge(std::move(label), family));
       continue;
     }
-    const std::optional instance = dividing(op, thesis, *pinned, settings.meshes);
+    const std::optional instance = dividing(op, family, *pinned, settings.meshes);
     if (instance->mesh != pinned->mesh) label += " on mesh " + to_string(instance->mesh);
-    judgements.push_back(Trier(op, instance, settings, 1).judge(std::move(label), thesis, {wild}));
+    judgements.push_back(FamilyJudge(op, instance, settings, 1).judge(std::move(label), family));
   }
   if (judgements.empty()) {
     judgements.push_back({std::string(trim(text)), {.message = "it lets no factor be sharded"}});

@@ -30,10 +30,10 @@ void validate(const Schema& schema, std::string_view text);
 bool suits(const Schema& schema, std::string_view text);
 
 /// Judges a general rule, or each factor of a rule in factor notation, on the `pinned` call or else
-/// on calls that satisfy its guard. For `wild`, see `Reach`. Throws as `validate` does.
+/// on calls that satisfy its guard. Throws as `validate` does.
 /// A factor that the pinned mesh does not divide is judged on one of `settings.meshes` that does.
 std::vector<GeneralJudgement> check_general(const Operator& op, std::string_view text,
-                                            const std::optional<Instance>& pinned,
-                                            const Settings& settings, bool wild = false);
+                                            const std::optional<Case>& pinned,
+                                            const Settings& settings);
 
 }  // namespace shardcheck::rules

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "language/evaluate.h"
+#include "language/parse.h"
 #include "rules/embedded.h"
-#include "rules/language/evaluate.h"
-#include "rules/language/parse.h"
 
 namespace shardcheck::rules {
 namespace {

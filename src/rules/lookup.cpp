@@ -4,17 +4,17 @@
 #include <cmath>
 #include <map>
 
+#include "language/listing.h"
 #include "mesh/shards.h"
-#include "op/localize.h"
-#include "rules/attack/attack.h"
-#include "rules/language/listing.h"
+#include "search/placements.h"
 
 namespace shardcheck::rules {
 namespace {
 
 /// The call that `rank` makes under a rule for one axis.
-Call local_call(const Call& call, const Rule& rule, const Mesh& axis, int rank) {
-  Call local = with_local_sizes(call, rule, axis, rank);
+Call local_call(const Operator& op, const Call& call, const Rule& rule, const Mesh& axis,
+                int rank) {
+  Call local = op.localize({call, axis, rule}, rank).value_or(call);
   for (size_t input = 0; TensorSpec * tensor : local.tensors()) {
     const Layout& layout = rule.inputs[input++];
     // A share keeps to no range. A shard does, and guards read only the extremes of `values`.
@@ -39,20 +39,10 @@ int64_t keep_plainest(std::vector<Rule>& rules, size_t count) {
   return dropped;
 }
 
-Rule nested(Rule outer, const Rule& inner) {
-  const auto append = [](const Layout& more, Layout& layout) {
-    for (const Placement& placement : more) layout.push_back(placement);
-  };
-  for (size_t i = 0; i < outer.inputs.size(); ++i) append(inner.inputs[i], outer.inputs[i]);
-  for (size_t i = 0; i < outer.outputs.size(); ++i)
-    append(inner.outputs[i].value(), outer.outputs[i].value());
-  return outer;
-}
-
 class Lookup {
  public:
-  Lookup(const Entry& entry, const Schema& schema, const Mesh& mesh, std::optional<int> outputs)
-      : entry_(entry), schema_(schema), mesh_(mesh), outputs_(outputs) {}
+  Lookup(const Entry& entry, const Operator& op, const Mesh& mesh, std::optional<int> outputs)
+      : entry_(entry), op_(op), mesh_(mesh), outputs_(outputs) {}
 
   Listing run(const Call& call) {
     std::vector<Rule> rules = from_axis(0, call);
@@ -67,7 +57,7 @@ class Lookup {
  private:
   /// With the all-R rule, which is all that an axis of one rank has.
   std::vector<Rule> on_axis(const Call& call, const Mesh& axis) {
-    const Site site(schema_, call, axis, outputs_);
+    const Site site(op_.schema(), call, axis, outputs_);
     Listing listing = axis.ranks() > 1 ? list_rules(entry_.rules, site) : Listing();
     skipped_ += listing.skipped;
     // The axes multiply their rules, so each gets its root of the limit.
@@ -85,7 +75,7 @@ class Lookup {
     if (!is_new) return rules;
     if (axis + 1 == mesh_.axes()) return rules = on_axis(call, line);
     for (const Rule& outer : on_axis(call, line)) {
-      for (const Rule& inner : within(outer, axis, call)) rules.push_back(nested(outer, inner));
+      for (const Rule& inner : within(outer, axis, call)) rules.push_back(nest(outer, inner));
     }
     sort_unique(rules);
     return rules;
@@ -94,10 +84,10 @@ class Lookup {
   /// The inner axes' rules that hold on the call of each rank along `axis`.
   std::vector<Rule> within(const Rule& outer, int axis, const Call& call) {
     const Mesh line({mesh_.size(axis)});
-    Call last = local_call(call, outer, line, 0);
+    Call last = local_call(op_, call, outer, line, 0);
     std::vector<Rule> common = from_axis(axis + 1, last);
     for (int rank = 1; rank < line.ranks(); ++rank) {
-      Call local = local_call(call, outer, line, rank);
+      Call local = local_call(op_, call, outer, line, rank);
       if (local == last) continue;
       const std::vector<Rule>& own = from_axis(axis + 1, last = std::move(local));
       std::erase_if(common, [&](const Rule& rule) {
@@ -108,7 +98,7 @@ class Lookup {
   }
 
   const Entry& entry_;
-  const Schema& schema_;
+  const Operator& op_;
   const Mesh& mesh_;
   std::optional<int> outputs_;
   /// By axis and call: most outer rules leave the same few calls.
@@ -118,14 +108,14 @@ class Lookup {
 
 }  // namespace
 
-std::optional<Listing> look_up(const Entry& entry, const Schema& schema, const Instance& instance) {
-  const Site site(schema, instance.call, instance.mesh);
+std::optional<Listing> look_up(const Entry& entry, const Operator& op, const Case& instance) {
+  const Site site(op.schema(), instance.call, instance.mesh);
   std::optional<int> outputs;
   if (std::ranges::any_of(site.outputs, &Slot::list)) {
     if (entry.output_count) outputs = evaluate(*entry.output_count, site.scope).integer();
     if (!outputs || *outputs < 0) return std::nullopt;
   }
-  return Lookup(entry, schema, instance.mesh, outputs).run(instance.call);
+  return Lookup(entry, op, instance.mesh, outputs).run(instance.call);
 }
 
 }  // namespace shardcheck::rules

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "rules/language/table.h"
+#include "language/table.h"
 #include "rules/library.h"
 
 namespace shardcheck::rules {
@@ -11,6 +11,6 @@ namespace shardcheck::rules {
 /// kernel. Nothing if the entry does not say how many outputs the call has.
 ///
 /// On a mesh of several axes, each axis's rule must hold on every call that the outer ones leave.
-std::optional<Listing> look_up(const Entry& entry, const Schema& schema, const Instance& instance);
+std::optional<Listing> look_up(const Entry& entry, const Operator& op, const Case& instance);
 
 }  // namespace shardcheck::rules

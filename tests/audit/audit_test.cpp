@@ -4,7 +4,6 @@
 
 #include "audit/causes.h"
 #include "audit/claims.h"
-#include "audit/variety.h"
 #include "kernels/builtin.h"
 #include "op/binding.h"
 #include "report/audit_summary.h"
@@ -23,36 +22,32 @@ std::vector<Rule> parse_rules(const std::vector<std::string>& texts) {
 }
 
 /// A system for unary operators that runs the kernel on each rank and labels the result by `rows`.
-class Toy final : public Subject {
+class Toy final : public System {
  public:
   Toy(const std::string& name, const std::vector<std::string>& rows)
       : op(kernels::builtin_registry().get(name)), claimed(parse_rules(rows)), listed(claimed) {
     claimed.push_back(parse_rule("R -> R"));
   }
 
-  Source source() const override { return Source::Table; }
-  bool composite() const override { return false; }
-  std::string stock_digest() const override { return digest; }
-  bool is_natural(const Call&) override { return true; }
+  const Abilities& abilities() const override { return can; }
   std::vector<Rule> table(const Call&) override { return listed; }
-  std::vector<std::shared_ptr<Kernel>> local_kernels(const Placed&) override { return {}; }
-  bool confuses(const Placed&, const Call&) override { return false; }
   std::string script(const Counterexample&, const Context&) override { return "script"; }
 
-  Answer ask(const Placed& placed) override {
+  Answer ask(const Case& placed) override {
     const auto rule = std::ranges::find(claimed, placed.inputs, &Rule::inputs);
     if (rule == claimed.end()) return {.message = "refused"};
     return {Answer::Kind::Rule, *rule};
   }
 
-  std::unique_ptr<MeshKernel> dispatch(const Placed& placed, const Context&, Ranks) override {
+  std::unique_ptr<MeshKernel> dispatch(const Case& placed, const Context&, Ranks) override {
     const Operator& run = mistaken_for ? *mistaken_for : *op;
     return std::make_unique<Run>(run.bind(placed.call), ask(placed), gathers);
   }
 
   Result audit_call(DType dtype, const std::vector<Inputs>& given = {}) {
     Result result;
-    audit_pinned(*op, *this, call_on(dtype), Mesh{2}, given, {.confirm = true}, result);
+    audit_pinned({.op = *op, .system = *this, .confirms = true}, call_on(dtype), Mesh{2}, given,
+                 result);
     return result;
   }
   Call call_on(DType dtype) const { return bind_positional(op->schema(), {tensor({4}, dtype)}); }
@@ -60,7 +55,9 @@ class Toy final : public Subject {
   std::shared_ptr<const Operator> op;
   std::vector<Rule> claimed;
   std::vector<Rule> listed;
-  std::string digest = "toy";
+  Abilities can{.rules = Abilities::Rules::Listed,
+                .prices = {.query = 1, .dispatch = 0.5, .trial = 0.3},
+                .digest = "toy"};
   /// Whether dispatch ignores the rules, and computes the full result everywhere.
   bool gathers = false;
   /// The operator that dispatch runs in this one's place.
@@ -74,7 +71,7 @@ class Toy final : public Subject {
     void run(TensorList full, MeshRun& run) override {
       Tensors whole;
       if (answer.kind != Answer::Kind::Rule || !kernel->run(full, whole)) {
-        return run.raise(0, reject("refused"));
+        return run.raise(0, "refused");
       }
       for (size_t rank = 0; rank < run.inputs.size(); ++rank) {
         REQUIRE(kernel->run(gathers ? full : run.inputs[rank], run.outputs[rank]));
@@ -89,6 +86,23 @@ class Toy final : public Subject {
   };
 };
 
+/// The least that a system must offer.
+class OnlyRuns final : public System {
+ public:
+  explicit OnlyRuns(Toy& toy) : toy_(toy) {}
+
+  const Abilities& abilities() const override { return can_; }
+  std::unique_ptr<MeshKernel> dispatch(const Case& placed, const Context& context,
+                                       Ranks ranks) override {
+    return toy_.dispatch(placed, context, ranks);
+  }
+  std::string script(const Counterexample&, const Context&) override { return "script"; }
+
+ private:
+  Toy& toy_;
+  Abilities can_{.prices = {.dispatch = 1}, .digest = "toy"};
+};
+
 using Texts = std::vector<std::string>;
 
 Texts with_verdict(const Result& result, Verdict verdict) {
@@ -97,12 +111,6 @@ Texts with_verdict(const Result& result, Verdict verdict) {
     if (rule.judgement.verdict == verdict) texts.push_back(rule.text());
   }
   return texts;
-}
-
-Outcome outcome(Facts facts, bool fails) {
-  Outcome made{{"P(sum) -> P(sum)"}, std::move(facts)};
-  if (fails) made.failure.emplace();
-  return made;
 }
 
 }  // namespace
@@ -116,11 +124,11 @@ TEST_CASE("only the wrong rule of a call is refuted") {
   CHECK(result.rules.back().confirmed == true);
 }
 
-TEST_CASE("a row of the table that the subject does not claim is no finding") {
+TEST_CASE("a row of the table that the system does not claim is no finding") {
   Toy toy("aten.relu.default", {"S(0) -> S(0)"});
   toy.listed.push_back(parse_rule("P(sum) -> P(sum)"));
   Result result;
-  audit_open(*toy.op, toy, {{.meshes = {Mesh{2}}}}, result);
+  audit_open({*toy.op, toy, {.meshes = {Mesh{2}}}}, result);
   CHECK(with_verdict(result, Verdict::Refuted).empty());
   CHECK(with_verdict(result, Verdict::Holds) == Texts{"R -> R", "S(0) -> S(0)"});
 }
@@ -144,7 +152,7 @@ TEST_CASE("the search finds the dtype for which a rule fails") {
   Toy toy("aten.neg.default", {"P(max) -> P(min)"});
   CHECK(with_verdict(toy.audit_call(DType::Float32), Verdict::Refuted).empty());
   Result result;
-  audit_open(*toy.op, toy, {{.calls = 200, .meshes = {Mesh{2}}}}, result);
+  audit_open({*toy.op, toy, {.calls = 200, .meshes = {Mesh{2}}}}, result);
   CHECK(std::ranges::any_of(result.rules, [](const JudgedRule& rule) {
     return rule.notes.contains(kWhenNote) && rule.notes.at(kWhenNote) == "self is uint8";
   }));
@@ -155,7 +163,7 @@ TEST_CASE("a rule that fails on some calls is not listed because it met only the
   Toy toy("aten.mean.default", rows);
   for (uint64_t seed = 0; seed < 20; ++seed) {
     Result result;
-    audit_open(*toy.op, toy, {{.seed = seed, .calls = 24, .meshes = {Mesh{2}}}}, result);
+    audit_open({*toy.op, toy, {.seed = seed, .calls = 24, .meshes = {Mesh{2}}}}, result);
     CAPTURE(seed);
     CHECK(with_verdict(result, Verdict::Holds) == Texts{"R -> R"});
   }
@@ -168,7 +176,7 @@ TEST_CASE("each row of the table gets a verdict on the least budget") {
   }
   Toy toy("aten.relu.default", rows);
   Result result;
-  audit_open(*toy.op, toy, {{.calls = 1, .meshes = {Mesh{2}}}}, result);
+  audit_open({*toy.op, toy, {.calls = 1, .meshes = {Mesh{2}}}}, result);
   CHECK(with_verdict(result, Verdict::Holds).size() == 6);
   CHECK(with_verdict(result, Verdict::Refuted).size() == 3);
 }
@@ -178,11 +186,11 @@ TEST_CASE("a user's rule that is left without a verdict is inconclusive") {
   toy.gathers = true;
   const auto left_open = [&] {
     Result result;
-    audit_open(*toy.op, toy, {{.calls = 1, .meshes = {Mesh{2}}}}, result);
+    audit_open({*toy.op, toy, {.calls = 1, .meshes = {Mesh{2}}}}, result);
     return with_verdict(result, Verdict::Inconclusive);
   };
   CHECK(left_open().empty());
-  toy.digest.clear();
+  toy.can.digest.clear();
   CHECK(left_open() == Texts{"P(sum) -> P(sum)"});
 }
 
@@ -191,7 +199,7 @@ TEST_CASE("no rule holds where dispatch is wrong whatever the placements") {
   toy.mistaken_for = kernels::builtin_registry().get("aten.abs.default");
   CHECK(with_verdict(toy.audit_call(DType::Float32), Verdict::Holds).empty());
   Result result;
-  audit_open(*toy.op, toy, {{.calls = 64, .meshes = {Mesh{2}}}}, result);
+  audit_open({*toy.op, toy, {.calls = 64, .meshes = {Mesh{2}}}}, result);
   CHECK(with_verdict(result, Verdict::Holds).empty());
   CHECK(std::ranges::any_of(result.rules, [](const JudgedRule& rule) {
     return rule.notes.contains(kCoversNote) &&
@@ -201,40 +209,45 @@ TEST_CASE("no rule holds where dispatch is wrong whatever the placements") {
 
 TEST_CASE("missing rules are those that hold and are not claimed") {
   Toy toy("aten.relu.default", {"S(0) -> S(0)", "P(max) -> P(max)"});
-  const auto missing = missing_rules(*toy.op, toy, toy.call_on(DType::Float32), Mesh{2}, {});
+  const auto missing = missing_rules({*toy.op, toy}, toy.call_on(DType::Float32), Mesh{2});
   REQUIRE(missing.size() == 1);
   CHECK(missing[0].text() == "P(min) -> P(min)");
 }
 
 TEST_CASE("one cause does not hide another of the same rule") {
-  std::vector<Outcome> outcomes;
+  const auto op = kernels::builtin_registry().get("aten.sum.default");
+  const Vocabulary vocabulary(*op, {}, kCauses);
+  std::vector<Attempt> attempts;
+  const auto add = [&](DType self, const Value& dtype, bool fails) {
+    const Call call = bind_positional(op->schema(), {tensor({4}, self), dtype});
+    attempts.push_back({{"P(sum) -> P(sum)"}, vocabulary.traits_of({call})});
+    if (fails) attempts.back().failure.emplace();
+  };
   for (int i = 0; i < 20; ++i) {
-    outcomes.push_back(outcome({"float", "no cast"}, false));
-    outcomes.push_back(outcome({"int", "cast"}, false));
-    outcomes.push_back(outcome({"int", "no cast"}, false));
-    outcomes.push_back(outcome({"complex", "no cast"}, false));
-    outcomes.push_back(outcome({"bool", "no cast"}, true));
-    outcomes.push_back(outcome({"float", "cast"}, true));
+    for (const DType self : {DType::Float32, DType::Int64, DType::Complex64})
+      add(self, None(), false);
+    add(DType::Int64, DType::Int64, false);
+    add(DType::Bool, None(), true);
+    add(DType::Float32, DType::Int64, true);
   }
-  std::vector<Facts> conditions;
-  Unexplained unexplained(outcomes);
+  std::vector<Texts> conditions;
+  Unexplained unexplained(vocabulary, attempts);
   SetAsideCounts set_aside;
-  while (const auto failed = unexplained.next(set_aside)) {
-    conditions.push_back(unexplained.condition_of(*failed, {}, failed->facts));
-    unexplained.account_for(*failed, conditions.back());
-    std::ranges::sort(conditions.back());
+  while (const Attempt* failed = unexplained.next(set_aside)) {
+    const Traits condition =
+        unexplained.condition_of(*failed, Traits(vocabulary.size()), failed->traits);
+    unexplained.account_for(*failed, condition);
+    conditions.push_back(vocabulary.texts(condition));
   }
-  std::ranges::sort(conditions);
-  CHECK(conditions == std::vector<Facts>{{"bool"}, {"cast", "float"}});
+  CHECK(conditions == std::vector<Texts>{{"self is bool"}, {"dtype is not None", "self is float"}});
 }
 
-TEST_CASE("a budget goes to what is new before what is repeated") {
-  const std::vector<Option> options = {
-      {.features = {{1, 2}}}, {.features = {{1, 2}}}, {.features = {{2, 1}}}, {{{3, 9}}, 100}};
-  std::vector<size_t> chosen = choose_varied(options, 2);
-  REQUIRE(chosen.size() == 2);
-  CHECK(chosen[0] < 2);
-  CHECK(chosen[1] == 2);
+TEST_CASE("a system that can only be run is audited all the same") {
+  Toy toy("aten.relu.default", {"S(0) -> S(0)", "P(sum) -> P(sum)"});
+  OnlyRuns system(toy);
+  Result result;
+  audit_open({*toy.op, system, {.meshes = {Mesh{2}}}}, result);
+  CHECK(with_verdict(result, Verdict::Refuted) == Texts{"P(sum) -> P(sum)"});
 }
 
 TEST_CASE("the summary folds siblings, puts wrong values first and keeps to its limit") {

@@ -5,12 +5,12 @@
 #include <set>
 
 #include "calls/adapt.h"
-#include "calls/mutation.h"
+#include "calls/crashes.h"
 #include "calls/outputs.h"
-#include "calls/probe.h"
-#include "calls/roles.h"
 #include "kernels/builtin.h"
 #include "op/binding.h"
+#include "search/probe.h"
+#include "search/roles.h"
 #include "support/catch.h"
 
 namespace shardcheck {
@@ -37,7 +37,7 @@ class Toy final : public Operator {
 
     Status run(TensorList inputs, Tensors& outputs) override {
       const Expected<Tensor> result = body(call, inputs);
-      if (!result) return result.rejection();
+      if (!result) return reject(result.error());
       outputs.push_back(*result);
       return kOk;
     }
@@ -59,7 +59,7 @@ std::shared_ptr<const Operator> builtin(const std::string& name) {
                                    return reject("not real");
                                  Tensors outputs;
                                  const Status status = op->bind(call)->run(inputs, outputs);
-                                 return status ? Expected(outputs.at(0)) : status.rejection();
+                                 return status ? Expected(outputs.at(0)) : reject(status.error());
                                });
 }
 
@@ -284,11 +284,20 @@ TEST_CASE("no batch outgrows its pivots") {
   CHECK(some(calls, [](const Call& call) { return spec(call, "B").shape.size() < 3; }));
 }
 
-TEST_CASE("fixed values are cropped and tiled to a new shape") {
-  Call call{{{"matrix", TensorSpec::fixed(Tensor::of(DType::Float32, {2, 2}, {1, 2, 3, 4}))}}};
-  call.tensors()[0]->shape = {2, 1, 2};
-  REQUIRE(refit_values(call));
-  CHECK(call.tensors()[0]->values == Tensor::of(DType::Float32, {2, 1, 2}, {1, 2, 1, 2}));
+TEST_CASE("calls like several that crashed are predicted to, until one like them succeeds") {
+  const auto op = builtin("relu.default");
+  const auto call = [&](const Shape& shape) {
+    return bind_positional(op->schema(), {tensor(shape, DType::Float32)});
+  };
+  CrashPatterns patterns(*op, call({2}));
+  for (const Shape& shape : {Shape{4}, {6, 4}, {3, 5}}) patterns.note_success(call(shape));
+  for (const Shape& shape : {Shape{2, 2, 2}, {5, 4, 3}}) patterns.note_crash(call(shape));
+  CHECK(!patterns.predicts_crash(call({3, 3, 3})));
+  patterns.note_crash(call({6, 5, 4}));
+  CHECK(patterns.predicts_crash(call({3, 3, 3})));
+  CHECK(!patterns.predicts_crash(call({3, 3})));
+  patterns.note_success(call({4, 3, 3}));
+  CHECK(!patterns.predicts_crash(call({3, 3, 3})));
 }
 
 TEST_CASE("the wanted dtypes are the only ones") {

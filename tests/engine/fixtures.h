@@ -5,24 +5,20 @@
 
 #include "engine/check.h"
 #include "engine/discover.h"
-#include "kernels/builtin.h"
-#include "op/binding.h"
-#include "support/catch.h"
+#include "support/builtin.h"
 
 namespace shardcheck::testing {
 
-inline TensorSpec f32(const Shape& shape) { return tensor(shape, DType::Float32); }
-
 /// An operator with a call of it.
-struct Case {
+struct Example {
   std::shared_ptr<const Operator> op;
   Call call;
   Mesh mesh;
 
-  Case(std::shared_ptr<const Operator> op, Value::List args, const Mesh& mesh = {2})
+  Example(std::shared_ptr<const Operator> op, Value::List args, const Mesh& mesh = {2})
       : op(std::move(op)), call(bind_positional(this->op->schema(), std::move(args))), mesh(mesh) {}
-  Case(const char* name, Value::List args, const Mesh& mesh = {2})
-      : Case(kernels::builtin_registry().get(name), std::move(args), mesh) {}
+  Example(const char* name, Value::List args, const Mesh& mesh = {2})
+      : Example(kernels::builtin_registry().get(name), std::move(args), mesh) {}
 
   Judgement judge(const std::string& text, const Settings& settings = {}) const {
     const Rule rule = parse_rule(text);

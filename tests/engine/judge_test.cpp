@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "engine/fixtures.h"
+#include "engine/judge/ties.h"
 #include "engine/shrink.h"
 #include "support/generators.h"
 #include "tensor/promotion.h"
@@ -141,13 +142,13 @@ struct Chain {
 
 Sight draw_sight(Draw& draw) { return draw.pick({Sight::Traced, Sight::Opaque, Sight::OneStep}); }
 
-Case case_of(RowFunction function, Sight sight, const TensorSpec& input,
-             std::vector<DType> inner = {}, const Mesh& mesh = {2}) {
+Example case_of(RowFunction function, Sight sight, const TensorSpec& input,
+                std::vector<DType> inner = {}, const Mesh& mesh = {2}) {
   return {std::make_shared<Rows>(std::move(function), sight, std::move(inner)), {input}, mesh};
 }
 
-std::string describe(Sight sight, const Chain& chain, const Case& subject) {
-  std::string text = fmt::format("sight {}, {}:", static_cast<int>(sight), to_string(subject.call));
+std::string describe(Sight sight, const Chain& chain, const Example& pinned) {
+  std::string text = fmt::format("sight {}, {}:", static_cast<int>(sight), to_string(pinned.call));
   for (const auto& [kind, constant, dtype] : chain.links) {
     text += fmt::format(" step {} by {} in {};", static_cast<int>(kind), constant,
                         dtype ? to_string(*dtype) : "its own dtype");
@@ -164,20 +165,22 @@ RowFunction each(const std::function<double(double, DType)>& function) {
 }
 
 TEST_CASE("an exact rule is never refuted, in any dtype or mix of dtypes") {
-  for_all_draws([](Draw& draw) {
+  REQUIRE(rc::check([] {
+    Draw draw = any_draw();
     const Sight sight = draw_sight(draw);
     const Chain chain = Chain::draw(draw, sight);
     const TensorSpec input = tensor({draw.between(1, 12)}, draw.pick(kFloatTypes));
-    const Case linear = case_of(chain, sight, input, chain.dtypes(), {draw.between(2, 4)});
+    const Example linear = case_of(chain, sight, input, chain.dtypes(), {draw.between(2, 4)});
     const char* rule = draw.pick({"P(sum) -> P(sum)", "P(avg) -> P(avg)"});
     const Judgement judgement = linear.judge(rule, {.seed = draw.bits(), .trials = 48});
     RC_LOG() << describe(sight, chain, linear) << " " << rule << " " << judgement.message;
     RC_ASSERT(judgement.verdict == Verdict::Holds);
-  });
+  }));
 }
 
 TEST_CASE("an error well above the noise is always refuted") {
-  for_all_draws([](Draw& draw) {
+  REQUIRE(rc::check([] {
+    Draw draw = any_draw();
     const Sight sight = draw_sight(draw);
     Chain chain = Chain::draw(draw, sight);
     const DType dtype = draw.pick(kFloatTypes);
@@ -192,10 +195,21 @@ TEST_CASE("an error well above the noise is always refuted") {
       for (double& value : row) value = round(value + (error * std::abs(value)), own);
       return row;
     };
-    const Case planted = case_of(bent, sight, tensor({draw.between(1, 12)}, dtype), chain.dtypes());
+    const Example planted =
+        case_of(bent, sight, tensor({draw.between(1, 12)}, dtype), chain.dtypes());
     RC_LOG() << describe(sight, chain, planted);
     RC_ASSERT(planted.judge("P(sum) -> P(sum)", {.seed = draw.bits()}).verdict == Verdict::Refuted);
-  });
+  }));
+}
+
+TEST_CASE("indices may differ among ties, but may not repeat or pick another value") {
+  const Tensor source = Tensor::of(DType::Float32, {3}, {7, 7, 1});
+  const auto indices = [](const std::vector<double>& values) {
+    return Tensor::of(DType::Int64, {2}, values);
+  };
+  CHECK(selects_same_values(source, 0, indices({0, 1}), indices({1, 0})));
+  CHECK(!selects_same_values(source, 0, indices({0, 1}), indices({0, 0})));
+  CHECK(!selects_same_values(source, 0, indices({0, 1}), indices({0, 2})));
 }
 
 TEST_CASE("a correct float64 path does not excuse a wrong one") {
@@ -204,15 +218,15 @@ TEST_CASE("a correct float64 path does not excuse a wrong one") {
   for (const Sight sight : {Sight::Traced, Sight::Opaque, Sight::OneStep}) {
     for (const DType dtype : kFloatTypes) {
       CAPTURE(sight, to_string(dtype));
-      const Case subject = case_of(wrong_unless_double, sight, tensor({4}, dtype));
-      CHECK(subject.refutes("P(sum) -> P(sum)") == (dtype != DType::Float64));
+      const Example pinned = case_of(wrong_unless_double, sight, tensor({4}, dtype));
+      CHECK(pinned.refutes("P(sum) -> P(sum)") == (dtype != DType::Float64));
     }
   }
 }
 
 TEST_CASE("a tiny step in float64 is no noise") {
   const TensorSpec whole = TensorSpec::fixed(Tensor::of(DType::Float64, {}, {13}));
-  Counterexample example{Case("aten.softplus.default", {whole, 1, 13}).call,
+  Counterexample example{Example("aten.softplus.default", {whole, 1, 13}).call,
                          {2},
                          parse_rule("P(min) -> P(min)"),
                          {{*whole.values, Tensor::of(DType::Float64, {}, {13.0000000001})}}};
@@ -241,14 +255,14 @@ TEST_CASE("a result that is zero but for rounding refutes nothing, and is counte
 
 TEST_CASE("a tolerance accepts the noise that cannot be measured, and no more") {
   const auto hidden_cast = each([](double x, DType) { return narrow(x, DType::BFloat16); });
-  const Case opaque = case_of(hidden_cast, Sight::Opaque, tensor({4}, DType::Float32, -4, 4));
+  const Example opaque = case_of(hidden_cast, Sight::Opaque, tensor({4}, DType::Float32, -4, 4));
   CHECK(opaque.refutes("P(avg) -> P(avg)"));
   const Settings lenient{.tolerance = {.relative = 0.01, .absolute = 64}};
   const Judgement judgement = opaque.judge("P(avg) -> P(avg)", lenient);
   CHECK(judgement.verdict == Verdict::Holds);
   CHECK(judgement.set_aside[SetAside::Tolerance] > 0);
 
-  const Case relu("aten.relu.default", {f32({4})});
+  const Example relu("aten.relu.default", {f32({4})});
   const Counterexample found = relu.judge("P(sum) -> P(sum)", lenient).counterexample.value();
   const Counterexample small = shrink(*relu.op, found);
   CHECK(std::abs(small.actual[0]->at(small.wrong[0]) - small.expected[0].at(small.wrong[0])) > 64);
@@ -258,22 +272,22 @@ TEST_CASE("a share that overflows refutes nothing, even without a shadow") {
   const auto kernel = [](const Tensor& self) -> Expected<Tensor> {
     return self.to(DType::Float16);
   };
-  const Case cast(kernels::make_operator({"test::half(Tensor self) -> Tensor", kernel}),
-                  {f32({4})});
+  const Example cast(kernels::make_operator({"test::half(Tensor self) -> Tensor", kernel}),
+                     {f32({4})});
   const Judgement judgement = cast.judge("P(sum) -> P(sum)", {.trials = 2000});
   CHECK(judgement.verdict == Verdict::Holds);
   CHECK(judgement.set_aside[SetAside::OutOfRange] > 0);
 }
 
 TEST_CASE("a cast that underflows refutes nothing") {
-  const Case cast("aten._to_copy.default", {tensor({8}, DType::BFloat16), DType::Float16});
+  const Example cast("aten._to_copy.default", {tensor({8}, DType::BFloat16), DType::Float16});
   CHECK(cast.judge("P(avg) -> P(avg)", {.trials = 2000}).verdict == Verdict::Holds);
 }
 
 double slightly_bent(double x) { return x + (1e-6 * x * x); }
 
 TEST_CASE("shrinking leaves the error plain to see") {
-  const Case bent(pointwise<slightly_bent>(), {tensor({4}, DType::Float64, 1e5, 2e5)});
+  const Example bent(pointwise<slightly_bent>(), {tensor({4}, DType::Float64, 1e5, 2e5)});
   Counterexample found = bent.judge("P(sum) -> P(sum)").counterexample.value();
   found.origin.reset();
   const auto error = [](const Counterexample& example) {

@@ -10,9 +10,9 @@ namespace {
 
 /// Every full value that the default number of trials gives the first input.
 template <class T = double>
-std::set<T> values_drawn(const Case& drawn, uint64_t seed = 0) {
-  Subject subject(*drawn.op, drawn.call, drawn.mesh);
-  TrialSource source(subject, seed, kDefaultTrials);
+std::set<T> values_drawn(const Example& drawn, uint64_t seed = 0) {
+  PinnedCall pinned(*drawn.op, drawn.call, drawn.mesh);
+  TrialSource source(pinned, seed, kDefaultTrials);
   std::set<T> values;
   for (Trial trial; source.given() < kDefaultTrials && source.next(trial);) {
     for (const T value : trial.inputs[0].data<T>()) {
@@ -22,10 +22,11 @@ std::set<T> values_drawn(const Case& drawn, uint64_t seed = 0) {
   return values;
 }
 
-Case clone_of(const TensorSpec& spec) { return {"aten.clone.default", {spec}}; }
+Example clone_of(const TensorSpec& spec) { return {"aten.clone.default", {spec}}; }
 
 TEST_CASE("values fall on each constant and on both its neighbours") {
-  for_all_draws([](Draw& draw) {
+  REQUIRE(rc::check([] {
+    Draw draw = any_draw();
     const DType dtype = draw.pick(kFloatTypes);
     const double constant = narrow(draw.real() * draw.pick({0.013, 1.1, 977.0}) + 0.37, dtype);
     const auto values =
@@ -33,7 +34,7 @@ TEST_CASE("values fall on each constant and on both its neighbours") {
     RC_ASSERT(values.contains(constant));
     RC_ASSERT(values.contains(next_value(constant, 1, dtype)));
     RC_ASSERT(values.contains(next_value(constant, -1, dtype)));
-  });
+  }));
 }
 
 TEST_CASE("integers take their whole domain") {
@@ -47,7 +48,8 @@ TEST_CASE("integers take their whole domain") {
 }
 
 TEST_CASE("a range is reached at both ends, and left only for its extra values") {
-  for_all_draws([](Draw& draw) {
+  REQUIRE(rc::check([] {
+    Draw draw = any_draw();
     const auto low = draw.pick<int64_t>({0, 5, -70'000, int64_t{1} << 40});
     const int64_t high = low + draw.pick<int64_t>({1, 300, int64_t{1} << 45});
     TensorSpec spec =
@@ -57,7 +59,7 @@ TEST_CASE("a range is reached at both ends, and left only for its extra values")
     RC_ASSERT(values.erase(-100'000) == 1U);
     RC_ASSERT(*values.begin() == low);
     RC_ASSERT(*values.rbegin() == high);
-  });
+  }));
   const auto all = values_drawn<int64_t>(clone_of(tensor({3}, DType::Int64, -0x1p63, 0x1p63)));
   CHECK(*all.begin() == INT64_MIN);
   CHECK(*all.rbegin() == INT64_MAX);
@@ -73,25 +75,26 @@ TEST_CASE("wrap-around refutes where the integers' domain reaches it") {
   for (const DType dtype : kIntegerTypes) {
     CAPTURE(to_string(dtype));
     const bool is_narrow = item_size(dtype) <= 2;
-    CHECK(Case("aten.neg.default", {tensor({4}, dtype)}).refutes("P(max) -> P(min)") == is_narrow);
-    CHECK(Case("aten.mul.Scalar", {tensor({4}, dtype), 2}).refutes("P(max) -> P(max)") ==
+    CHECK(Example("aten.neg.default", {tensor({4}, dtype)}).refutes("P(max) -> P(min)") ==
           is_narrow);
-    CHECK(Case("aten.mul.Scalar", {tensor({4}, dtype), 2}).holds("P(sum) -> P(sum)"));
+    CHECK(Example("aten.mul.Scalar", {tensor({4}, dtype), 2}).refutes("P(max) -> P(max)") ==
+          is_narrow);
+    CHECK(Example("aten.mul.Scalar", {tensor({4}, dtype), 2}).holds("P(sum) -> P(sum)"));
   }
 }
 
 TEST_CASE("a rule that fails only in a narrow window is refuted on every seed") {
   const auto softplus = [](DType dtype, int beta, int threshold) {
-    return Case("aten.softplus.default", {tensor({4, 6}, dtype), beta, threshold});
+    return Example("aten.softplus.default", {tensor({4, 6}, dtype), beta, threshold});
   };
-  const std::vector<Case> cases = {
+  const std::vector<Example> cases = {
       softplus(DType::Float64, 1, 20),
       softplus(DType::Float64, 3, 20),
       softplus(DType::Float32, 100, 10),
       softplus(DType::Float32, 1, 5),
       {"aten.gelu.default", {tensor({4, 6}, DType::Float32, -0.76, 8)}}};
   for (uint64_t seed = 0; seed < 20; ++seed) {
-    for (const Case& narrow : cases) {
+    for (const Example& narrow : cases) {
       CAPTURE(seed, to_string(narrow.call));
       CHECK(narrow.judge("P(min) -> P(min)", {.seed = seed}).verdict == Verdict::Refuted);
     }
@@ -100,7 +103,7 @@ TEST_CASE("a rule that fails only in a narrow window is refuted on every seed") 
 
 TEST_CASE("one non-zero element is drawn on every seed, in unsigned dtypes too") {
   for (const DType dtype : {DType::Bool, DType::UInt8}) {
-    const Case any("aten.any.default", {tensor({7, 6}, dtype)});
+    const Example any("aten.any.default", {tensor({7, 6}, dtype)});
     for (uint64_t seed = 0; seed < 100; ++seed) {
       CHECK(any.judge("S(1) -> R", {.seed = seed}).verdict == Verdict::Refuted);
     }

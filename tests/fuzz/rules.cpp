@@ -1,5 +1,5 @@
 #include "fuzz.h"
-#include "rules/language/parse.h"
+#include "language/parse.h"
 
 /// A rules file that is read prints as text that reads the same.
 void shardcheck::fuzz(std::string_view text) {

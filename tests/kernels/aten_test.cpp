@@ -27,19 +27,19 @@ Expected<Tensors> try_aten(const std::string& name, Value::List args) {
   Random random(0);
   Tensors outputs;
   const Status status = op->bind(call)->run(values_for(call, random), outputs);
-  if (!status) return status.rejection();
+  if (!status) return reject(status.error());
   return outputs;
 }
 
 Tensors aten(const std::string& name, Value::List args) {
   const auto outputs = try_aten(name, std::move(args));
-  if (!outputs) FAIL(outputs.rejection().message);
+  if (!outputs) FAIL(outputs.error());
   return *outputs;
 }
 
 std::string refusal(const std::string& name, Value::List args) {
   const auto outputs = try_aten(name, std::move(args));
-  return outputs ? "accepted" : outputs.rejection().message;
+  return outputs ? "accepted" : outputs.error();
 }
 
 Tensor vec(DType dtype, const std::vector<double>& values) {

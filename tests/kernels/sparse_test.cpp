@@ -26,7 +26,7 @@ Expected<Tensors> run_fixed(const char* name, Value::List args) {
   poison_new_tensors(true);
   const Status status = op->bind(call)->run(inputs, outputs);
   poison_new_tensors(false);
-  if (!status) return status.rejection();
+  if (!status) return reject(status.error());
   return outputs;
 }
 
@@ -37,7 +37,7 @@ Tensor result_of(const Expected<Tensors>& outputs) {
 
 std::string rejection_of(const Expected<Tensors>& outputs) {
   REQUIRE_FALSE(outputs);
-  return outputs.rejection().message;
+  return outputs.error();
 }
 
 Expected<Tensors> segment_sum(int64_t width, const TensorSpec& offsets) {

@@ -6,12 +6,14 @@
 #include "mesh/recombine.h"
 #include "mesh/rule.h"
 #include "mesh/shards.h"
+#include "search/generators.h"
 #include "support/generators.h"
 
 namespace shardcheck {
 namespace {
 
-using testing::for_all_draws;
+using testing::any_draw;
+using testing::for_all;
 
 ShareLimits limits_of(DType dtype) { return {lowest(dtype), highest(dtype), 8, {}}; }
 
@@ -25,9 +27,10 @@ Tensors locals_of(const Tensor& whole, const Layout& layout, const Mesh& mesh, R
   return locals;
 }
 
-Tensor draw_tensor(Draw& draw) {
-  const DType dtype = draw.pick(kRealTypes);
-  Tensor tensor(dtype, draw.shape(0, 3));
+/// Harder values than those of a generated split: inexact ones, NaN and the infinities.
+Tensor draw_tensor(const Case& split, Draw& draw) {
+  const DType dtype = split.call.tensors()[0]->dtype;
+  Tensor tensor(dtype, split.call.tensors()[0]->shape);
   for (int64_t i = 0; i < tensor.numel(); ++i) {
     const double value = draw.flag() ? static_cast<double>(draw.between(0, 9)) : draw.unit() * 9;
     tensor.set(i, dtype == DType::UInt8 || draw.flag() ? value : -value);
@@ -49,13 +52,13 @@ Tensor iota(int64_t count) {
 }
 
 TEST_CASE("recombine undoes decompose, exactly and in every view") {
-  for_all_draws([](Draw& draw) {
-    for (int repeat = 0; repeat < 20; ++repeat) {
-      const Tensor whole = draw_tensor(draw);
-      const Mesh mesh = testing::draw_mesh(draw);
-      const Layout layout = testing::draw_layout(draw, mesh.axes(), whole.ndim(), whole.dtype());
+  for_all(rc::gen::container<std::vector<Case>>(gen::tensor_splits()), [](const auto& splits) {
+    Draw draw = any_draw();
+    for (const Case& split : splits) {
+      const Tensor whole = draw_tensor(split, draw);
+      const Mesh& mesh = split.mesh;
+      const Layout& layout = split.inputs[0];
       const Tensors locals = locals_of(whole, layout, mesh, draw);
-      RC_LOG() << to_string(layout) << " " << to_string(mesh) << " " << to_string(whole.dtype());
       RC_ASSERT(has_local_shapes(addresses_of(locals), layout, mesh, whole));
       for (int view = 0; view < view_count(layout, mesh); ++view) {
         const Tensor joined = recombine(addresses_of(locals), layout, mesh, whole.shape(), view);
@@ -71,10 +74,11 @@ TEST_CASE("recombine undoes decompose, exactly and in every view") {
 }
 
 TEST_CASE("shares are values of the tensor's own dtype, and can be read back from the locals") {
-  for_all_draws([](Draw& draw) {
-    const Tensor whole = draw_tensor(draw);
-    const Mesh mesh = testing::draw_mesh(draw);
-    const Layout layout = testing::draw_layout(draw, mesh.axes(), whole.ndim(), whole.dtype());
+  for_all(gen::tensor_splits(), [](const Case& split) {
+    Draw draw = any_draw();
+    const Tensor whole = draw_tensor(split, draw);
+    const Mesh& mesh = split.mesh;
+    const Layout& layout = split.inputs[0];
     const Tensors locals = locals_of(whole, layout, mesh, draw);
     const Tensors shares = shares_of(addresses_of(locals), layout, mesh, whole.shape());
     for (int rank = 0; rank < mesh.ranks(); ++rank) {
@@ -146,13 +150,14 @@ TEST_CASE("replicas that differ show in some view") {
 }
 
 TEST_CASE("parsing undoes printing") {
-  for_all_draws([](Draw& draw) {
-    const int axes = testing::draw_mesh(draw).axes();
+  for_all(gen::tensor_splits(), [](const Case& split) {
+    Draw draw = any_draw();
     Rule rule{.rewrite = draw.flag() ? "mask" : ""};
     for (int64_t i = draw.between(1, 3); i > 0; --i) {
-      rule.inputs.push_back(testing::draw_layout(draw, axes, 4, DType::Float32));
-      rule.outputs.emplace_back();
-      if (draw.flag()) rule.outputs.back() = testing::draw_layout(draw, axes, 4, DType::Float32);
+      Layout layout = split.inputs[0];
+      std::rotate(layout.begin(), layout.begin() + (i % layout.size()), layout.end());
+      rule.inputs.push_back(layout);
+      rule.outputs.push_back(draw.flag() ? std::optional(split.inputs[0]) : std::nullopt);
     }
     RC_ASSERT(parse_rule(to_string(rule)) == rule);
   });

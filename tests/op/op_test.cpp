@@ -1,7 +1,6 @@
 #include "base/error.h"
 #include "op/binding.h"
-#include "op/localize.h"
-#include "op/ties.h"
+#include "op/draw.h"
 #include "support/catch.h"
 
 namespace shardcheck {
@@ -51,26 +50,16 @@ TEST_CASE("binding names the argument that is unknown, missing or of the wrong t
   CHECK_THROWS_WITH(bind_call(schema, {{self, {"dim", 0.5}}}), ContainsSubstring("'dim' must be"));
 }
 
-TEST_CASE("a size argument becomes each rank's own output size") {
-  const Call call{{{"self", tensor({5, 4}, DType::Float32)}, {"size", Shape{-1, 2, 2}}}};
-  const Tensors results = {Tensor(DType::Float32, {5, 2, 2})};
-  const Mesh mesh({2});
-  const Rule sharded = parse_rule("S(0) -> S(0)");
-  CHECK(has_output_sizes(call, results));
-  CHECK(*localize({call, mesh, sharded, results}, 1).value_or(call).find("size") ==
-        Value(Shape{2, 2, 2}));
-  const Rule partial = parse_rule("P(sum) -> P(sum)");
-  CHECK(!localize({call, mesh, partial, results}, 1));
-}
-
-TEST_CASE("indices may differ among ties, but may not repeat or pick another value") {
-  const Tensor source = Tensor::of(DType::Float32, {3}, {7, 7, 1});
-  const auto indices = [](const std::vector<double>& values) {
-    return Tensor::of(DType::Int64, {2}, values);
-  };
-  CHECK(selects_same_values(source, 0, indices({0, 1}), indices({1, 0})));
-  CHECK(!selects_same_values(source, 0, indices({0, 1}), indices({0, 0})));
-  CHECK(!selects_same_values(source, 0, indices({0, 1}), indices({0, 2})));
+TEST_CASE("a parameter's role follows from its type and its name") {
+  const Schema schema = parse_schema(
+      "a::f(Tensor self, Tensor index, Tensor mask, int[] dims, SymInt[] size, int[2] kernel_size, "
+      "int reduction, int k, Scalar alpha, bool keepdim, bool pin_memory, *, Tensor(a!) out) -> "
+      "()");
+  std::vector<Role> roles;
+  for (const Parameter& parameter : schema.parameters) roles.push_back(parameter.role);
+  using enum Role;
+  CHECK(roles == std::vector{Data, Index, Mask, Dim, Shape, Sizes, Choice, Integer, Number, Flag,
+                             Setting, Output});
 }
 
 }  // namespace

@@ -116,4 +116,4 @@ def test_cmake_installs_and_another_project_checks_its_kernel(work, source, shel
     consumer = shutil.copytree(source / "tests/install/consumer", work / "consumer")
     shell("cmake", "-S", consumer, "-B", consumer / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
     shell("cmake", "--build", consumer / "build")
-    assert "All tests passed (3 assertions" in shell(consumer / "build/row_sums_test")
+    assert "All tests passed (5 assertions" in shell(consumer / "build/row_sums_test")

@@ -14,8 +14,8 @@ const Library& shipped() {
 Listing listing_of(const Library& library, const std::string& name, Value::List args,
                    const Mesh& mesh = {2}) {
   const auto op = builtin(name);
-  const Instance instance{bind_positional(op->schema(), std::move(args)), mesh};
-  return look_up(*library.find(op->name()), op->schema(), instance).value();
+  const Case instance{bind_positional(op->schema(), std::move(args)), mesh};
+  return look_up(*library.find(op->name()), *op, instance).value();
 }
 
 bool has(const Listing& listing, const std::string& rule) {

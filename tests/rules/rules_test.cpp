@@ -1,9 +1,8 @@
+#include "language/instantiate.h"
+#include "language/parse.h"
 #include "rules/check.h"
 #include "rules/fixtures.h"
 #include "rules/infer/atoms.h"
-#include "rules/infer/condition.h"
-#include "rules/language/instantiate.h"
-#include "rules/language/parse.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -206,19 +205,6 @@ TEST_CASE("only JAX's text without a list of factors is an einsum") {
   CHECK(verdict_on("mm.default",
                    "#sdy.op_sharding_rule<([i, j], [j, k])->([i, k]) {i=4, j=6, k=8}>") ==
         Verdict::Refuted);
-}
-
-TEST_CASE("the condition under which something fails is inferred, but not from a few calls") {
-  const auto op = builtin("mean.dim");
-  std::vector<LabelledCall> calls;
-  for (int size = 2; size < 14; ++size) {
-    for (int ranks = 2; ranks <= 4; ++ranks) {
-      const Call call = bind_positional(op->schema(), {floats({size, 3}), Shape{0}});
-      calls.push_back({{call, {ranks}}, size % ranks != 0, 0});
-    }
-  }
-  CHECK(failing_condition(op->schema(), calls) == "not even(self, d)");
-  CHECK(!failing_condition(op->schema(), std::span(calls).first(3)));
 }
 
 }  // namespace

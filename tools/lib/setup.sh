@@ -4,7 +4,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$root/build
 cores=$(getconf _NPROCESSORS_ONLN)
 build_packages=(g++ cmake ninja-build ccache librapidcheck-dev nlohmann-json3-dev libcli11-dev
-  libspdlog-dev libfmt-dev tao-pegtl-dev)
+  libspdlog-dev libfmt-dev tao-pegtl-dev libexpected-dev)
 # The tests of DTensor's own faults expect this release.
 tested_torch=2.14.1
 

@@ -50,8 +50,8 @@ void compare(const Operator& op, const Observation& observation, const std::vect
               .missed = static_cast<int>(missing.size())};
   if (!missing.empty() && mesh.axes() == 1) {
     // The rest are combinations of these.
-    const rules::Case example(op.schema(), observation, 0,
-                              static_cast<int>(found[0].outputs.size()));
+    const rules::ObservedCall example(op.schema(), observation, 0,
+                                      static_cast<int>(found[0].outputs.size()));
     score.gaps.emplace(missing.size(),
                        fmt::format("  {} missing on {}\n    {}\n", missing.size(), place,
                                    some_of(without(example.rules(), given))));
@@ -73,8 +73,7 @@ Score score_of(const rules::Library& library, const std::string& name, Settings 
   settings.seed = derive_seed(settings.seed, name);
   Score score{.has_heading = entry != nullptr};
   for (const Observation& observation : discover_open(*op, settings)) {
-    const auto given =
-        entry != nullptr ? look_up(*entry, op->schema(), observation.instance) : std::nullopt;
+    const auto given = entry != nullptr ? look_up(*entry, *op, observation.instance) : std::nullopt;
     compare(*op, observation, given.value_or(rules::Listing()).rules, settings, score);
   }
   return score;

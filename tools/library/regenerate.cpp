@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "kernels/builtin.h"
+#include "language/parse.h"
 #include "library/tool.h"
 #include "op/binding.h"
 #include "rules/check.h"
-#include "rules/language/parse.h"
 #include "rules/library.h"
 
 namespace shardcheck::library {
@@ -29,8 +29,7 @@ constexpr rules::Effort kEffort = {.variations = 800,
                                    .least_attacks = 15,
                                    .final_attacks = 1200,
                                    .refutations = 8,
-                                   .least_share = 0.001,
-                                   .wild = true};
+                                   .least_share = 0.001};
 /// A rule must also pass `shardcheck check --seed N` for each N below this.
 constexpr uint64_t kCheckedSeeds = 2;
 
@@ -44,7 +43,7 @@ bool passes_check(const Operator& op, const std::string& rule) {
   for (uint64_t seed = 0; seed < kCheckedSeeds; ++seed) {
     const Settings settings{.seed = derive_seed(seed, op.name())};
     const Judgement judgement =
-        rules::check_general(op, rule, std::nullopt, settings, /*wild=*/true).at(0).judgement;
+        rules::check_general(op, rule, std::nullopt, settings).at(0).judgement;
     if (judgement.verdict == Verdict::Holds) continue;
     const auto& example = judgement.counterexample;
     fmt::print("{}: dropped {}\n  {}\n", op.name(), rule,
@@ -61,7 +60,7 @@ rules::Section infer_section(const std::string& name, const std::vector<Job>& ex
       .trials = kTrials,
       .budget = kBudget,
       .calls = std::clamp(kCallsPerTensor * tensors_of(name), kCallsPerTensor, kMostCalls)};
-  std::vector<Instance> own;
+  std::vector<Case> own;
   for (const Job& job : examples) {
     if (job.op == name)
       own.push_back({bind_call(op->schema(), job.call.value()), job.mesh.value()});

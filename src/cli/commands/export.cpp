@@ -47,8 +47,7 @@ class RuleSource {
     const auto observations = discover_open(op, settings);
     if (observations.empty())
       throw InputError("no call of " + op.name() + " could be drawn and judged");
-    const rules::Section section =
-        section_of(op.name(), infer_rules(op, observations, settings, invocation_.registry()));
+    const rules::Section section = section_of(op.name(), infer_rules(op, observations, settings));
     return {section.rules, section.output_count};
   }
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "audit/audit.h"
+#include "audit/distributed.h"
 #include "audit/findings.h"
-#include "audit/lanes.h"
 #include "base/random.h"
 #include "cli/jobs/kinds.h"
 #include "engine/check.h"
@@ -15,8 +15,8 @@ namespace shardcheck {
 namespace {
 
 /// The input placements that an entry of a calls file names, as `placements` or in a `rule`.
-std::vector<audit::Inputs> given_inputs(const Job& job, const Operator& op, const Call& call) {
-  std::vector<audit::Inputs> given;
+std::vector<Inputs> given_inputs(const Job& job, const Operator& op, const Call& call) {
+  std::vector<Inputs> given;
   const auto add = [&](const Rule& rule) {
     given.push_back(fit_inputs(op, call, *job.mesh, {.inputs = rule.inputs}).inputs);
   };
@@ -35,58 +35,52 @@ void copy_expectations(const Job& job, Result& result) {
   }
 }
 
-std::string fingerprint_of(Job job, const std::string& stock_digest) {
-  if (stock_digest.empty()) return std::string(kUsersCode);
+std::string fingerprint_of(Job job, const std::string& digest) {
+  if (digest.empty()) return std::string(kUsersCode);
   job.id.clear();
   job.notes.clear();
   job.settings.seed = 0;
   std::erase_if(job.options, [](const auto& option) { return option.first != "placements"; });
-  return fmt::format("{:016x}", derive_seed(derive_seed(0, stock_digest), to_json(job)));
+  return fmt::format("{:016x}", derive_seed(derive_seed(0, digest), to_json(job)));
 }
 
-std::vector<Result> run_audit(const Job& job, const Operator& op, audit::Subject& subject) {
-  if (subject.source() == audit::Source::None) {
-    return {failure_of(job, "DTensor has neither a rule nor a decomposition for it")};
-  }
-  if (subject.source() == audit::Source::Ignored) {
-    return {
-        failure_of(job, "DTensor never uses the rules that you registered: it prefers its own")};
-  }
-  const audit::Request request{job.settings, job.options.contains("confirm")};
+std::vector<Result> run_audit(const Job& job, const audit::Auditor& auditor) {
+  const audit::Abilities& abilities = auditor.system.abilities();
+  if (!abilities.obstacle.empty()) return {failure_of(job, abilities.obstacle)};
   const bool with_missing = job.options.contains("missing");
   Result result = result_for(job);
-  result.fingerprint = fingerprint_of(job, subject.stock_digest());
-  subject.avoids_empty_shards = job.options.contains("no empty shards");
+  result.fingerprint = fingerprint_of(job, abilities.digest);
   if (!job.call) {
-    audit::audit_open(op, subject, request, result);
-    auto results = with_missing ? missing_open(op, subject, job.settings) : std::vector<Result>();
+    audit_open(auditor, result);
+    auto results = with_missing ? missing_open(auditor) : std::vector<Result>();
     results.insert(results.begin(), std::move(result));
     return results;
   }
-  const Call call = bind_call(op.schema(), *job.call);
-  audit::audit_pinned(op, subject, call, *job.mesh, given_inputs(job, op, call), request, result);
+  const Call call = bind_call(auditor.schema(), *job.call);
+  audit_pinned(auditor, call, *job.mesh, given_inputs(job, auditor.op, call), result);
   copy_expectations(job, result);
-  if (with_missing) result.missing = missing_rules(op, subject, call, *job.mesh, job.settings);
+  if (with_missing) result.missing = missing_rules(auditor, call, *job.mesh);
   return {std::move(result)};
 }
 
-std::vector<Result> run_audit_replay(const Job& job, const Operator& op, audit::Subject& subject) {
+std::vector<Result> run_audit_replay(const Job& job, const audit::Auditor& auditor) {
   const auto reason = job.options.find("reason");
   const bool raised = reason != job.options.end() && reason->second == name_of(Reason::Error);
-  const audit::DispatchLane lane(op, subject, audit::context_in(job.options, op.schema()),
-                                 raised ? audit::Raising::Refutes : audit::Raising::Declines);
-  return {replay_on(lane, job)};
+  const audit::ByDispatch op(auditor, audit::context_in(job.options, auditor.schema()),
+                             raised ? audit::Raising::Refutes : audit::Raising::Declines);
+  return {replay_on(op, job)};
 }
 
 }  // namespace
 
-JobKinds audit_job_kinds(const SubjectFactory& subject_for) {
-  const auto with_subject = [&](auto run) -> JobRunner {
+JobKinds audit_job_kinds(const SystemFactory& system_for) {
+  const auto with_auditor = [&](auto run) -> JobRunner {
     return [=](const Job& job, const Registry& registry) {
-      return run(job, *registry.get(job.op), *subject_for(job.op));
+      return run(job, {*registry.get(job.op), *system_for(job.op), job.settings,
+                       job.options.contains("confirm"), job.options.contains("no empty shards")});
     };
   };
-  return {{"audit", with_subject(run_audit)}, {"audit-replay", with_subject(run_audit_replay)}};
+  return {{"audit", with_auditor(run_audit)}, {"audit-replay", with_auditor(run_audit_replay)}};
 }
 
 }  // namespace shardcheck

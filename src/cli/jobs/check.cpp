@@ -30,11 +30,11 @@ Findings check_drawn(const Operator& op, const Job& job) {
   return findings;
 }
 
-void add_general(Result& result, const Operator& op, const Job& job, bool wild) {
-  std::optional<Instance> pinned;
+void add_general(Result& result, const Operator& op, const Job& job) {
+  std::optional<Case> pinned;
   if (job.call) pinned = {bind_call(op.schema(), *job.call), job.mesh.value()};
   for (const std::string& text : job.general_rules) {
-    for (auto& judged : rules::check_general(op, text, pinned, job.settings, wild)) {
+    for (auto& judged : rules::check_general(op, text, pinned, job.settings)) {
       result.rules.push_back(reported(std::move(judged.judgement), op.schema()));
       result.rules.back().general = std::move(judged.text);
       result.rules.back().expect = job.expect;
@@ -50,7 +50,7 @@ std::vector<Result> run_check(const Job& job, const Registry& registry) {
   Result result = result_for(job);
   add_findings(result, job.call ? check_pinned(*op, job) : check_drawn(*op, job), op->schema());
   for (size_t i = 0; i < result.rules.size(); ++i) result.rules[i].expect = job.claims[i].expect;
-  if (result.error.empty()) add_general(result, *op, job, is_builtin(registry));
+  if (result.error.empty()) add_general(result, *op, job);
   return {std::move(result)};
 }
 

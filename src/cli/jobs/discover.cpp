@@ -18,7 +18,7 @@ Result result_of(const Group& group, std::span<const Observation> observations, 
   result.call = abridge(schema, example.instance.call);
   result.mesh = example.instance.mesh;
   result.calls = std::ssize(group.members);
-  result.traits = group.traits;
+  for (const std::string& trait : group.traits) result.traits.push_back({trait});
   Findings findings{.rules = example.findings.rules, .shape_only = example.findings.shape_only};
   for (const size_t member : group.members) {
     findings.tried += observations[member].findings.tried;
@@ -40,15 +40,15 @@ void mark_explained(Result& result, const Observation& example, const rules::Inf
   }
 }
 
-std::vector<Result> discover_groups(const Operator& op, const Job& job, const Registry& registry) {
+std::vector<Result> discover_groups(const Operator& op, const Job& job) {
   SetAsideCounts set_aside;
   const std::vector<Observation> observations = discover_open(op, job.settings, &set_aside);
   if (observations.empty()) {
     return {failure_of(job, "no call could be drawn and judged; give one with --calls")};
   }
-  const rules::Inference inference = infer_rules(op, observations, job.settings, registry);
+  const rules::Inference inference = infer_rules(op, observations, job.settings);
   std::vector<Result> results;
-  for (const Group& group : group_by_rules(observations)) {
+  for (const Group& group : group_by_rules(op, observations)) {
     results.push_back(result_of(group, observations, job, op.schema()));
     mark_explained(results.back(), observations[group.members[0]], inference, op.schema());
   }
@@ -64,7 +64,7 @@ std::vector<Result> discover_groups(const Operator& op, const Job& job, const Re
 
 std::vector<Result> run_discover(const Job& job, const Registry& registry) {
   const auto op = registry.get(job.op);
-  if (!job.call) return discover_groups(*op, job, registry);
+  if (!job.call) return discover_groups(*op, job);
   const Call call = bind_call(op->schema(), *job.call);
   Result result = result_for(job);
   add_findings(result, discover(*op, call, job.mesh.value(), job.settings), op->schema());

@@ -40,11 +40,11 @@ Evidence::Evidence(Experiment& experiment, const Outcome& outcome, const Recombi
       wide(wide_run(real, shadow)),
       has_shadow(&wide.experiment != &experiment),
       log(log),
-      steering(has_shadow ? experiment.subject().shadow_log() : nullptr),
-      is_opaque(steering == nullptr && !experiment.subject().is_single_step()),
+      steering(has_shadow ? experiment.pinned().shadow_log() : nullptr),
+      is_opaque(steering == nullptr && !experiment.pinned().is_single_step()),
       is_float(is_inexact(real.sides.expected.dtype())),
       output_size(largest_magnitude(wide.sides.expected)) {
-  std::vector<DType> dtypes = experiment.subject().inexact_dtypes();
+  std::vector<DType> dtypes = experiment.pinned().inexact_dtypes();
   dtypes.insert(dtypes.end(), log.dtypes.begin(), log.dtypes.end());
   for (const DType dtype : dtypes) {
     coarsest = coarser(coarsest, dtype);

@@ -12,7 +12,7 @@ bool Outcome::is_complete() const {
 }
 
 void Experiment::run(TensorList inputs, TensorList expected, MeshRun& run) {
-  if (!kernel_) kernel_ = subject_->distribute(rule_, expected);
+  if (!kernel_) kernel_ = pinned_->distribute(rule_, expected);
   run.outputs.resize(run.inputs.size());
   for (Tensors& outputs : run.outputs) outputs.clear();
   run.labels.clear();
@@ -21,8 +21,8 @@ void Experiment::run(TensorList inputs, TensorList expected, MeshRun& run) {
 }
 
 Experiment& Experiment::shadow() {
-  Subject& wide = subject_->shadow();
-  if (&wide == subject_) return *this;
+  PinnedCall& wide = pinned_->shadow();
+  if (&wide == pinned_) return *this;
   if (!shadow_) shadow_ = std::make_unique<Experiment>(wide, rule_);
   return *shadow_;
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/judge/compare.h"
-#include "engine/trial/subject.h"
+#include "engine/trial/pinned_call.h"
 
 namespace shardcheck {
 
@@ -26,23 +26,23 @@ struct Outcome {
   bool is_complete() const;
 };
 
-/// A subject under one rule's input placements: the kernel that runs it on the mesh.
+/// A pinned call under one rule's input placements: the kernel that runs it on the mesh.
 class Experiment {
  public:
   /// `rule` is as `Distribution` describes it.
-  Experiment(Subject& subject, Rule rule) : subject_(&subject), rule_(std::move(rule)) {}
+  Experiment(PinnedCall& pinned, Rule rule) : pinned_(&pinned), rule_(std::move(rule)) {}
 
-  Subject& subject() const { return *subject_; }
+  PinnedCall& pinned() const { return *pinned_; }
   const Rule& rule() const { return rule_; }
 
   /// Fills `run` from `run.inputs`.
   void run(TensorList inputs, TensorList expected, MeshRun& run);
 
-  /// The same experiment on the subject's shadow.
+  /// The same experiment on the call's shadow.
   Experiment& shadow();
 
  private:
-  Subject* subject_;
+  PinnedCall* pinned_;
   Rule rule_;
   std::unique_ptr<MeshKernel> kernel_;
   std::unique_ptr<Experiment> shadow_;

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "engine/judge/ties.h"
 #include "mesh/shards.h"
-#include "op/ties.h"
 
 namespace shardcheck {
 namespace {
@@ -74,14 +74,14 @@ bool Inspection::is_diverted() {
 }
 
 std::optional<Mismatch> Inspection::mismatch(size_t output, const Layout& layout) {
-  const Subject& subject = experiment_.subject();
-  const Mesh& mesh = subject.mesh();
+  const PinnedCall& pinned = experiment_.pinned();
+  const Mesh& mesh = pinned.mesh();
   const Tensor& expected = outcome_.expected[output];
   const Locals locals = outcome_.locals(output, buffer_);
   if (auto wrong = compare_shapes(locals, layout, mesh, expected)) {
     return is_diverted() ? std::nullopt : wrong;
   }
-  if (!subject.specifies(output) || expected.numel() == 0) return std::nullopt;
+  if (!pinned.specifies(output) || expected.numel() == 0) return std::nullopt;
   if (is_complex(expected.dtype()) && !can_recombine(layout, expected.dtype())) {
     note(SetAside::Undefined);
     return std::nullopt;
@@ -101,7 +101,7 @@ std::optional<Mismatch> Inspection::mismatch(size_t output, const Layout& layout
 
 void Inspection::discount(const Recombined& output, const Tensor& actual,
                           std::vector<int64_t>& cells) {
-  const Tolerance& tolerance = experiment_.subject().tolerance();
+  const Tolerance& tolerance = experiment_.pinned().tolerance();
   if (tolerance != Tolerance() && is_inexact(actual.dtype())) {
     std::erase_if(cells, [&](int64_t cell) {
       const double expected = outcome_.expected[output.output].at(cell);
@@ -119,14 +119,14 @@ void Inspection::note(SetAside why) {
 
 /// Replicas must still agree with each other, so all views have to be the same.
 bool Inspection::differs_only_in_ties(size_t output, const Layout& layout) {
-  const Subject& subject = experiment_.subject();
-  const auto dim = subject.op().tie_dim(subject.call(), output);
+  const PinnedCall& pinned = experiment_.pinned();
+  const auto dim = pinned.op().tie_dim(pinned.call(), output);
   if (!dim) return false;
   const Tensor& expected = outcome_.expected[output];
   const Locals locals = outcome_.locals(output, buffer_);
-  const Tensor actual = recombine(locals, layout, subject.mesh(), expected.shape());
+  const Tensor actual = recombine(locals, layout, pinned.mesh(), expected.shape());
   return selects_same_values(outcome_.inputs[0], *dim, expected, actual) &&
-         !compare_values(locals, layout, subject.mesh(), actual);
+         !compare_values(locals, layout, pinned.mesh(), actual);
 }
 
 std::optional<Counterexample> Inspection::refute(const Rule& rule) {
@@ -172,7 +172,7 @@ std::string Inspection::describe(size_t output, const Layout& layout, const Mism
                        type_of(expected.dtype(), expected.shape()));
   }
   if (wrong.reason != Reason::Values) {
-    return describe_shapes(outcome_.locals(output, buffer_), layout, experiment_.subject().mesh(),
+    return describe_shapes(outcome_.locals(output, buffer_), layout, experiment_.pinned().mesh(),
                            expected);
   }
   return fmt::format("recombined as {} is wrong in {} of {}", to_string(layout),
@@ -181,17 +181,17 @@ std::string Inspection::describe(size_t output, const Layout& layout, const Mism
 }
 
 Counterexample Inspection::record(const Rule& rule, Reason reason, std::string message) {
-  const Subject& subject = experiment_.subject();
+  const PinnedCall& pinned = experiment_.pinned();
   const MeshRun& run = outcome_.run;
-  Counterexample found{.call = subject.call(),
-                       .mesh = subject.mesh(),
+  Counterexample found{.call = pinned.call(),
+                       .mesh = pinned.mesh(),
                        .rule = rule,
                        .reason = reason,
                        .outputs = run.outputs,
                        .expected = {outcome_.expected.begin(), outcome_.expected.end()},
                        .message = std::move(message),
-                       .origin = subject.call(),
-                       .tolerance = subject.tolerance()};
+                       .origin = pinned.call(),
+                       .tolerance = pinned.tolerance()};
   for (TensorSpec* spec : found.call.tensors()) {
     const size_t input = found.locals.size();
     *spec = TensorSpec::fixed(outcome_.inputs[input]);
@@ -207,8 +207,8 @@ Counterexample Inspection::record(const Rule& rule, Reason reason, std::string m
     const auto layout = claimed(rule, output);
     const Locals locals = outcome_.locals(output, buffer_);
     const Tensor& expected = found.expected[output];
-    if (layout && !compare_shapes(locals, *layout, subject.mesh(), expected)) {
-      found.actual[output] = recombine(locals, *layout, subject.mesh(), expected.shape());
+    if (layout && !compare_shapes(locals, *layout, pinned.mesh(), expected)) {
+      found.actual[output] = recombine(locals, *layout, pinned.mesh(), expected.shape());
     }
   }
   return found;

@@ -16,11 +16,11 @@ std::optional<Rerun> rerun(Experiment& experiment, const Outcome& outcome, Chang
     return result;
   };
   Rerun again{changed(outcome.inputs)};
-  if (!experiment.subject().run(again.inputs, again.expected) ||
+  if (!experiment.pinned().run(again.inputs, again.expected) ||
       again.expected.size() != outcome.expected.size()) {
     return std::nullopt;
   }
-  again.is_finite = experiment.subject().are_finite(again.expected);
+  again.is_finite = experiment.pinned().are_finite(again.expected);
   if (!again.is_finite) return again;
   for (const Tensors& locals : outcome.run.inputs) again.run.inputs.push_back(changed(locals));
   experiment.run(again.inputs, again.expected, again.run);

@@ -183,9 +183,9 @@ void keep_beyond_noise(const Evidence& evidence, Suspects& suspects) {
 /// cells that go wrong in float64 too, once such inputs are the very constants.
 Cells wrong_on_constants(const Evidence& evidence, Cells cells) {
   const Outcome& outcome = evidence.real.outcome;
-  Subject& subject = evidence.real.experiment.subject();
-  std::vector<double> constants = constants_in(subject.call());
-  for (const double literal : subject.trace(outcome.inputs, outcome.expected).literals) {
+  PinnedCall& pinned = evidence.real.experiment.pinned();
+  std::vector<double> constants = constants_in(pinned.call());
+  for (const double literal : pinned.trace(outcome.inputs, outcome.expected).literals) {
     constants.insert(constants.end(), {literal, -literal});
   }
   const auto sides =
@@ -232,24 +232,24 @@ void RoundingCheck::run_shadow() {
   if (std::exchange(shadow_tried_, true)) return;
   Experiment& shadow = experiment_.shadow();
   if (&shadow == &experiment_) return;
-  ShadowLog* log = experiment_.subject().shadow_log();
+  ShadowLog* log = experiment_.pinned().shadow_log();
   if (log != nullptr) log->reset();
   shadow_ = rerun_widened(shadow, outcome_);
   if (log != nullptr) log_ = *log;
 }
 
 bool RoundingCheck::is_diverted() {
-  Subject& subject = experiment_.subject();
-  subject.trace(outcome_.inputs, outcome_.expected);
-  if (!subject.may_divert()) return false;
+  PinnedCall& pinned = experiment_.pinned();
+  pinned.trace(outcome_.inputs, outcome_.expected);
+  if (!pinned.may_divert()) return false;
   run_shadow();
   return log_.diverted;
 }
 
 std::optional<SetAside> RoundingCheck::discount(const Recombined& output, Cells& cells) {
-  Subject& subject = experiment_.subject();
-  subject.trace(outcome_.inputs, outcome_.expected);
-  const bool follows_rounding = !subject.is_single_step() && !subject.inexact_dtypes().empty();
+  PinnedCall& pinned = experiment_.pinned();
+  pinned.trace(outcome_.inputs, outcome_.expected);
+  const bool follows_rounding = !pinned.is_single_step() && !pinned.inexact_dtypes().empty();
   if (!is_inexact(outcome_.expected[output.output].dtype()) && !follows_rounding) {
     return std::nullopt;
   }

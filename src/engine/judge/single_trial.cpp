@@ -7,21 +7,21 @@ namespace shardcheck {
 
 Expected<std::optional<Counterexample>> run_trial(Experiment& experiment, TensorList inputs,
                                                   const std::vector<Tensors>& locals) {
-  Subject& subject = experiment.subject();
+  PinnedCall& pinned = experiment.pinned();
   Tensors expected;
-  if (const Status status = subject.run(inputs, expected); !status) {
-    return reject("the full call fails: " + status.rejection().message);
+  if (const Status status = pinned.run(inputs, expected); !status) {
+    return reject("the full call fails: " + status.error());
   }
-  if (!subject.are_finite(expected)) return reject("the full result is not finite");
+  if (!pinned.are_finite(expected)) return reject("the full result is not finite");
   const auto& outputs = experiment.rule().outputs;
   if (!outputs.empty() && outputs.size() != expected.size()) {
     return reject("the rule does not have one item for each output");
   }
 
-  Domain domain(subject.call());
-  domain.avoid_undefined_casts(subject.call(), expected);
+  Domain domain(pinned.call());
+  domain.avoid_undefined_casts(pinned.call(), expected);
   MeshRun run;
-  run.inputs.resize(subject.mesh().ranks());
+  run.inputs.resize(pinned.mesh().ranks());
   for (size_t input = 0; input < inputs.size(); ++input) {
     bool defined = domain.is_defined(input, inputs[input]);
     for (size_t rank = 0; rank < run.inputs.size(); ++rank) {

@@ -23,9 +23,9 @@ bool could_be_norms(const Tensor& tensor) {
 
 }  // namespace
 
-TrialSource::TrialSource(Subject& subject, uint64_t seed, int wanted)
-    : subject_(subject),
-      domain_(subject.call()),
+TrialSource::TrialSource(PinnedCall& pinned, uint64_t seed, int wanted)
+    : pinned_(pinned),
+      domain_(pinned.call()),
       seed_(seed),
       attempt_limit_(kAttemptsForFirstTrial + kAttemptsPerTrial * wanted) {}
 
@@ -56,12 +56,12 @@ std::optional<SetAside> TrialSource::attempt(Trial& trial) {
   trial.is_aimed = is_aimed(attempts_);
   Random random(trial.seed);
   draw_inputs(domain_, attempts_, random, trial.inputs);
-  if (const Status status = subject_.run(trial.inputs, trial.expected); !status) {
-    return discard(SetAside::FullCallFails, "the full call fails: " + status.rejection().message);
+  if (const Status status = pinned_.run(trial.inputs, trial.expected); !status) {
+    return discard(SetAside::FullCallFails, "the full call fails: " + status.error());
   }
   if (!has_sample_) {
     learn_from(trial);
-    if (domain_.avoid_undefined_casts(subject_.call(), sample_)) return attempt(trial);
+    if (domain_.avoid_undefined_casts(pinned_.call(), sample_)) return attempt(trial);
   }
   if (!std::ranges::equal(trial.expected, sample_, {}, &Tensor::shape, &Tensor::shape)) {
     domain_.keep_integers_small();
@@ -69,7 +69,7 @@ std::optional<SetAside> TrialSource::attempt(Trial& trial) {
   if (trial.expected.size() != sample_.size()) {
     return discard(SetAside::FullCallFails, "the number of results varies");
   }
-  if (!subject_.are_finite(trial.expected)) {
+  if (!pinned_.are_finite(trial.expected)) {
     return discard(SetAside::NotFinite, name_of(SetAside::NotFinite).why);
   }
   for (size_t input = 0; input < trial.inputs.size(); ++input) {
@@ -85,7 +85,7 @@ void TrialSource::learn_from(const Trial& trial) {
   has_sample_ = true;
   sample_ = trial.expected;
   obstacle_.clear();
-  domain_.aim_at(subject_.trace(trial.inputs, trial.expected));
+  domain_.aim_at(pinned_.trace(trial.inputs, trial.expected));
 }
 
 int TrialSource::split_id(size_t input, const Layout& layout) {
@@ -111,7 +111,7 @@ const Split& TrialSource::split(Trial& trial, int id) {
   const auto& [input, layout, seed] = keys_[id];
   const Tensor& whole = trial.inputs[input];
   if (has_reduction(layout, Reduction::Norm) && !could_be_norms(whole)) return split;
-  const Mesh& mesh = subject_.mesh();
+  const Mesh& mesh = pinned_.mesh();
   Random random(trial.seed ^ seed);
   ShareLimits limits = domain_.share_limits(input);
   limits.are_close = trial.is_aimed || random.one_in(4);

@@ -7,7 +7,7 @@
 
 #include "engine/set_aside.h"
 #include "engine/trial/domain.h"
-#include "engine/trial/subject.h"
+#include "engine/trial/pinned_call.h"
 
 namespace shardcheck {
 
@@ -37,12 +37,12 @@ struct Trial {
   std::vector<Split> splits;
 };
 
-/// The trials of one subject. Each depends on the seed and its own number alone, never on which
+/// The trials of one pinned call. Each depends on the seed and its own number alone, never on which
 /// rules are tried beside it.
 class TrialSource {
  public:
   /// Gives up after a number of attempts that is enough for `wanted` trials on a narrow domain.
-  TrialSource(Subject& subject, uint64_t seed, int wanted);
+  TrialSource(PinnedCall& pinned, uint64_t seed, int wanted);
 
   /// Makes `trial` the next one whose full call runs and has a finite result, if there is one.
   bool next(Trial& trial);
@@ -68,7 +68,7 @@ class TrialSource {
   /// Takes what the first full call that runs shows of the domain.
   void learn_from(const Trial& trial);
 
-  Subject& subject_;
+  PinnedCall& pinned_;
   Domain domain_;
   uint64_t seed_;
   int64_t attempt_limit_;

@@ -32,7 +32,7 @@ Expected<Tensor> gelu(const Tensor& self, std::string_view approximate) {
 
 Expected<Tensor> hardshrink(const Tensor& self, Scalar lambda) {
   const auto limit = checked_cell(lambda, self.dtype());
-  if (!limit) return limit.rejection();
+  if (!limit) return reject(limit.error());
   return map_floats(self, [limit = *limit](double x) { return std::abs(x) <= limit.real ? 0 : x; });
 }
 
@@ -51,9 +51,9 @@ Expected<Tensor> replace_low(const Tensor& kept, const Tensor& self, Scalar thre
                              Scalar value) {
   const DType dtype = result_type({{kept, false}, {self, false}});
   const auto limit = checked_cell(threshold, math_type(dtype));
-  if (!limit) return limit.rejection();
+  if (!limit) return reject(limit.error());
   const auto low = checked_cell(value, dtype);
-  if (!low) return low.rejection();
+  if (!low) return reject(low.error());
   const auto choose = [limit = *limit, low = *low]<class T>(T x, T other) {
     return x <= value_of<T>(limit) ? value_of<T>(low) : other;
   };

@@ -13,7 +13,7 @@ Expected<Tensor> add(Operand self, Operand other, Scalar alpha) {
   if (alpha.dtype == DType::Bool && dtype != DType::Bool) return reject("alpha must not be a bool");
   if (is_float(alpha.dtype) && !is_float(dtype)) return reject("alpha must be an integer");
   const auto factor = checked_cell(alpha, dtype);
-  if (!factor) return factor.rejection();
+  if (!factor) return reject(factor.error());
   const auto sum = [factor = *factor]<class T>(T a, T b) { return a + value_of<T>(factor) * b; };
   return map_in<Domain::Any>(dtype, sum, self.tensor, other.tensor);
 }
@@ -43,7 +43,7 @@ Expected<Tensor> atan2_out(Operand self, Operand other, const Tensor& out) {
 
 Expected<Tensor> addcmul(Operand self, Operand a, Operand b, Scalar value) {
   const DType dtype = result_type({self, a, b});
-  if (const auto fits = checked_cell(value, math_type(dtype)); !fits) return fits.rejection();
+  if (const auto fits = checked_cell(value, math_type(dtype)); !fits) return reject(fits.error());
   // Rounding the factor first would leave its error in a sum that cancels.
   const auto sum = [value]<class T>(T x, T y, T z) { return x + value.as<T>() * y * z; };
   return map_in<Domain::Numbers>(dtype, sum, self.tensor, a.tensor, b.tensor);

@@ -75,22 +75,22 @@ Expected<Tensor> attention(const Tensor& query, const Tensor& key, const Tensor&
                            std::optional<double> scale, bool enable_gqa) {
   if (dropout != 0) return reject("dropout is random; use --kernels torch");
   const Status valid = check_attention(query, key, value, mask, is_causal);
-  if (!valid) return valid.rejection();
+  if (!valid) return reject(valid.error());
   // As in ATen, no values or no queries give zeros, whatever the other sizes are.
   if (value.numel() == 0 || query.size(query.ndim() - 2) == 0) {
     return Tensor::zeros(query.dtype(),
                          resized(query.shape(), query.ndim() - 1, value.shape().back()));
   }
   const auto keys = enable_gqa ? ungrouped(key, query) : key;
-  if (!keys) return keys.rejection();
+  if (!keys) return reject(keys.error());
   const auto values = enable_gqa ? ungrouped(value, query) : value;
-  if (!values) return values.rejection();
+  if (!values) return reject(values.error());
 
   auto scores = multiply(query, transposed(*keys));
   if (!scores) return scores;
   const double usual = 1 / std::sqrt(std::max<double>(query.shape().back(), 1));
   const Status adjusted = adjust_scores(*scores, scale.value_or(usual), mask, is_causal);
-  if (!adjusted) return adjusted.rejection();
+  if (!adjusted) return reject(adjusted.error());
   weigh_rows(*scores);
   auto result = multiply(*scores, *values);
   if (result) result->narrow();

@@ -103,7 +103,7 @@ Expected<Tensor> pow_by_number(Operand base, Operand exponent) {
   if (value == 1) return base.tensor.to(dtype);
   if (value == 0) return map_in<Domain::Any>(dtype, [](auto) { return 1; }, base.tensor);
   if (const auto fits = checked_cell(first_element(exponent.tensor), dtype); !fits)
-    return fits.rejection();
+    return reject(fits.error());
   if (std::abs(value) != 0.5 || dtype == DType::Float16) return pow(base, exponent);
   // ATen takes a square root here, which unlike `pow` is NaN at -inf.
   const auto root = [=](double x) { return value > 0 ? std::sqrt(x) : 1 / std::sqrt(x); };

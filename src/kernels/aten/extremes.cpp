@@ -23,7 +23,7 @@ bool beats(T x, T best) {
 template <End kEnd>
 Expected<Tensor> extreme(const Tensor& self, Ints dim, bool keepdim) {
   const auto dims = reduced_dims(dim, self.ndim());
-  if (!dims) return dims.rejection();
+  if (!dims) return reject(dims.error());
   const Reduction reduction(self.shape(), *dims, keepdim);
   if (reduction.count() == 0) return no_elements();
   const Elements in(self, self.dtype());
@@ -77,7 +77,7 @@ template <End kEnd>
 Expected<Pair> extreme_with_indices(const Tensor& self, int64_t dim, bool keepdim) {
   Tensor values;
   auto indices = locate<kEnd>(self, dim, keepdim, &values);
-  if (!indices) return indices.rejection();
+  if (!indices) return reject(indices.error());
   return Pair{std::move(values), std::move(*indices)};
 }
 
@@ -86,7 +86,7 @@ Expected<Pair> extreme_with_indices(const Tensor& self, int64_t dim, bool keepdi
 template <End kEnd>
 Expected<Tensor> truth(const Tensor& self, OptionalDims dim, bool keepdim) {
   const auto dims = dim ? dim_set(*dim, self.ndim()) : DimSet().set();
-  if (!dims) return dims.rejection();
+  if (!dims) return reject(dims.error());
   const DType dtype = self.dtype() == DType::UInt8 ? DType::UInt8 : DType::Bool;
   const Elements in(self, DType::Bool);
   using Step = std::conditional_t<kEnd == End::Max, std::bit_or<>, std::bit_and<>>;

@@ -22,9 +22,9 @@ Expected<Tensor> copy(const Tensor& self, const Tensor& source) {
 Expected<Tensor> new_full(const Tensor& self, Ints size, Scalar value, OptionalDType wanted) {
   const DType dtype = wanted.value_or(self.dtype());
   const auto shape = checked_shape(size);
-  if (!shape) return shape.rejection();
+  if (!shape) return reject(shape.error());
   const auto cell = checked_cell(value, dtype);
-  if (!cell) return cell.rejection();
+  if (!cell) return reject(cell.error());
   return filled(dtype, *shape, *cell);
 }
 

@@ -46,7 +46,7 @@ Expected<Subscripts> subscripts_of(const Shape& shape, const OptionalTensors& in
     if (dim > shape.size()) return reject("there are more indices than dimensions");
     if (is_mask) {
       const Status added = add_mask(*index, shape, first, subscripts);
-      if (!added) return added.rejection();
+      if (!added) return reject(added.error());
     } else if (index != nullptr) {
       if (!is_index_type(index->dtype())) return wrong_dtype(DType::Int64, index->dtype());
       subscripts.push_back({first, *index});
@@ -119,15 +119,15 @@ struct Selection {
 
 Expected<Selection> select_elements(const Shape& shape, const OptionalTensors& indices) {
   const auto subscripts = subscripts_of(shape, indices);
-  if (!subscripts) return subscripts.rejection();
+  if (!subscripts) return reject(subscripts.error());
   const auto offsets = offsets_of(shape, *subscripts);
-  if (!offsets) return offsets.rejection();
+  if (!offsets) return reject(offsets.error());
   return Selection{*offsets, Frame(shape, *subscripts, offsets->shape())};
 }
 
 Expected<Tensor> index(const Tensor& self, const OptionalTensors& indices) {
   const auto selection = select_elements(self.shape(), indices);
-  if (!selection) return selection.rejection();
+  if (!selection) return reject(selection.error());
   Tensor result(self.dtype(), selection->frame.shape);
   const Cell* in = self.data<Cell>().data();
   Cell* out = result.data<Cell>().data();
@@ -138,7 +138,7 @@ Expected<Tensor> index(const Tensor& self, const OptionalTensors& indices) {
 Expected<Tensor> index_put(const Tensor& self, const OptionalTensors& indices, const Tensor& values,
                            bool accumulate) {
   const auto selection = select_elements(self.shape(), indices);
-  if (!selection) return selection.rejection();
+  if (!selection) return reject(selection.error());
   const Shape& shape = selection->frame.shape;
   if (values.dtype() != self.dtype()) return wrong_dtype(self.dtype(), values.dtype());
   if (!broadcasts_to(values.shape(), shape)) return mismatch(values.shape(), shape);

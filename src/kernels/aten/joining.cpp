@@ -84,7 +84,7 @@ Expected<Tensor> constant_pad(const Tensor& self, Ints pad, Scalar value) {
   }
   if (shape == kept.shape) return read_view(self, kept);
   const auto cell = checked_cell(value, self.dtype());
-  if (!cell) return cell.rejection();
+  if (!cell) return reject(cell.error());
   Tensor result = filled(self.dtype(), shape, *cell);
   View place(shape);
   for (int dim = 0; dim < self.ndim(); ++dim) place.narrow(dim, start[dim], kept.shape[dim]);

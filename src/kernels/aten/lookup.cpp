@@ -34,9 +34,9 @@ void for_each_listed(const Tensor& self, int dim, const Tensor& index, Visit vis
 
 Expected<Tensor> index_select(const Tensor& self, int64_t dim, const Tensor& index) {
   const auto axis = listed_dim(self, dim, index);
-  if (!axis) return axis.rejection();
+  if (!axis) return reject(axis.error());
   const Status valid = check_positions(index, size_along(self.shape(), *axis));
-  if (!valid) return valid.rejection();
+  if (!valid) return reject(valid.error());
   Tensor result(self.dtype(), resized(self.shape(), *axis, index.numel()));
   const Cell* in = self.data<Cell>().data();
   Cell* out = result.data<Cell>().data();
@@ -47,15 +47,15 @@ Expected<Tensor> index_select(const Tensor& self, int64_t dim, const Tensor& ind
 Expected<Tensor> index_add(const Tensor& self, int64_t dim, const Tensor& index,
                            const Tensor& source, Scalar alpha) {
   const auto axis = listed_dim(self, dim, index);
-  if (!axis) return axis.rejection();
+  if (!axis) return reject(axis.error());
   if (source.dtype() != self.dtype()) return wrong_dtype(self.dtype(), source.dtype());
   const Shape shape = resized(self.shape(), *axis, index.numel());
   if (source.shape() != shape) return mismatch(source.shape(), shape);
   if (self.ndim() > 1 && self.numel() == 0) return self;
   const Status valid = check_positions(index, size_along(self.shape(), *axis));
-  if (!valid) return valid.rejection();
+  if (!valid) return reject(valid.error());
   const auto factor = checked_cell(alpha, self.dtype());
-  if (!factor) return factor.rejection();
+  if (!factor) return reject(factor.error());
   Tensor result = self.clone();
   with_storage(self.dtype(), [&]<class T>(T) {
     const T* in = source.data<T>().data();

@@ -71,7 +71,7 @@ Expected<Tensor> add_scaled(Expected<Tensor> product, const Tensor& self, Scalar
   // ATen scales a matrix in float32 at least, and a vector in its own dtype.
   const DType scaling = product->ndim() == 1 ? dtype : math_type(dtype);
   for (const Scalar& factor : {beta, alpha}) {
-    if (const auto fits = checked_cell(factor, scaling); !fits) return fits.rejection();
+    if (const auto fits = checked_cell(factor, scaling); !fits) return reject(fits.error());
   }
   with_storage(dtype, [&]<class T>(T) {
     const T* in = self.data<T>().data();

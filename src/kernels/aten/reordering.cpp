@@ -11,7 +11,7 @@ namespace {
 
 Expected<Tensor> permute(const Tensor& self, Ints dims) {
   if (std::ssize(dims) != self.ndim()) return reject("dims must name every dimension");
-  if (const auto valid = dim_set(dims, self.ndim()); !valid) return valid.rejection();
+  if (const auto valid = dim_set(dims, self.ndim()); !valid) return reject(valid.error());
   const View dense(self.shape());
   View view = dense;
   for (int to = 0; to < self.ndim(); ++to) {
@@ -37,7 +37,7 @@ Expected<Tensor> transpose_matrix(const Tensor& self) {
 
 Expected<Tensor> flip(const Tensor& self, Ints dims) {
   const auto flipped = dim_set(dims, self.ndim());
-  if (!flipped) return flipped.rejection();
+  if (!flipped) return reject(flipped.error());
   View view(self.shape());
   for (int dim = 0; dim < self.ndim(); ++dim) {
     if ((*flipped)[dim]) view.narrow(dim, self.size(dim) - 1, self.size(dim), -1);
@@ -74,7 +74,7 @@ Expected<Tensor> roll(const Tensor& self, Ints shifts, Ints dims) {
 Expected<Tensor> repeat(const Tensor& self, Ints repeats) {
   if (std::ssize(repeats) < self.ndim()) return reject("repeats must cover every dimension");
   auto shape = checked_shape(repeats);
-  if (!shape) return shape.rejection();
+  if (!shape) return reject(shape.error());
   Walk<1> walk;
   int64_t stride = 1;
   for (int dim = shape->size() - 1, own = self.ndim() - 1; dim >= 0; --dim, --own) {

@@ -14,7 +14,7 @@ Expected<Tensor> view(const Tensor& self, Ints size) {
   Shape shape(size);
   int64_t* open = std::ranges::find(shape, -1);
   if (open != shape.end()) *open = 1;
-  if (const auto valid = checked_shape(shape); !valid) return valid.rejection();
+  if (const auto valid = checked_shape(shape); !valid) return reject(valid.error());
   if (open != shape.end()) {
     if (numel(shape) == 0) return reject("the size -1 is ambiguous beside a size 0");
     *open = self.numel() / numel(shape);
@@ -30,7 +30,7 @@ Expected<Tensor> expand(const Tensor& self, Ints size) {
     if (shape[added + dim] == -1) shape[added + dim] = self.size(dim);
   }
   if (!broadcasts_to(self.shape(), shape)) return mismatch(self.shape(), shape);
-  if (const auto valid = checked_shape(shape); !valid) return valid.rejection();
+  if (const auto valid = checked_shape(shape); !valid) return reject(valid.error());
   return expanded(self, shape);
 }
 
@@ -57,7 +57,7 @@ Expected<Tensor> squeeze_all(const Tensor& self) { return squeezed(self, DimSet(
 
 Expected<Tensor> squeeze(const Tensor& self, Ints dim) {
   const auto dims = dim_set(dim, self.ndim());
-  if (!dims) return dims.rejection();
+  if (!dims) return reject(dims.error());
   return squeezed(self, *dims);
 }
 

@@ -68,7 +68,7 @@ class Routes {
 
 Expected<Tensor> gather(const Tensor& self, int64_t dim, const Tensor& index) {
   const Routes routes(self, dim, index, index.shape());
-  if (!routes.status()) return routes.status().rejection();
+  if (!routes.status()) return reject(routes.status().error());
   Tensor result(self.dtype(), index.shape());
   const Cell* in = self.data<Cell>().data();
   Cell* out = result.data<Cell>().data();
@@ -78,10 +78,10 @@ Expected<Tensor> gather(const Tensor& self, int64_t dim, const Tensor& index) {
 
 Expected<Tensor> scatter_value(const Tensor& self, int64_t dim, const Tensor& index, Scalar value) {
   const Routes routes(self, dim, index, index.shape());
-  if (!routes.status()) return routes.status().rejection();
+  if (!routes.status()) return reject(routes.status().error());
   if (index.numel() == 0) return self;
   const auto cell = checked_cell(value, self.dtype());
-  if (!cell) return cell.rejection();
+  if (!cell) return reject(cell.error());
   Tensor result = self.clone();
   Cell* out = result.data<Cell>().data();
   routes.for_each([&](int64_t to, int64_t /*from*/) { out[to] = *cell; });
@@ -95,7 +95,7 @@ Expected<Tensor> scatter_with(Step step, const Tensor& self, int64_t dim, const 
                               const Tensor& source, bool include_self = true) {
   if (source.dtype() != self.dtype()) return wrong_dtype(self.dtype(), source.dtype());
   const Routes routes(self, dim, index, source.shape());
-  if (!routes.status()) return routes.status().rejection();
+  if (!routes.status()) return reject(routes.status().error());
   Tensor result = self.clone();
   if (self.dtype() == DType::Bool) result.narrow();
   const Elements in(source, self.dtype());

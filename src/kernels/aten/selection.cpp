@@ -31,9 +31,9 @@ Expected<Tensor> clamp(const Tensor& self, Bound min, Bound max) {
     if (bound) dtype = promote_by_number(dtype, bound->dtype);
   }
   const auto low = bound_cell(min, dtype, false);
-  if (!low) return low.rejection();
+  if (!low) return reject(low.error());
   const auto high = bound_cell(max, dtype, true);
-  if (!high) return high.rejection();
+  if (!high) return reject(high.error());
   const auto limit = [low = *low, high = *high]<class T>(T x) {
     return kSmaller(kLarger(x, value_of<T>(low)), value_of<T>(high));
   };
@@ -61,7 +61,7 @@ Expected<Tensor> hardtanh(const Tensor& self, Scalar min, Scalar max) {
   if (self.dtype() == DType::Bool) return unsupported(DType::Bool);
   if (is_float(self.dtype())) return clamp(self, min, max);
   for (Scalar* bound : {&min, &max}) {
-    if (const auto whole = checked_cell(*bound, DType::Int64); !whole) return whole.rejection();
+    if (const auto whole = checked_cell(*bound, DType::Int64); !whole) return reject(whole.error());
     *bound = {DType::Int64, static_cast<double>(bound->integer), bound->integer};
     if (self.dtype() == DType::UInt8 && bound->integer < 0) return reject("a bound is negative");
   }
@@ -82,7 +82,7 @@ Expected<Tensor> where(const Tensor& condition, Operand self, Operand other) {
 Expected<Tensor> masked_fill(const Tensor& self, const Tensor& mask, Scalar value) {
   if (mask.dtype() != DType::Bool) return wrong_dtype(DType::Bool, mask.dtype());
   const auto fill = checked_cell(value, self.dtype());
-  if (!fill) return fill.rejection();
+  if (!fill) return reject(fill.error());
   const Aligned<2> aligned({{{mask, DType::Bool}, {self, self.dtype()}}});
   return aligned.map<Cell>(
       self.dtype(), [fill = *fill](Cell test, Cell x) { return test.integer != 0 ? fill : x; });

@@ -35,13 +35,13 @@ Expected<View> select_view(const Shape& shape, int64_t dim, int64_t index) {
 }
 
 Expected<Tensor> read(const Tensor& self, const Expected<View>& view) {
-  if (!view) return view.rejection();
+  if (!view) return reject(view.error());
   return read_view(self, *view);
 }
 
 /// `self` with `source` in the place of `view`.
 Expected<Tensor> replace(const Tensor& self, const Expected<View>& view, const Tensor& source) {
-  if (!view) return view.rejection();
+  if (!view) return reject(view.error());
   if (source.shape() != view->shape) return mismatch(source.shape(), view->shape);
   Tensor result = self.clone();
   copy_view(*Cast(source, self.dtype()), View(source.shape()), result, *view);

@@ -57,7 +57,7 @@ Expected<Pair> sort_stable(const Tensor& self, Ignored /*stable*/, int64_t dim, 
 }
 
 Expected<Tensor> part(Expected<Pair> sorted, size_t which) {
-  if (!sorted) return sorted.rejection();
+  if (!sorted) return reject(sorted.error());
   return std::move((*sorted)[which]);
 }
 
@@ -112,7 +112,8 @@ Expected<Tensor> searchsorted(const Tensor& sequence, const Tensor& self, bool o
   if (side && side != "right" && (side != "left" || right)) {
     return reject("side must be left or right, and agree with right");
   }
-  if (const Status valid = check_search(sequence, self, sorter); !valid) return valid.rejection();
+  if (const Status valid = check_search(sequence, self, sorter); !valid)
+    return reject(valid.error());
   const DType dtype = result_type({{sequence, false}, {self, false}});
   if (dtype == DType::Bool && self.numel() > 0) return unsupported(dtype);
   right = right || side == "right";

@@ -40,7 +40,7 @@ Expected<Tensor> mean(const Tensor& self, OptionalDims dim, bool keepdim,
   const DType dtype = wanted.value_or(self.dtype());
   if (!is_float(dtype)) return unsupported(dtype);
   const auto dims = reduced_dims(dim, self.ndim());
-  if (!dims) return dims.rejection();
+  if (!dims) return reject(dims.error());
   const Elements in(self, math_type(dtype));
   return means(Reduction(self.shape(), *dims, keepdim), dtype, in.data<double>());
 }
@@ -51,7 +51,7 @@ Expected<Tensor> spread(const Tensor& self, OptionalDims dim, std::optional<doub
                         bool keepdim) {
   if (!is_float(self.dtype())) return unsupported(self.dtype());
   const auto dims = reduced_dims(dim, self.ndim());
-  if (!dims) return dims.rejection();
+  if (!dims) return reject(dims.error());
   const Reduction reduction(self.shape(), *dims, keepdim);
   const double* in = self.data<double>().data();
   const auto count = static_cast<double>(reduction.count());
@@ -69,7 +69,7 @@ Expected<Tensor> spread_by_flag(const Tensor& self, OptionalDims dim, bool unbia
 
 Expected<Tensor> logsumexp(const Tensor& self, Ints dim, bool keepdim) {
   const auto dims = reduced_dims(dim, self.ndim());
-  if (!dims) return dims.rejection();
+  if (!dims) return reject(dims.error());
   if (dim.empty() && !keepdim && self.ndim() > 0 && self.numel() > 0) return reject("dim is empty");
   const DType dtype = at_least_float(self.dtype());
   const Reduction reduction(self.shape(), *dims, keepdim);
@@ -88,7 +88,7 @@ Expected<Tensor> vector_norm(const Tensor& self, double order, OptionalDims dim,
   if (!is_float(self.dtype())) return unsupported(self.dtype());
   if (promote_types(self.dtype(), dtype) != dtype) return wrong_dtype(self.dtype(), dtype);
   const auto dims = reduced_dims(dim, self.ndim());
-  if (!dims) return dims.rejection();
+  if (!dims) return reject(dims.error());
   const Reduction reduction(self.shape(), *dims, keepdim);
   if (reduction.count() == 0 && (order < 0 || order == HUGE_VAL)) {
     return reject("this norm of no elements is undefined");

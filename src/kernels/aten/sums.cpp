@@ -23,7 +23,7 @@ struct Product : std::multiplies<> {
 template <class Step>
 Expected<Tensor> total(const Tensor& self, OptionalDims dim, bool keepdim, OptionalDType wanted) {
   const auto dims = reduced_dims(dim, self.ndim());
-  if (!dims) return dims.rejection();
+  if (!dims) return reject(dims.error());
   const DType dtype = wanted.value_or(at_least_int64(self.dtype()));
   const Reduction reduction(self.shape(), *dims, keepdim);
   const Elements in(self, dtype);

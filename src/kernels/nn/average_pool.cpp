@@ -46,7 +46,7 @@ Expected<Tensor> average_backward(const Tensor& grad_output, const Tensor& self,
                                   const Pooling& pooling, Divisor divisor) {
   const Status fits =
       check_like(pooling.volume().resized(self.shape()), self.dtype(), {&grad_output});
-  if (!fits) return fits.rejection();
+  if (!fits) return reject(fits.error());
   Tensor result = Tensor::zeros(self.dtype(), self.shape());
   with_storage(self.dtype(), [&]<class T>(T) {
     const auto grad = grad_output.data<T>();
@@ -84,7 +84,7 @@ template <int N>
 Expected<Tensor> avg_pool(const Tensor& self, Ints kernel, Ints stride, Ints padding,
                           bool ceil_mode, bool count_include_pad, OptionalInt divisor) {
   const auto pooling = sliding_windows(self, N, kernel, stride, padding, ceil_mode, divisor);
-  if (!pooling) return pooling.rejection();
+  if (!pooling) return reject(pooling.error());
   return average(self, *pooling, {count_include_pad, divisor});
 }
 
@@ -98,14 +98,14 @@ Expected<Tensor> avg_pool_backward(const Tensor& grad_output, const Tensor& self
                                    Ints stride, Ints padding, bool ceil_mode,
                                    bool count_include_pad, OptionalInt divisor) {
   const auto pooling = sliding_windows(self, N, kernel, stride, padding, ceil_mode, divisor);
-  if (!pooling) return pooling.rejection();
+  if (!pooling) return reject(pooling.error());
   return average_backward(grad_output, self, *pooling, {count_include_pad, divisor});
 }
 
 template <int N>
 Expected<Tensor> adaptive_avg_pool(const Tensor& self, Ints output_size) {
   const auto pooling = Pooling::adaptive(self.shape(), N, output_size);
-  if (!pooling) return pooling.rejection();
+  if (!pooling) return reject(pooling.error());
   if (N == 3 && self.size(1) == 0) return reject("only the batch may be empty");
   if (!is_float(self.dtype())) return unsupported(self.dtype());
   return average(self, *pooling, {});
@@ -118,7 +118,7 @@ Expected<Tensor> adaptive_avg_pool_backward(const Tensor& grad_output, const Ten
   }
   if (numel(grad_output.shape(), 1, self.ndim()) == 0) return reject("only the batch may be empty");
   const auto pooling = Pooling::adaptive(self.shape(), N, Ints(grad_output.shape()).last(N));
-  if (!pooling) return pooling.rejection();
+  if (!pooling) return reject(pooling.error());
   if (!is_float(self.dtype())) return unsupported(self.dtype());
   return average_backward(grad_output, self, *pooling, {});
 }

@@ -14,7 +14,7 @@ Expected<DType> check_channels(const Tensor& input, std::initializer_list<const 
   auto dtype = parameter_dtype(input, tensors);
   if (!dtype) return dtype;
   if (const Status fits = check_like({input.size(1)}, *dtype, tensors); !fits)
-    return fits.rejection();
+    return reject(fits.error());
   return dtype;
 }
 
@@ -30,7 +30,7 @@ Expected<Tensors> batch_norm(const Tensor& input, const Tensor* weight, const Te
                              const Tensor* running_mean, const Tensor* running_var, bool training,
                              Ignored /*momentum*/, double eps) {
   const auto dtype = check_channels(input, {weight, bias, running_mean, running_var});
-  if (!dtype) return dtype.rejection();
+  if (!dtype) return reject(dtype.error());
   const auto groups = NormGroups::across_batch(input.shape());
   if (training) {
     if (input.numel() == 0) return reject("training needs at least one element");
@@ -70,13 +70,13 @@ Expected<Tensors> batch_norm_backward(const Tensor& grad_out, const Tensor& inpu
   if (input.numel() == 0) return reject("the input is empty");
   if (mean == nullptr || spread == nullptr) return reject("the statistics are missing");
   if (const auto dtype = check_channels(input, {weight, mean, spread}); !dtype)
-    return dtype.rejection();
+    return reject(dtype.error());
   // The statistics that ATen does not read may have any shape, but not any dtype.
   const Status alike =
       check_dtypes(mean->dtype(), {running_mean, running_var, save_mean, save_invstd});
-  if (!alike) return alike.rejection();
+  if (!alike) return reject(alike.error());
   if (const Status fits = check_like(input.shape(), input.dtype(), {&grad_out}); !fits)
-    return fits.rejection();
+    return reject(fits.error());
   const Statistics statistics =
       train ? Statistics{*mean, *spread} : running_statistics(*mean, *spread, eps);
   return wanted_gradients(

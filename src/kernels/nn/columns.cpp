@@ -49,9 +49,9 @@ void for_each_pair(const Shape& image, const Volume& volume, Visit visit) {
 
 Expected<Tensor> im2col(const Tensor& self, Ints kernel, Ints dilation, Ints padding, Ints stride) {
   if (is_integer(self.dtype())) return unsupported(self.dtype());
-  if (const Status image = check_image(self.shape(), 2); !image) return image.rejection();
+  if (const Status image = check_image(self.shape(), 2); !image) return reject(image.error());
   const auto volume = windows_of(self.shape(), kernel, dilation, padding, stride);
-  if (!volume) return volume.rejection();
+  if (!volume) return reject(volume.error());
   Tensor result = Tensor::zeros(self.dtype(), columns_shape(self.shape(), *volume));
   for_each_pair(self.shape(), *volume, [&](int64_t column, int64_t pixel) {
     result.data<Cell>()[column] = self.data<Cell>()[pixel];
@@ -62,7 +62,7 @@ Expected<Tensor> im2col(const Tensor& self, Ints kernel, Ints dilation, Ints pad
 Expected<Tensor> col2im(const Tensor& self, Ints output_size, Ints kernel, Ints dilation,
                         Ints padding, Ints stride) {
   if (is_integer(self.dtype())) return unsupported(self.dtype());
-  if (const Status columns = check_image(self.shape(), 1); !columns) return columns.rejection();
+  if (const Status columns = check_image(self.shape(), 1); !columns) return reject(columns.error());
   if (output_size.size() != 2 || !is_valid_shape(output_size) ||
       std::ranges::count(output_size, 0) > 0)
     return reject("output_size is invalid");
@@ -70,7 +70,7 @@ Expected<Tensor> col2im(const Tensor& self, Ints output_size, Ints kernel, Ints 
   image.back() = output_size[0];
   image.push_back(output_size[1]);
   const auto volume = windows_of(image, kernel, dilation, padding, stride);
-  if (!volume) return volume.rejection();
+  if (!volume) return reject(volume.error());
   image[image.size() - 3] /= volume->product(&Axis::kernel);
   const Shape columns = columns_shape(image, *volume);
   if (columns != self.shape()) return mismatch(columns, self.shape());

@@ -44,7 +44,7 @@ class Convolution {
     }
     if (options.transposed && weight[1] == 0) return reject("the weight is empty");
     Convolution result(input, weight, options);
-    if (const Status fits = result.place_windows(options); !fits) return fits.rejection();
+    if (const Status fits = result.place_windows(options); !fits) return reject(fits.error());
     return result;
   }
 
@@ -134,10 +134,10 @@ Expected<Tensor> convolution(const Tensor& input, const Tensor& weight, const Te
   const auto plan =
       Convolution::plan(input.shape(), weight.shape(),
                         {stride, padding, dilation, transposed, output_padding, groups});
-  if (!plan) return plan.rejection();
+  if (!plan) return reject(plan.error());
   const DType dtype = input.dtype();
   if (const Status fits = check_like({plan->output()[1]}, dtype, {bias}); !fits)
-    return fits.rejection();
+    return reject(fits.error());
   if (weight.dtype() != dtype) return wrong_dtype(dtype, weight.dtype());
   if (input.size(1) == 0) return Tensor(dtype, resized(plan->output(), 1, 0));
   if (input.size(0) == 0) return Tensor(dtype, plan->output());
@@ -164,7 +164,7 @@ Expected<Tensors> convolution_backward(const Tensor& grad_output, const Tensor& 
   const auto plan =
       Convolution::plan(input.shape(), weight.shape(),
                         {stride, padding, dilation, transposed, output_padding, groups});
-  if (!plan) return plan.rejection();
+  if (!plan) return reject(plan.error());
   if (!transposed && std::ranges::any_of(output_padding, std::identity())) {
     return reject("output_padding is for transposed convolutions");
   }
@@ -172,7 +172,7 @@ Expected<Tensors> convolution_backward(const Tensor& grad_output, const Tensor& 
   if (!is_float(dtype)) return unsupported(dtype);
   if (weight.dtype() != dtype) return wrong_dtype(dtype, weight.dtype());
   if (const Status fits = check_like(plan->output(), dtype, {&grad_output}); !fits)
-    return fits.rejection();
+    return reject(fits.error());
 
   std::array gradients = {Tensor::zeros(dtype, input.shape()), Tensor::zeros(dtype, weight.shape()),
                           Tensor::zeros(dtype, {grad_output.size(1)})};

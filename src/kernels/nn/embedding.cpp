@@ -34,7 +34,8 @@ Expected<Tensor> embedding_backward(const Tensor& grad_output, const Tensor& ind
   }
   if (num_weights < 0) return reject("num_weights is negative");
   if (scale_grad_by_freq) {
-    if (const Status fits = check_positions(indices, num_weights); !fits) return fits.rejection();
+    if (const Status fits = check_positions(indices, num_weights); !fits)
+      return reject(fits.error());
   }
   const int64_t width = grad_output.shape().back();
   const bool scaled = scale_grad_by_freq && grad_output.dtype() != DType::Bool;

@@ -69,7 +69,7 @@ Expected<Tensors> embedding_bag(const Tensor& weight, const Tensor& indices, con
                                 int64_t padding_idx) {
   Status fits = check_arguments(weight, indices, offsets, mode, sample_weights);
   if (fits) fits = check_offsets(offsets, indices.numel(), include_last_offset);
-  if (!fits) return fits.rejection();
+  if (!fits) return reject(fits.error());
 
   const DType index_type = promote_types(indices.dtype(), offsets.dtype());
   const int64_t bags = offsets.numel() - (include_last_offset ? 1 : 0);

@@ -46,11 +46,11 @@ Expected<Plan> plan_groups(const Tensor& input, int64_t batch, int64_t channels,
 
 Expected<Tensors> forward(const Expected<Plan>& plan, const Tensor& input, const Tensor* weight,
                           const Tensor* bias, double eps) {
-  if (!plan) return plan.rejection();
+  if (!plan) return reject(plan.error());
   const auto dtype = parameter_dtype(input, {weight, bias});
-  if (!dtype) return dtype.rejection();
+  if (!dtype) return reject(dtype.error());
   if (const Status fits = check_like(plan->parameters, *dtype, {weight, bias}); !fits)
-    return fits.rejection();
+    return reject(fits.error());
   Statistics statistics = measure(input, plan->groups, eps, *dtype, plan->statistics);
   Tensor output = normalize(input, plan->groups, statistics, weight, bias);
   return forward_results(std::move(output), std::move(statistics));
@@ -59,12 +59,12 @@ Expected<Tensors> forward(const Expected<Plan>& plan, const Tensor& input, const
 Expected<Tensors> backward(const Expected<Plan>& plan, const Tensor& grad_out, const Tensor& input,
                            const Tensor& mean, const Tensor& rstd, const Tensor* weight,
                            const Tensor* bias, Ints output_mask) {
-  if (!plan) return plan.rejection();
+  if (!plan) return reject(plan.error());
   const auto dtype = parameter_dtype(input, {&mean, &rstd, weight, bias});
-  if (!dtype) return dtype.rejection();
+  if (!dtype) return reject(dtype.error());
   for (const Status& fits : {check_like(plan->parameters, *dtype, {weight, bias}),
                              check_like(input.shape(), input.dtype(), {&grad_out})}) {
-    if (!fits) return fits.rejection();
+    if (!fits) return reject(fits.error());
   }
   if (mean.numel() != plan->groups.count() || rstd.numel() != mean.numel()) {
     return reject("mean and rstd must have an element for each normalised group");

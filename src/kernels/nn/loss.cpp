@@ -129,7 +129,7 @@ Expected<Tensor> huber_loss_backward(const Tensor& grad_output, const Tensor& se
                                      const Tensor& target, int64_t reduction, double delta) {
   if (!(delta > 0)) return reject("delta must be positive");
   if (const Status same = check_dtypes(self.dtype(), {&grad_output, &target}); !same)
-    return same.rejection();
+    return reject(same.error());
   return gradient(terms(self, target, self.dtype(), huber_slope, delta), grad_output, self,
                   reduction);
 }

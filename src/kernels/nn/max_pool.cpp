@@ -41,14 +41,14 @@ Expected<Pair> max_pool(const Tensor& self, Ints kernel, Ints stride, Ints paddi
   if (self.dtype() == DType::Bool) return unsupported(self.dtype());
   const auto pooling =
       Pooling::sliding(self.shape(), N, kernel, stride, padding, dilation, ceil_mode);
-  if (!pooling) return pooling.rejection();
+  if (!pooling) return reject(pooling.error());
   return maximum(self, *pooling);
 }
 
 template <int N>
 Expected<Pair> adaptive_max_pool(const Tensor& self, Ints output_size) {
   const auto pooling = Pooling::adaptive(self.shape(), N, output_size);
-  if (!pooling) return pooling.rejection();
+  if (!pooling) return reject(pooling.error());
   if (self.size(1) == 0) return reject("only the batch may be empty");
   if (!is_float(self.dtype())) return unsupported(self.dtype());
   return maximum(self, *pooling);
@@ -61,12 +61,12 @@ Expected<Tensor> max_pool_backward(const Tensor& grad_output, const Tensor& self
   if (!is_float(self.dtype())) return unsupported(self.dtype());
   const auto pooling =
       Pooling::sliding(self.shape(), N, kernel, stride, padding, dilation, ceil_mode);
-  if (!pooling) return pooling.rejection();
+  if (!pooling) return reject(pooling.error());
   const Shape shape = pooling->volume().resized(self.shape());
   if (const Status fits = check_like(shape, self.dtype(), {&grad_output}); !fits)
-    return fits.rejection();
+    return reject(fits.error());
   if (const Status fits = check_like(shape, DType::Int64, {&indices}); !fits)
-    return fits.rejection();
+    return reject(fits.error());
 
   const int64_t in_size = pooling->volume().product(&Axis::in);
   const int64_t out_size = pooling->volume().product(&Axis::out);

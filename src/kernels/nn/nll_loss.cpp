@@ -41,7 +41,7 @@ bool has_loss_for_each_row(const Shape& self, int64_t reduction) {
 
 Expected<Pair> nll_loss(const Tensor& self, const Tensor& target, const Tensor* weight,
                         int64_t reduction, int64_t ignore_index) {
-  if (const Status fits = check_arguments(self, target, weight); !fits) return fits.rejection();
+  if (const Status fits = check_arguments(self, target, weight); !fits) return reject(fits.error());
   const bool by_row = has_loss_for_each_row(self.shape(), reduction);
   Pair results = {Tensor::zeros(self.dtype(), by_row ? target.shape() : Shape()),
                   Tensor::zeros(self.dtype(), {})};
@@ -52,7 +52,7 @@ Expected<Pair> nll_loss(const Tensor& self, const Tensor& target, const Tensor* 
                                           loss[by_row ? row : 0] -= self.data<double>()[at] * scale;
                                           if (!by_row) total_weight += scale;
                                         });
-  if (!status) return status.rejection();
+  if (!status) return reject(status.error());
   if (reduction == kMeanReduction) loss[0] /= total_weight;
   for (Tensor& result : results) result.narrow();
   return results;
@@ -61,7 +61,7 @@ Expected<Pair> nll_loss(const Tensor& self, const Tensor& target, const Tensor* 
 Expected<Tensor> nll_loss_backward(const Tensor& grad_output, const Tensor& self,
                                    const Tensor& target, const Tensor* weight, int64_t reduction,
                                    int64_t ignore_index, const Tensor& total_weight) {
-  if (const Status fits = check_arguments(self, target, weight); !fits) return fits.rejection();
+  if (const Status fits = check_arguments(self, target, weight); !fits) return reject(fits.error());
   const bool by_row = has_loss_for_each_row(self.shape(), reduction);
   if (by_row ? grad_output.shape() != target.shape()
              : grad_output.numel() != 1 || grad_output.ndim() > 1) {
@@ -71,14 +71,14 @@ Expected<Tensor> nll_loss_backward(const Tensor& grad_output, const Tensor& self
     return mismatch(self.shape(), target.shape());
   if (total_weight.numel() != 1) return reject("total_weight must have one element");
   if (const Status same = check_dtypes(self.dtype(), {&grad_output, &total_weight}); !same)
-    return same.rejection();
+    return reject(same.error());
   const double divisor = reduction == kMeanReduction ? total_weight.at(0) : 1;
   Tensor result = Tensor::zeros(self.dtype(), self.shape());
   const Status status = for_each_target(
       self, target, weight, ignore_index, [&](int64_t row, int64_t at, double scale) {
         result.set(at, -scale * (grad_output.at(by_row ? row : 0) / divisor));
       });
-  if (!status) return status.rejection();
+  if (!status) return reject(status.error());
   return result;
 }
 

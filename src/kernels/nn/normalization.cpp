@@ -13,7 +13,7 @@ Expected<DType> parameter_dtype(const Tensor& input,
   for (const Tensor* parameter : parameters) {
     if (parameter != nullptr && parameter->dtype() == math_type(dtype)) dtype = math_type(dtype);
   }
-  if (const Status same = check_dtypes(dtype, parameters); !same) return same.rejection();
+  if (const Status same = check_dtypes(dtype, parameters); !same) return reject(same.error());
   return dtype;
 }
 

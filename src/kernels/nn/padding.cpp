@@ -13,7 +13,7 @@ enum class Border : uint8_t { Reflect, Replicate };
 template <int N, Border Kind>
 Expected<Tensor> pad(const Tensor& self, Ints padding) {
   if (padding.size() != 2 * size_t{N}) return reject("padding needs two widths for each dimension");
-  if (const Status image = check_image(self.shape(), N); !image) return image.rejection();
+  if (const Status image = check_image(self.shape(), N); !image) return reject(image.error());
   if (self.dtype() == DType::Bool) return unsupported(self.dtype());
   Volume volume(self.shape(), N);
   for (Axis& axis : volume.axes()) {

@@ -6,7 +6,7 @@ namespace shardcheck::kernels {
 
 Expected<Pooling> Pooling::sliding(const Shape& shape, int ndim, Ints kernel, Ints stride,
                                    Ints padding, Ints dilation, bool ceil_mode) {
-  if (const Status image = check_image(shape, ndim); !image) return image.rejection();
+  if (const Status image = check_image(shape, ndim); !image) return reject(image.error());
   Volume volume(shape, ndim);
   if (!volume.assign(&Axis::kernel, kernel) ||
       !volume.assign(&Axis::stride, stride.empty() ? kernel : stride) ||

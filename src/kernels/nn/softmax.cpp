@@ -48,7 +48,7 @@ Expected<Tensor> softmax_backward(const Tensor& grad_output, const Tensor& outpu
   const auto axis = wrap_dim(dim, output.ndim());
   if (!axis) return bad_dim(dim, output.ndim());
   if (const Status fits = check_like(grad_output.shape(), dtype, {&output}); !fits)
-    return fits.rejection();
+    return reject(fits.error());
   if (!is_float(dtype)) return unsupported(dtype);
   if (dtype == DType::Float32 && input_dtype == DType::Float16) {
     return reject("half_to_float is not supported on the CPU");

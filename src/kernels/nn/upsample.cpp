@@ -14,7 +14,7 @@ class Resize {
   static Expected<Resize> plan(const Shape& shape, int ndim, std::optional<Ints> sizes,
                                std::optional<Floats> factors) {
     if (shape.size() != ndim + 2) return reject("the input has the wrong number of dims");
-    if (const Status image = check_image(shape, ndim); !image) return image.rejection();
+    if (const Status image = check_image(shape, ndim); !image) return reject(image.error());
     if (sizes.has_value() == factors.has_value()) {
       return reject("give one of output_size and scale_factors");
     }
@@ -51,7 +51,7 @@ template <int N>
 Expected<Tensor> upsample_nearest(const Tensor& input, std::optional<Ints> sizes,
                                   std::optional<Floats> factors) {
   const auto resize = Resize::plan(input.shape(), N, sizes, factors);
-  if (!resize) return resize.rejection();
+  if (!resize) return reject(resize.error());
   if (!is_float(input.dtype()) && input.dtype() != DType::UInt8) return unsupported(input.dtype());
   return gather_planes(input, resize->volume(), [&](const Axis& axis, int64_t index) {
     // ATen finds the source in float32, and that decides which side a boundary falls on.
@@ -84,7 +84,7 @@ template <int N>
 Expected<Tensor> upsample_linear(const Tensor& input, std::optional<Ints> sizes, bool align_corners,
                                  std::optional<Floats> factors) {
   const auto resize = Resize::plan(input.shape(), N, sizes, factors);
-  if (!resize) return resize.rejection();
+  if (!resize) return reject(resize.error());
   if (!is_float(input.dtype())) return unsupported(input.dtype());
   const Volume& volume = resize->volume();
   Tensor result = Tensor::zeros(input.dtype(), volume.resized(input.shape()));

@@ -46,12 +46,12 @@ Expected<Tensors> bounds_check(const Tensor& rows_per_table, const Tensor& indic
   // FBGEMM converts offsets of another dtype, and repairs that copy and not the caller's.
   Tensor bounds = offsets.to(indices.dtype()).clone();
   if (const Status same = check_dtypes(DType::Int64, {&rows_per_table, &warning}); !same)
-    return same.rejection();
+    return reject(same.error());
   if (rows_per_table.ndim() != 1 || indices.ndim() != 1 || warning.numel() == 0) {
     return reject("rows_per_table, indices and warning must be vectors");
   }
   if (const auto batch = batch_size_of(bounds, rows_per_table.numel()); !batch)
-    return batch.rejection();
+    return reject(batch.error());
   if (weights != nullptr && weights->numel() != 0 && weights->shape() != indices.shape()) {
     return mismatch(weights->shape(), indices.shape());
   }

@@ -87,7 +87,7 @@ Tensor unpooled(const Lookup& lookup) {
 
 Expected<Tensor> Lookup::evaluate() const {
   for (const Feature& feature : features) {
-    if (const Status fits = check_indices(feature, dtype); !fits) return fits.rejection();
+    if (const Status fits = check_indices(feature, dtype); !fits) return reject(fits.error());
   }
   return pooling == kUnpooled ? unpooled(*this) : pooled(*this);
 }

@@ -51,7 +51,7 @@ struct Tables {
   /// No argument counts a table's rows. As in FBGEMM, they fill the gap to the next table.
   Expected<Feature> feature(int64_t table, const Lookup& lookup) const {
     const auto row_format = format(table);
-    if (!row_format) return row_format.rejection();
+    if (!row_format) return reject(row_format.error());
     const int64_t placement = placements.data<int64_t>()[table];
     if (placement < 1 || placement > kHostPlacement) return reject("a table is not on the CPU");
     Feature result{.format = *row_format,
@@ -121,7 +121,7 @@ Status read_features(const Tables& tables, Lookup& lookup) {
   lookup.features.reserve(tables.count());
   for (int64_t table = 0; table < tables.count(); ++table) {
     auto feature = tables.feature(table, lookup);
-    if (!feature) return feature.rejection();
+    if (!feature) return reject(feature.error());
     if (lookup.dtype == DType::UInt8 && feature->format.type != SparseType::INT8) {
       return reject("an INT8 output needs INT8 rows");
     }
@@ -160,9 +160,9 @@ Expected<Lookup> read_lookup(
   if (pooling_mode < kSumBags || pooling_mode > kUnpooled)
     return reject("pooling_mode must be 0, 1 or 2");
   const auto dtype = output_type(output_dtype, pooling_mode);
-  if (!dtype) return dtype.rejection();
+  if (!dtype) return reject(dtype.error());
   const auto batch = batch_size_of(offsets, tables.count());
-  if (!batch) return batch.rejection();
+  if (!batch) return reject(batch.error());
   Lookup lookup{.batch = *batch,
                 .pooling = pooling_mode,
                 .unpooled_width = std::max({max_int2_d, max_int4_d, max_int8_d, max_float16_d,
@@ -176,7 +176,7 @@ Expected<Lookup> read_lookup(
   if (fits && pooling_mode != kUnpooled) fits = tables.check_columns(total_d);
   if (fits) fits = read_features(tables, lookup);
   if (fits) fits = read_bags(indices, offsets, indice_weights, lookup);
-  if (!fits) return fits.rejection();
+  if (!fits) return reject(fits.error());
   return lookup;
 }
 

@@ -66,13 +66,13 @@ class SplitKernel final : public MeshKernel {
     std::optional<int> restored_dim;
     for (int rank = 0; rank < ranks; ++rank) {
       const Expected<Piece> piece = solver_(run.inputs[rank], shares_[rank]);
-      if (!piece) return run.raise(rank, piece.rejection());
+      if (!piece) return run.raise(rank, piece.error());
       run.outputs[rank].push_back(piece->output);
       if (!piece->origin) continue;
       restored_dim = piece->origin->dim;
       if (leaders_[rank] == rank) wholes[rank] = Tensor::zeros(piece->output.dtype(), shape_);
       if (!put_back(*piece, wholes[leaders_[rank]])) {
-        return run.raise(rank, reject("its output does not fit into the full one"));
+        return run.raise(rank, "its output does not fit into the full one");
       }
     }
     for (int rank = 0; restored_dim && rank < ranks; ++rank) {

@@ -64,7 +64,7 @@ Function kernel_of() {
   return []<class Problem, class... Params>(Expected<Problem> (*)(Params...)) {
     return +[](Params... params) -> Expected<Tensor> {
       const Expected<Problem> problem = Read(params...);
-      if (!problem) return problem.rejection();
+      if (!problem) return reject(problem.error());
       return problem->evaluate();
     };
   }(Read);
@@ -83,10 +83,10 @@ constexpr Rewrite rewrite_of() {
                                 TensorList inputs,
                                 std::span<const Share> shares) -> Expected<Piece> {
               auto problem = call_unpacked(Read, slots, inputs);
-              if (!problem) return problem.rejection();
+              if (!problem) return reject(problem.error());
               for (const Share& share : shares) How.cut(*problem, share);
               Expected<Tensor> output = problem->evaluate();
-              if (!output) return output.rejection();
+              if (!output) return reject(output.error());
               return Piece{*output, How.origin(*problem)};
             };
             return distribute_split(distribution, How.pattern(distribution.call),

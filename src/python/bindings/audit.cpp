@@ -10,86 +10,89 @@
 namespace shardcheck {
 namespace {
 
+using audit::Abilities;
 using audit::Answer;
 using audit::Context;
-using audit::Placed;
-using audit::Source;
 
-/// A subject whose methods are those of a Python object.
-class PythonSubject final : public audit::Subject {
+/// A system whose methods are those of a Python object.
+class PythonSystem final : public audit::System {
  public:
-  explicit PythonSubject(nb::object subject)
-      : subject_(std::move(subject)),
-        source_(call<Source>("source")),
-        composite_(call<bool>("composite")),
-        stock_digest_(call<std::string>("stock_digest")) {}
+  explicit PythonSystem(nb::object system)
+      : system_(std::move(system)), abilities_(call<Abilities>("abilities")) {}
 
-  Source source() const override { return source_; }
-  bool composite() const override { return composite_; }
-  std::string stock_digest() const override { return stock_digest_; }
+  const Abilities& abilities() const override { return abilities_; }
   bool is_natural(const Call& bound) override { return call<bool>("is_natural", bound); }
 
   std::vector<Rule> table(const Call& bound) override {
     return call<std::vector<Rule>>("table", bound);
   }
-  Answer ask(const Placed& placed) override { return call<Answer>("ask", placed); }
-  std::vector<std::shared_ptr<Kernel>> local_kernels(const Placed& placed) override {
+  Answer ask(const Case& placed) override { return call<Answer>("ask", placed); }
+  std::vector<std::shared_ptr<Kernel>> local_kernels(const Case& placed) override {
     return call<std::vector<std::shared_ptr<Kernel>>>("local_kernels", placed);
   }
-  bool confuses(const Placed& placed, const Call& other) override {
-    return call<bool>("confuses", placed, other);
+  bool shares_cache_key(const Case& placed, const Call& other) override {
+    return call<bool>("shares_cache_key", placed, other);
   }
 
-  std::unique_ptr<MeshKernel> dispatch(const Placed& placed, const Context& context,
+  std::unique_ptr<MeshKernel> dispatch(const Case& placed, const Context& context,
                                        audit::Ranks ranks) override {
     return std::make_unique<FunctionMeshKernel>(
         call<MeshFunction>("dispatch", placed, context, ranks == audit::Ranks::Processes));
   }
 
   std::string script(const Counterexample& example, const Context& context) override {
-    return call<std::string>("script", Placed{example.call, example.mesh, example.rule.inputs},
+    return call<std::string>("script", Case{example.call, example.mesh, example.rule.inputs},
                              example.rule, example.locals, example.output, context);
   }
 
  private:
   template <class Returned, class... Args>
   Returned call(const char* method, const Args&... args) const {
-    return nb::cast<Returned>(subject_.attr(method)(nb::cast(args, nb::rv_policy::copy)...));
+    return nb::cast<Returned>(system_.attr(method)(nb::cast(args, nb::rv_policy::copy)...));
   }
 
-  nb::object subject_;
-  Source source_;
-  bool composite_;
-  std::string stock_digest_;
+  nb::object system_;
+  Abilities abilities_;
 };
 
 }  // namespace
 
 JobKinds dtensor_job_kinds() {
   return audit_job_kinds([](const std::string& name) {
-    const nb::object module = nb::module_::import_("shardcheck.dtensor.subject");
-    return std::make_unique<PythonSubject>(module.attr("DTensorSubject")(name));
+    const nb::object module = nb::module_::import_("shardcheck.dtensor.system");
+    return std::make_unique<PythonSystem>(module.attr("DTensorSystem")(name));
   });
 }
 
 void bind_audit(nb::module_& module) {
-  nb::enum_<Source>(module, "RuleSource")
-      .value("none", Source::None)
-      .value("table", Source::Table)
-      .value("function", Source::Function)
-      .value("decomposition", Source::Decomposition)
-      .value("handler", Source::Handler)
-      .value("ignored", Source::Ignored);
+  nb::enum_<Abilities::Rules>(module, "RuleAccess")
+      .value("hidden", Abilities::Rules::Hidden)
+      .value("listed", Abilities::Rules::Listed)
+      .value("computed", Abilities::Rules::Computed)
+      .value("derived", Abilities::Rules::Derived);
 
-  nb::class_<Placed>(module, "Placed")
-      .def(nb::init<Call, Mesh, audit::Inputs>(), "call"_a, "mesh"_a, "inputs"_a)
-      .def_ro("call", &Placed::call)
-      .def_ro("mesh", &Placed::mesh)
-      .def_ro("inputs", &Placed::inputs);
+  nb::class_<audit::Prices>(module, "Prices")
+      .def(nb::init<double, double, double, double, double>(), nb::kw_only(), "query"_a,
+           "query_per_input"_a, "axis_factor"_a, "dispatch"_a, "trial"_a);
+
+  nb::class_<Abilities>(module, "Abilities")
+      .def(nb::init<std::string, Abilities::Rules, audit::Prices, std::string, std::string>(),
+           nb::kw_only(), "obstacle"_a, "rules"_a, "prices"_a, "mode"_a, "digest"_a);
+
+  nb::class_<Case>(module, "Case")
+      .def(nb::init<Call, Mesh, Inputs>(), "call"_a, "mesh"_a, "inputs"_a)
+      .def_ro("call", &Case::call)
+      .def_ro("mesh", &Case::mesh)
+      .def_ro("inputs", &Case::inputs);
 
   nb::class_<Context>(module, "Context")
-      .def_ro("inference_mode", &Context::inference_mode)
-      .def_ro("after", &Context::after)
+      .def_ro("mode", &Context::mode)
+      .def_prop_ro("calls_before",
+                   [](const Context& self) {
+                     std::vector<Call> calls;
+                     for (const Trace::Step& step : self.program.before) calls.push_back(step.call);
+                     return calls;
+                   })
       .def_ro("gathers", &Context::gathers)
       .def_ro("shadow", &Context::shadow);
 

@@ -1,8 +1,8 @@
 #include "calls/explore.h"
 #include "calls/outputs.h"
-#include "calls/probe.h"
-#include "calls/roles.h"
 #include "python/bindings/casters.h"
+#include "search/probe.h"
+#include "search/roles.h"
 
 namespace shardcheck {
 
@@ -32,7 +32,12 @@ void bind_calls(nb::module_& module) {
       },
       "op"_a, "call"_a, "most_elements"_a,
       "The call with the ranges that its result needs to be finite; None if it is rejected.");
-  module.def("names_positions", names_positions, "name"_a);
+  module.def(
+      "names_positions",
+      [](const std::string& name) {
+        return conventional_role({name, {Type::Base::Tensor}}) == Role::Index;
+      },
+      "name"_a);
   module.def("is_out_variant", is_out_variant, "op"_a, "functional"_a);
   module.def("with_outputs", with_outputs, "op"_a, "functional"_a, "calls"_a);
   module.def("probe_values", probe_values, "call"_a);

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "kernels/builtin.h"
-#include "op/localize.h"
+#include "kernels/conventional.h"
 #include "op/registry.h"
 #include "python/bindings/casters.h"
 #include "python/bindings/mesh_function.h"
@@ -17,6 +17,7 @@ namespace {
 
 /// A `Distribution` that Python may keep.
 struct OwnedDistribution {
+  const Operator* op;
   Call call;
   Mesh mesh;
   Rule rule;
@@ -29,9 +30,9 @@ struct Rejected : std::runtime_error {
 };
 
 /// An operator whose methods a Python subclass defines.
-class PythonOperator final : public Operator {
+class PythonOperator final : public kernels::ConventionalOperator {
  public:
-  NB_TRAMPOLINE(Operator);
+  NB_TRAMPOLINE(kernels::ConventionalOperator);
 
   explicit PythonOperator(Schema schema) : schema_(std::move(schema)) {}
 
@@ -83,10 +84,6 @@ class PythonOperator final : public Operator {
     NB_OVERRIDE(specifies_values, call, output);
   }
 
-  std::optional<int64_t> tie_dim(const Call& call, size_t output) const override {
-    NB_OVERRIDE(tie_dim, call, output);
-  }
-
  private:
   bool defines(const char* method) const {
     return !nb::getattr(nb_trampoline.base(), method, nb::none()).is_none();
@@ -113,7 +110,7 @@ class PythonOperator final : public Operator {
     if (!defines("distribute")) return distribute_natively(given);
     auto function = call_if_defined<MeshFunction>(
         "distribute",
-        OwnedDistribution{given.call, given.mesh, given.rule,
+        OwnedDistribution{this, given.call, given.mesh, given.rule,
                           Tensors(given.results.begin(), given.results.end()), given.kernel});
     if (!function) return distribute_natively(given);
     return std::make_unique<FunctionMeshKernel>(std::move(*function));
@@ -159,7 +156,7 @@ std::optional<Call> generate_natively(const Operator& op, Draw& draw) {
 Tensors run_or_raise(Kernel& kernel, const Tensors& inputs) {
   Tensors outputs;
   const Status status = kernel.run(inputs, outputs);
-  if (!status) throw Rejected(status.rejection().message);
+  if (!status) throw Rejected(status.error());
   return outputs;
 }
 
@@ -203,7 +200,8 @@ void bind_mesh_runs(nb::module_& module) {
       .def(
           "localize",
           [](const OwnedDistribution& self, int rank) {
-            return localize({self.call, self.mesh, self.rule, self.results, self.kernel}, rank);
+            return self.op->localize({self.call, self.mesh, self.rule, self.results, self.kernel},
+                                     rank);
           },
           "rank"_a, "The call with local sizes, or None if it is the full call.");
 }
@@ -239,8 +237,7 @@ void bind_operators(nb::module_& module) {
       .def("bind", &Operator::bind, "call"_a)
       .def("generate", generate_natively, "draw"_a)
       .def("sample", &Operator::sample, "sampling"_a)
-      .def("specifies_values", &Operator::specifies_values, "call"_a, "output"_a)
-      .def("tie_dim", &Operator::tie_dim, "call"_a, "output"_a);
+      .def("specifies_values", &Operator::specifies_values, "call"_a, "output"_a);
 
   nb::class_<Registry>(module, "Registry")
       .def_static(

@@ -1,5 +1,4 @@
 #include "op/binding.h"
-#include "op/ties.h"
 #include "python/bindings/casters.h"
 
 namespace shardcheck {
@@ -24,8 +23,7 @@ void bind_schemas(nb::module_& module) {
       .def_ro("parameters", &Schema::parameters)
       .def_ro("returns", &Schema::returns)
       .def("bind", bind_call, "given"_a, "The call with every parameter, in order and typed.")
-      .def("abridge", abridge, "call"_a, "A bound call without the arguments at their defaults.")
-      .def("aten_tie_dim", aten_tie_dim, "call"_a, "output"_a);
+      .def("abridge", abridge, "call"_a, "A bound call without the arguments at their defaults.");
 
   module.def("operator_name", operator_name, "schema"_a);
   module.def(

@@ -2,7 +2,7 @@
 
 #include "engine/trial/regimes.h"
 #include "mesh/decompose.h"
-#include "op/localize.h"
+#include "op/operator.h"
 #include "python/bindings/casters.h"
 
 namespace shardcheck {
@@ -39,8 +39,8 @@ Rule draw_rule(TensorList inputs, TensorList results, Random& random) {
 }
 
 /// The runs of the first and the last rank, whose shard is the short or empty one.
-void add_local_runs(const Call& call, const Domain& domain, TensorList inputs, TensorList results,
-                    Random& random, std::vector<Run>& runs) {
+void add_local_runs(const Operator& op, const Call& call, const Domain& domain, TensorList inputs,
+                    TensorList results, Random& random, std::vector<Run>& runs) {
   const Mesh mesh = {random.between(2, 4)};
   const Rule rule = draw_rule(inputs, results, random);
   std::vector<Tensors> shares(inputs.size());
@@ -53,7 +53,7 @@ void add_local_runs(const Call& call, const Domain& domain, TensorList inputs, T
       locals.push_back(local_of(shares[i], rule.inputs[i], mesh, rank));
       if (!domain.is_defined(i, locals.back())) return;
     }
-    runs.emplace_back(std::move(locals), localize({call, mesh, rule, results, nullptr}, rank));
+    runs.emplace_back(std::move(locals), op.localize({call, mesh, rule, results, nullptr}, rank));
   }
 }
 
@@ -70,7 +70,7 @@ std::vector<Run> draw_runs(const Operator& op, const Call& call, uint64_t seed, 
     if (domain.avoid_undefined_casts(call, results)) continue;
     runs.emplace_back(inputs, std::nullopt);
     if (!accepted) break;
-    add_local_runs(call, domain, inputs, results, random, runs);
+    add_local_runs(op, call, domain, inputs, results, random, runs);
     ++trial;
   }
   return runs;

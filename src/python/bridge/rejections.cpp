@@ -18,7 +18,7 @@ class RejectionWatch::WatchedKernel final : public Kernel {
   Status run(TensorList inputs, Tensors& outputs) override {
     Status status = kernel_->run(inputs, outputs);
     if (status) tally_->has_succeeded = true;
-    if (!tally_->has_succeeded) ++tally_->rejections[status.rejection().message];
+    if (!tally_->has_succeeded) ++tally_->rejections[status.error()];
     return status;
   }
 

@@ -39,9 +39,13 @@ void write_note(const std::string& text) {
   note.call[text.copy(note.call.data(), text.size())] = 0;
 }
 
+CrashPatterns& patterns_of(const Operator& op, const Call& call) {
+  return witness.patterns.try_emplace(op.name(), op, call).first->second;
+}
+
 bool is_left_out(const Operator& op, const Call& call, const std::string& text) {
   if (witness.crashed.empty()) return false;
-  CrashPatterns& patterns = witness.patterns[op.name()];
+  CrashPatterns& patterns = patterns_of(op, call);
   if (!witness.crashed.contains(text)) return patterns.predicts_crash(call);
   if (witness.met.insert(text).second) patterns.note_crash(call);
   return true;
@@ -66,7 +70,7 @@ class WitnessedKernel final : public Kernel {
     write_note(text_);
     Status status = kernel_->run(inputs, outputs);
     if (status && untried_) {
-      witness.patterns[untried_->first].note_success(untried_->second);
+      witness.patterns.at(untried_->first).note_success(untried_->second);
       untried_.reset();
     }
     return status;

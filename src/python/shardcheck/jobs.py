@@ -45,7 +45,7 @@ def modules_for(texts: Iterable[str]) -> tuple[str, ...]:
             modules.add("torch._dynamo")
         if job["kind"].startswith("audit"):
             # DTensor imports Dynamo when it first infers a shape.
-            modules.update(("shardcheck.dtensor.subject", "torch._dynamo"))
+            modules.update(("shardcheck.dtensor.system", "torch._dynamo"))
     return tuple(sorted(modules))
 
 

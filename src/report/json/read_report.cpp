@@ -86,12 +86,13 @@ JudgedRule read_judged_rule(const Node& node) {
   update(rule.fails, node, "fails", each(read_string));
   update(rule.may_fail, node, "may_fail", each(read_string));
   update(rule.facts, node, "facts", each(read_string));
+  update(rule.condition, node, "condition", each(read_string));
   update(rule.script, node, "script", read_string);
   update(rule.notes, node, "notes", read_notes);
   return rule;
 }
 
-Trait read_trait(const Node& node) {
+GroupTrait read_trait(const Node& node) {
   return {get(node, "name", read_string), get(node, "value", read_string)};
 }
 

@@ -80,6 +80,7 @@ void write_rules(Writer& out, std::span<const JudgedRule> rules, Room& room) {
       out.nonempty("fails", rule.fails);
       out.nonempty("may_fail", rule.may_fail);
       out.nonempty("facts", rule.facts);
+      out.nonempty("condition", rule.condition);
       out.nonempty("notes", rule.notes);
       if (is_too_large) return;
       out.nonempty("script", rule.script);
@@ -108,8 +109,8 @@ void write_subject(Writer& out, const Result& result) {
   if (result.open) out.key("open").write(true);
 }
 
-void write_traits(Writer& out, const std::vector<Trait>& traits) {
-  out.array(traits, [&](const Trait& trait) {
+void write_traits(Writer& out, const std::vector<GroupTrait>& traits) {
+  out.array(traits, [&](const GroupTrait& trait) {
     out.object([&] {
       out.key("name").write(trait.name);
       out.key("value").write(trait.value);

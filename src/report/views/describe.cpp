@@ -29,7 +29,9 @@ std::string short_title_of(const Result& result) {
 
 std::string describe_group(const Result& result) {
   if (!result.open || result.calls == 0) return "";
-  const auto format = [](const Trait& trait) { return trait.name + " is " + trait.value; };
+  const auto format = [](const GroupTrait& trait) {
+    return trait.value == GroupTrait::kTrue ? trait.name : trait.name + " is " + trait.value;
+  };
   const std::string calls = count_of(result.calls, "call");
   return result.traits.empty() ? calls : calls + " where " + join(result.traits, ", ", format);
 }

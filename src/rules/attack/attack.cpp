@@ -1,146 +1,141 @@
 #include "rules/attack/attack.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <array>
 
 #include "engine/check.h"
+#include "language/instantiate.h"
 #include "rules/attack/sweep.h"
-#include "rules/language/instantiate.h"
+#include "search/campaign.h"
+#include "search/probe.h"
 
 namespace shardcheck::rules {
 namespace {
 
+using Reply = Campaign::Reply;
+
+/// The narrowest integers come twice, since wrapping around breaks so many rules.
+constexpr std::array kHostileDTypes = {
+    DType::Bool,    DType::UInt8,   DType::UInt8,  DType::Int8,    DType::Int8,
+    DType::Int16,   DType::Int32,   DType::Int64,  DType::Float16, DType::BFloat16,
+    DType::Float32, DType::Float32, DType::Float64};
+constexpr int64_t kLargestVariant = 200;
 /// Variations to draw for each one that is wanted, since most miss the kernel's domain.
-constexpr int kAttemptsPerCall = 12;
-/// The steps in a row that may fail to bring a call nearer to a guard.
+constexpr int64_t kDrawsPerVariation = 8;
+/// The variants of one call that are weighed for how near they come to a guard.
 constexpr int kStepsToGuard = 48;
 /// What fails at a certain size or mesh fails on most values.
 constexpr int kTrialsOfASweptCall = 3;
 
 class Attack {
  public:
-  Attack(const Operator& op, const Thesis& thesis, Campaign campaign, const Settings& settings)
+  Attack(const Operator& op, const RuleFamily& family, AttackPlan plan, const Settings& settings)
       : op_(op),
-        thesis_(thesis),
-        campaign_(std::move(campaign)),
+        family_(family),
+        plan_(std::move(plan)),
         settings_(settings),
-        random_(derive_seed(settings.seed, "attack")) {}
+        draw_(derive_seed(settings.seed, "attack")),
+        variation_(hostile_variation(op, settings, draw_)) {
+    variation_.landmarks = family.landmarks;
+  }
 
-  Outcome run() {
-    auto drawn = campaign_.drawn.begin();
-    const auto draw_until = [&](int goal) {
-      for (; drawn != campaign_.drawn.end() && !is_over(goal); ++drawn) attempt(*drawn);
-    };
-    draw_until(campaign_.drawn_calls);
+  AttackResult run() && {
+    Campaign campaign([&](const Case& instance) { return judge(instance); });
+    Cases drawn = cases_in(plan_.drawn);
+    campaign.run(drawn, {plan_.drawn_calls});
     // Each source of calls makes up for what the other lacks.
-    const int goal = std::max(outcome_.survived + campaign_.varied_calls, campaign_.calls);
-    for (int left = kAttemptsPerCall * (goal - outcome_.survived); left > 0 && !is_over(goal);
-         --left) {
-      const auto starts = random_.pick<std::span<const Instance>>(
-          {campaign_.drawn, campaign_.drawn, campaign_.seeds, campaign_.seeds,
-           campaign_.near_misses, campaign_.near_misses});
-      if (!starts.empty()) attempt(approached(starts[random_.below(starts.size())]));
+    const int goal = std::max(campaign.passes() + plan_.varied_calls, plan_.calls);
+    campaign.run(
+        cases_from(kDrawsPerVariation * (goal - campaign.passes()), [&] { return near_guard(); }),
+        {goal});
+    campaign.run(drawn, {goal});
+
+    auto& refutations = result_.refutations;
+    if (refutations.empty() && !plan_.swept_meshes.empty()) {
+      plan_.seeds.insert(plan_.seeds.end(), plan_.drawn.begin(), plan_.drawn.end());
+      settings_.trials = std::min(settings_.trials, kTrialsOfASweptCall);
+      campaign.run(cases_in(sweep(op_, family_, plan_.seeds, plan_.swept_meshes, variation_)), {});
     }
-    draw_until(goal);
-    if (outcome_.refutations.empty() && !campaign_.swept_meshes.empty()) attempt_sweep();
     // Calls that fail alike and differ otherwise show which of their traits is the cause.
-    auto& refutations = outcome_.refutations;
-    for (size_t left = kAttemptsPerCall * campaign_.refutations;
-         left > 0 && !refutations.empty() && refutations.size() < campaign_.refutations; --left) {
-      attempt(varied(refutations[random_.below(refutations.size())].instance));
+    const auto beside_refutation = [&] {
+      return vary(refutations[draw_.below(refutations.size())].instance, variation_);
+    };
+    if (!refutations.empty()) {
+      campaign.run(cases_from(kDrawsPerVariation * plan_.refutations, beside_refutation),
+                   {.failures = plan_.refutations});
     }
-    return std::move(outcome_);
+    result_.survived = campaign.passes();
+    return std::move(result_);
   }
 
  private:
-  bool is_over(int goal) const {
-    return outcome_.survived >= goal || !outcome_.refutations.empty();
-  }
-
-  Instance varied(const Instance& start) {
-    return vary(op_.schema(), start, settings_, campaign_.reach, random_);
-  }
-
   /// A variation that meets the guard, if a few steps toward it find one. Few calls have
   /// `beta == 0 and alpha == 0` by chance, and variations of the known ones are too much alike.
-  Instance approached(Instance current) {
-    int distance = thesis_.distance(current);
-    for (int misses = 0; misses < kStepsToGuard; ++misses) {
-      Instance next = varied(current);
-      const int left = thesis_.distance(next);
-      if (left == 0) return next;
-      if (left >= distance || !results_of(op_, next.call)) continue;
-      current = std::move(next);
-      distance = left;
-      misses = 0;
+  std::optional<Case> near_guard() {
+    const auto starts =
+        draw_.pick<std::span<const Case>>({plan_.drawn, plan_.seeds, plan_.near_misses});
+    if (starts.empty()) return std::nullopt;
+    const Case& start = starts[draw_.below(starts.size())];
+    const auto nearness = [&](const Case& variant) { return -family_.distance(variant); };
+    // A variant that meets the guard goes to the oracle, which runs it anyway.
+    const auto accepts = [&](const Case& variant) {
+      return family_.concerns(variant) || results_of(op_, variant.call);
+    };
+    // A start that meets the guard must be left all the same.
+    return climb(start, std::min<double>(nearness(start), -0.5), variation_,
+                 {.merit = nearness, .accepts = accepts, .variants = kStepsToGuard, .enough = 0});
+  }
+
+  Reply judge(const Case& instance) {
+    if (!family_.concerns(instance) ||
+        (plan_.fitted != nullptr && plan_.fitted->contains(identity_of(instance)))) {
+      return Reply::Void;
     }
-    return current;
-  }
-
-  void attempt_sweep() {
-    std::vector<Instance> starts = campaign_.seeds;
-    starts.insert(starts.end(), campaign_.drawn.begin(), campaign_.drawn.end());
-    for (const Instance& instance :
-         sweep(op_, thesis_, starts, campaign_.swept_meshes, campaign_.reach, random_)) {
-      attempt(instance, std::min(settings_.trials, kTrialsOfASweptCall));
-      if (!outcome_.refutations.empty()) return;
-    }
-  }
-
-  bool is_new(const Instance& instance) {
-    std::string identity = identity_of(instance);
-    if (campaign_.fitted != nullptr && campaign_.fitted->contains(identity)) return false;
-    return tried_.insert(std::move(identity)).second;
-  }
-
-  void attempt(const Instance& instance) { attempt(instance, settings_.trials); }
-
-  void attempt(const Instance& instance, int trials) {
-    if (!thesis_.concerns(instance) || !is_new(instance)) return;
     const auto results = results_of(op_, instance.call);
-    std::vector<Rule> rules = results ? thesis_.rules(instance, *results) : std::vector<Rule>();
-    if (rules.empty()) return;
-    while (rules.size() > campaign_.rules_per_call) {
-      std::swap(rules[random_.below(rules.size())], rules.back());
+    std::vector<Rule> rules = results ? family_.rules(instance, *results) : std::vector<Rule>();
+    if (rules.empty()) return Reply::Void;
+    while (rules.size() > plan_.rules_per_call) {
+      std::swap(rules[draw_.below(rules.size())], rules.back());
       rules.pop_back();
     }
-    Settings settings = settings_;
-    settings.seed = random_.bits();
-    settings.trials = trials;
-    record(instance, check(op_, instance.call, instance.mesh, rules, settings));
+    settings_.seed = draw_.bits();
+    return record(instance, check(op_, instance.call, instance.mesh, rules, settings_));
   }
 
-  void record(const Instance& instance, Findings findings) {
-    ++outcome_.claimed;
-    if (!findings.error.empty()) outcome_.doubt = findings.error;
+  Reply record(const Case& instance, Findings findings) {
+    ++result_.claimed;
+    if (!findings.error.empty()) result_.doubt = findings.error;
     int trials = 0;
     for (Judgement& judgement : findings.rules) {
-      outcome_.set_aside += judgement.set_aside;
+      result_.set_aside += judgement.set_aside;
       if (judgement.verdict == Verdict::Refuted) {
         if (!is_coherent(op_, instance)) {
           trials = 0;
           break;
         }
-        outcome_.trials += judgement.trials;
-        return outcome_.refutations.push_back({instance, std::move(judgement)});
+        result_.trials += judgement.trials;
+        result_.refutations.push_back({instance, std::move(judgement)});
+        return Reply::Failed;
       }
       if (judgement.verdict == Verdict::Holds) trials = std::max(trials, judgement.trials);
-      if (!judgement.message.empty()) outcome_.doubt = judgement.message;
+      if (!judgement.message.empty()) result_.doubt = judgement.message;
     }
-    if (trials == 0) return static_cast<void>(++outcome_.set_aside[SetAside::UnjudgedCall]);
-    ++outcome_.survived;
-    outcome_.trials += trials;
-    campaign_.seeds.push_back(instance);
+    if (trials == 0) {
+      ++result_.set_aside[SetAside::UnjudgedCall];
+      return Reply::Void;
+    }
+    result_.trials += trials;
+    plan_.seeds.push_back(instance);
+    return Reply::Passed;
   }
 
   const Operator& op_;
-  const Thesis& thesis_;
-  Campaign campaign_;
-  const Settings& settings_;
-  Draw random_;
-  CallSet tried_;
-  Outcome outcome_;
+  const RuleFamily& family_;
+  AttackPlan plan_;
+  Settings settings_;
+  Draw draw_;
+  Variation variation_;
+  AttackResult result_;
 };
 
 void add_landmarks(const Expr& expr, double sign, std::vector<double>& landmarks) {
@@ -153,34 +148,36 @@ void add_landmarks(const Expr& expr, double sign, std::vector<double>& landmarks
 
 }  // namespace
 
-Thesis thesis_of(const GeneralRule& rule, const Schema& schema, bool pinned) {
-  return {[&](const Instance& instance) {
+RuleFamily family_of(const GeneralRule& rule, const Schema& schema, bool pinned) {
+  std::vector<double> landmarks;
+  for (const Expr& condition : rule.guard) add_landmarks(condition, 1, landmarks);
+  return {[&](const Case& instance) {
             return unmet_conditions(rule, Site(schema, instance.call, instance.mesh));
           },
-          [&, pinned](const Instance& instance, TensorList results) {
+          [&, pinned](const Case& instance, TensorList results) {
             const int count = static_cast<int>(results.size());
             const Site site(schema, instance.call, instance.mesh, count);
             const bool too_many = !pinned && count_instances(rule, site) > kMostInstances;
             return too_many ? std::vector<Rule>() : instantiate(rule, site);
-          }};
+          },
+          std::move(landmarks)};
 }
 
-std::vector<double> landmarks_of(const GeneralRule& rule) {
-  std::vector<double> landmarks;
-  for (const Expr& condition : rule.guard) add_landmarks(condition, 1, landmarks);
-  return landmarks;
+Variation hostile_variation(const Operator& op, const Settings& settings, Draw& draw) {
+  Variation variation{.schema = op.schema(),
+                      .draw = draw,
+                      .aspects = kWholeCall | kRanks | kExtremes,
+                      .checks = checks_of(op),
+                      .dtypes = kHostileDTypes,
+                      .meshes = {{2}, {2}, {2}, {3}, {3}, {4}, {4}, {5}, {6}, {8}},
+                      .most_elements = kLargestVariant,
+                      .persistence = 0.5};
+  if (!settings.dtypes.empty()) variation.dtypes = settings.dtypes;
+  if (!settings.meshes.empty()) variation.meshes = settings.meshes;
+  return variation;
 }
 
-std::string identity_of(const Instance& instance) {
-  std::string identity = to_string(instance.call) + to_string(instance.mesh);
-  for (const TensorSpec* tensor : instance.call.tensors()) {
-    const auto [low, high] = values_of(*tensor);
-    identity += fmt::format(" {}..{}", low, high);
-  }
-  return identity;
-}
-
-bool is_coherent(const Operator& op, const Instance& instance) {
+bool is_coherent(const Operator& op, const Case& instance) {
   const auto results = results_of(op, instance.call);
   if (!results) return false;
   const Layout whole = replicated(instance.mesh);
@@ -189,9 +186,9 @@ bool is_coherent(const Operator& op, const Instance& instance) {
   return findings.rules.empty() || findings.rules[0].verdict != Verdict::Refuted;
 }
 
-Outcome attack(const Operator& op, const Thesis& thesis, Campaign campaign,
-               const Settings& settings) {
-  return Attack(op, thesis, std::move(campaign), settings).run();
+AttackResult attack(const Operator& op, const RuleFamily& family, AttackPlan plan,
+                    const Settings& settings) {
+  return Attack(op, family, std::move(plan), settings).run();
 }
 
 }  // namespace shardcheck::rules

@@ -5,68 +5,74 @@
 #include <unordered_set>
 #include <vector>
 
-#include "rules/attack/variation.h"
-#include "rules/language/syntax.h"
+#include "engine/open.h"
+#include "language/syntax.h"
+#include "search/moves.h"
 
 namespace shardcheck::rules {
 
-/// Concrete rules claimed of some of an operator's calls.
-struct Thesis {
+/// The concrete rules that one general rule, or one factor, stands for on an operator's calls.
+struct RuleFamily {
   /// How many of its conditions the call fails. It runs no kernel, so it is cheap to ask.
-  std::function<int(const Instance&)> distance;
+  std::function<int(const Case&)> distance;
   /// The rules for a call that has these results.
-  std::function<std::vector<Rule>(const Instance&, TensorList results)> rules;
+  std::function<std::vector<Rule>(const Case&, TensorList results)> rules;
+  /// The numbers that its guard mentions, but for 0 and 1, which every generator gives.
+  std::vector<double> landmarks;
 
-  bool concerns(const Instance& instance) const { return distance(instance) == 0; }
+  bool concerns(const Case& instance) const { return distance(instance) == 0; }
 };
 
 /// What a resolved rule claims. The schema and the rule must outlive it. A call on which it stands
 /// for too many rules is passed over, unless it is `pinned`.
-Thesis thesis_of(const GeneralRule& rule, const Schema& schema, bool pinned = false);
+RuleFamily family_of(const GeneralRule& rule, const Schema& schema, bool pinned = false);
 
-/// The numbers that the rule's guard mentions, but for 0 and 1, which every generator gives.
-std::vector<double> landmarks_of(const GeneralRule& rule);
+inline Checks checks_of(const Operator& op) {
+  return op.checks_everything() ? Checks::Everything : Checks::DTypes;
+}
 
-using CallSet = std::unordered_set<std::string>;
-/// What tells an instance from the others in a `CallSet`.
-std::string identity_of(const Instance& instance);
+/// How calls are varied to refute a rule: as far as the kernel can be trusted to check them. The
+/// arguments must outlive it.
+Variation hostile_variation(const Operator& op, const Settings& settings, Draw& draw);
 
 /// False if even the all-R rule fails, as when a kernel accepts size arguments that contradict its
 /// tensors. Such a call says nothing of any rule.
-bool is_coherent(const Operator& op, const Instance& instance);
+bool is_coherent(const Operator& op, const Case& instance);
 
-struct Campaign {
+/// By `identity_of`.
+using CallSet = std::unordered_set<std::string>;
+
+struct AttackPlan {
   /// Calls to try as they are, in order.
-  std::span<const Instance> drawn;
-  /// Calls that are only varied. Those of `drawn` that the thesis concerns join them.
-  std::vector<Instance> seeds;
+  std::span<const Case> drawn;
+  /// Calls that are only varied. Those of `drawn` that the family concerns join them.
+  std::vector<Case> seeds;
   /// Calls on which the rule fails and which its guard only just keeps out. If the guard keeps them
   /// out for the wrong reason, a small change lets one in.
-  std::vector<Instance> near_misses;
-  /// Calls that prove nothing, because the thesis was fitted to them.
+  std::vector<Case> near_misses;
+  /// Calls that prove nothing, because the family was fitted to them.
   const CallSet* fitted = nullptr;
   /// How many calls to judge of `drawn`, how many variations, and how many at least in all.
   int drawn_calls = 0;
   int varied_calls = 0;
   int calls = 0;
   /// How many refuting calls to look for. All but the first are variations of those found.
-  size_t refutations = 1;
+  int refutations = 1;
   /// A rule with wildcards stands for hundreds on one call, and other calls teach more than they
   /// do.
   size_t rules_per_call = 6;
-  Reach reach;
-  /// The meshes on which a thesis that has survived the rest is swept (see `sweep`), if any.
+  /// The meshes on which a family that has survived the rest is swept (see `sweep`), if any.
   std::vector<Mesh> swept_meshes;
 };
 
-struct Outcome {
-  struct Refutation {
-    Instance instance;
-    Judgement judgement;
-  };
+struct Refutation {
+  Case instance;
+  Judgement judgement;
+};
 
+struct AttackResult {
   std::vector<Refutation> refutations;
-  /// Calls that the thesis gave rules for, those on which one held, and their informative trials.
+  /// Calls that the family gave rules for, those on which one held, and their informative trials.
   int claimed = 0;
   int survived = 0;
   int trials = 0;
@@ -75,8 +81,8 @@ struct Outcome {
   std::string doubt;
 };
 
-/// Looks for calls on which the thesis fails. Each call gets `settings.trials` trials.
-Outcome attack(const Operator& op, const Thesis& thesis, Campaign campaign,
-               const Settings& settings);
+/// Looks for calls on which a rule of the family fails. Each call gets `settings.trials` trials.
+AttackResult attack(const Operator& op, const RuleFamily& family, AttackPlan plan,
+                    const Settings& settings);
 
 }  // namespace shardcheck::rules

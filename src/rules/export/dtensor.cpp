@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "language/functions.h"
 #include "rules/embedded.h"
-#include "rules/language/functions.h"
 
 namespace shardcheck::rules {
 namespace {

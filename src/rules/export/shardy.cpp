@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "calls/roles.h"
-#include "rules/attack/variation.h"
-#include "rules/language/instantiate.h"
+#include "language/instantiate.h"
+#include "search/probe.h"
+#include "search/roles.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -171,8 +171,9 @@ std::optional<Call> telling_call(const Operator& op, const Entry& entry, const S
   constexpr size_t kEnoughFactors = 4;
   std::optional<Call> best;
   std::tuple<bool, size_t, size_t, bool> most;
-  for (const auto& [call, mesh] : draw_instances(op, settings)) {
-    const TensorSpec* lead = lead_tensor(call);
+  for (const Case& drawn : draw_instances(op, settings)) {
+    const Call& call = drawn.call;
+    const TensorSpec* lead = lead_tensor(op.schema(), call);
     if (lead == nullptr || !results_of(op, call)) continue;
     const FactorRule rule = to_factors(op, entry, call).rule;
     const bool plain =

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "rules/language/factors.h"
+#include "language/factors.h"
 #include "rules/library.h"
 
 namespace shardcheck::rules {

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "language/parse.h"
 #include "rules/infer/merge.h"
-#include "rules/language/parse.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -38,8 +38,8 @@ struct Anchor {
 /// The ways to write one concrete rule with a given anchor, simplest first.
 class Speller {
  public:
-  Speller(const Vocabulary& vocabulary, const Site& site, const Rule& rule, const Anchor& anchor)
-      : vocabulary_(vocabulary), site_(site), rule_(rule), anchor_(anchor.slot), d_(anchor.d) {}
+  Speller(const Spellings& words, const Site& site, const Rule& rule, const Anchor& anchor)
+      : words_(words), site_(site), rule_(rule), anchor_(anchor.slot), d_(anchor.d) {}
 
   Texts spellings() const {
     std::vector<Texts> options;
@@ -75,7 +75,7 @@ class Speller {
     if (std::ranges::none_of(distinct, &Placement::is_shard)) {
       items.push_back(join(distinct, "|", [](const Placement& each) { return to_string(each); }));
     } else if (distinct.size() == 1) {
-      for (const Expr& dim : vocabulary_.dims) {
+      for (const Expr& dim : words_.dims) {
         if (evaluate(dim, site_.scope, {d_}).integer() != placements[0].dim) continue;
         items.push_back("S(" + to_string(dim) + ")");
       }
@@ -123,7 +123,7 @@ class Speller {
     return texts;
   }
 
-  const Vocabulary& vocabulary_;
+  const Spellings& words_;
   const Site& site_;
   const Rule& rule_;
   std::optional<size_t> anchor_;
@@ -161,16 +161,16 @@ struct Spelling {
 };
 
 struct Ballot {
-  const Case* example;
+  const ObservedCall* example;
   uint32_t fact;
   std::vector<Spelling> spellings;
 };
 
-Ballot ballot_of(const Vocabulary& vocabulary, const Case& example, uint32_t fact) {
+Ballot ballot_of(const Spellings& words, const ObservedCall& example, uint32_t fact) {
   const Rule& rule = example.rules()[fact - example.first_fact()];
   Ballot ballot{&example, fact};
   for (const Anchor& anchor : anchors_of(example.site(), rule)) {
-    for (std::string& text : Speller(vocabulary, example.site(), rule, anchor).spellings())
+    for (std::string& text : Speller(words, example.site(), rule, anchor).spellings())
       ballot.spellings.push_back({std::move(text), anchor.d});
   }
   // A spelling has one vote, however many anchors lead to it.
@@ -183,9 +183,9 @@ Ballot ballot_of(const Vocabulary& vocabulary, const Case& example, uint32_t fac
 /// The open facts of a call with the fewest Partial inputs, and those with the fewest inputs that
 /// are not R, since wildcards grow from those. Of the rules with the same inputs, the first stands
 /// for all.
-Facts plainest_facts(const Case& example, const Worths& open) {
+FactIds plainest_facts(const ObservedCall& example, const Worths& open) {
   const auto rule_of = [&](uint32_t fact) { return &example.rules()[fact - example.first_fact()]; };
-  Facts facts;
+  FactIds facts;
   for (uint32_t fact = example.first_fact(); fact < example.first_fact() + example.rules().size();
        ++fact) {
     if (open[fact] > 0 && (facts.empty() || rule_of(facts.back())->inputs != rule_of(fact)->inputs))
@@ -206,10 +206,10 @@ Facts plainest_facts(const Case& example, const Worths& open) {
 
 std::vector<Ballot> collect_ballots(const Evidence& evidence, const Worths& open) {
   std::vector<Ballot> ballots;
-  for (const Case& example : evidence.cases()) {
+  for (const ObservedCall& example : evidence.cases()) {
     for (const uint32_t fact : plainest_facts(example, open)) {
       if (example.output_count() > 0)
-        ballots.push_back(ballot_of(evidence.vocabulary(), example, fact));
+        ballots.push_back(ballot_of(evidence.spellings(), example, fact));
     }
     if (ballots.size() >= kMostFacts) break;
   }
@@ -218,7 +218,7 @@ std::vector<Ballot> collect_ballots(const Evidence& evidence, const Worths& open
 
 /// How many facts the pattern explains on the sketch's call; 0 if any part of it fails there.
 size_t yield(const GeneralRule& pattern, const Sketch& sketch) {
-  Facts facts;
+  FactIds facts;
   sketch.example->fit(pattern, sketch.d, facts);
   return facts.size();
 }

@@ -8,7 +8,7 @@ namespace shardcheck::rules {
 
 /// One fact, with variables in the place of its dimensions.
 struct Sketch {
-  const Case* example;
+  const ObservedCall* example;
   uint32_t fact;
   int d;
   /// Resolved, without a guard, and with the fact's own kinds of Partial.

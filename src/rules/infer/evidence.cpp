@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "rules/language/listing.h"
+#include "language/listing.h"
+#include "search/probe.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -11,16 +12,10 @@ namespace {
 /// A pattern that stands for more rules on a call is better said as several that combine.
 constexpr int kWidestPattern = 1000;
 
-std::vector<const Call*> calls_of(std::span<const Observation> observations) {
-  std::vector<const Call*> calls;
-  for (const Observation& observation : observations) calls.push_back(&observation.instance.call);
-  return calls;
-}
-
 }  // namespace
 
-Case::Case(const Schema& schema, const Observation& observation, uint32_t first_fact,
-           int output_count)
+ObservedCall::ObservedCall(const Schema& schema, const Observation& observation,
+                           uint32_t first_fact, int output_count)
     : instance_(observation.instance),
       output_count_(output_count),
       site_(schema, instance_.call, instance_.mesh, output_count),
@@ -53,7 +48,7 @@ Case::Case(const Schema& schema, const Observation& observation, uint32_t first_
   }
 }
 
-Case::Fit Case::fit(const Rule& rule, Facts& facts) const {
+ObservedCall::Fit ObservedCall::fit(const Rule& rule, FactIds& facts) const {
   if (std::ranges::count(refuted_, rule) != 0) return Fit::Bad;
   if (!holding_.implies(rule))
     return is_complete_ && !undecided_.implies(rule) ? Fit::Bad : Fit::Silent;
@@ -63,7 +58,7 @@ Case::Fit Case::fit(const Rule& rule, Facts& facts) const {
   return Fit::Good;
 }
 
-Case::Fit Case::fit(const GeneralRule& pattern, int d, Facts& facts) const {
+ObservedCall::Fit ObservedCall::fit(const GeneralRule& pattern, int d, FactIds& facts) const {
   const size_t before = facts.size();
   Fit worst = Fit::Silent;
   int instances = 0;
@@ -80,9 +75,9 @@ Case::Fit Case::fit(const GeneralRule& pattern, int d, Facts& facts) const {
 
 Evidence::Evidence(const Operator& op, std::span<const Observation> observations)
     : op_(op),
-      vocabulary_(vocabulary_of(op.schema(), calls_of(observations))),
-      calls_{AtomTable(vocabulary_.atoms, /*on_dims=*/false)},
-      dims_{AtomTable(vocabulary_.atoms, /*on_dims=*/true)} {
+      spellings_(op),
+      calls_{{op, values_in(op.schema(), observations), kGuards}},
+      dims_{{op, values_in(op.schema(), observations), kGuards, /*on_dims=*/true}} {
   for (const Observation& observation : observations) {
     usual_rules_ += static_cast<float>(observation.findings.rules.size()) /
                     static_cast<float>(observations.size());
@@ -102,7 +97,7 @@ void Evidence::add(const Observation& observation, float weight) {
   } else {
     outputs = findings.rules[0].rule.outputs.size();
   }
-  const Case& added = cases_.emplace_back(
+  const ObservedCall& added = cases_.emplace_back(
       schema(), observation, static_cast<uint32_t>(worths_.size()), static_cast<int>(outputs));
   // Each call's facts share one half. The other goes by the rules that depend on a fact, which on a
   // call that ignores its inputs are thousands.
@@ -110,18 +105,25 @@ void Evidence::add(const Observation& observation, float weight) {
   for (const int dependents : added.dependents())
     worths_.push_back(weight / 2 * (1 / facts + static_cast<float>(dependents) / usual_rules_));
   total_weight_ += weight;
-  const Scope& scope = added.site().scope;
-  calls_.table.add_rows(scope, 0, 1);
-  calls_.rows.emplace_back(&added, 0);
-  dims_.table.add_rows(scope, 0, scope.dim_count());
-  for (int d = 0; d < scope.dim_count(); ++d) dims_.rows.emplace_back(&added, d);
+  const auto add_row = [&](Rows& rows, int d) {
+    rows.table.add_row(rows.vocabulary.of_call(instance.call, instance.mesh, d));
+    rows.rows.emplace_back(&added, d);
+  };
+  add_row(calls_, 0);
+  for (int d = 0; d < added.site().scope.dim_count(); ++d) add_row(dims_, d);
+}
+
+std::vector<Expr> Evidence::conditions(const Pattern& pattern, const Guard& guard) const {
+  std::vector<Expr> conditions;
+  for (const size_t trait : guard) conditions.push_back(rows_of(pattern).vocabulary[trait].guard);
+  return conditions;
 }
 
 void Evidence::update(Pattern& pattern) const {
   for (const auto& [example, d] : std::span(rows_of(pattern).rows).subspan(pattern.ends.size())) {
-    const Case::Fit fit = example->fit(pattern.rule, d, pattern.facts);
-    pattern.good.push_back(fit == Case::Fit::Good);
-    pattern.bad.push_back(fit == Case::Fit::Bad);
+    const ObservedCall::Fit fit = example->fit(pattern.rule, d, pattern.facts);
+    pattern.good.push_back(fit == ObservedCall::Fit::Good);
+    pattern.bad.push_back(fit == ObservedCall::Fit::Bad);
     pattern.ends.push_back(static_cast<uint32_t>(pattern.facts.size()));
   }
 }

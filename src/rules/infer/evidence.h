@@ -3,34 +3,36 @@
 #include <deque>
 #include <vector>
 
+#include "language/instantiate.h"
+#include "language/table.h"
 #include "rules/attack/attack.h"
-#include "rules/infer/guards.h"
-#include "rules/language/instantiate.h"
-#include "rules/language/table.h"
+#include "rules/infer/spellings.h"
+#include "search/explain.h"
 
 namespace shardcheck::rules {
 
-/// A fact is a concrete rule that holds on one call, and that no others combine to. Facts are
+/// A fact is a concrete rule that holds on one call, and that no others combine to. FactIds are
 /// numbered across all calls.
-using Facts = std::vector<uint32_t>;
+using FactIds = std::vector<uint32_t>;
 /// By fact. A copy in which the explained facts are set to 0 says what is left to gain.
 using Worths = std::vector<float>;
 
 /// A call, and what discovery found on it.
-class Case {
+class ObservedCall {
  public:
-  Case(const Schema& schema, const Observation& observation, uint32_t first_fact, int output_count);
-  Case(const Case&) = delete;
-  Case& operator=(const Case&) = delete;
-  ~Case() = default;
+  ObservedCall(const Schema& schema, const Observation& observation, uint32_t first_fact,
+               int output_count);
+  ObservedCall(const ObservedCall&) = delete;
+  ObservedCall& operator=(const ObservedCall&) = delete;
+  ~ObservedCall() = default;
 
   enum class Fit : uint8_t { Silent, Good, Bad };
 
   /// Whether all that `pattern` says of the call with this `d` holds. If so, its facts are added
   /// to `facts`. The guard is not asked.
-  Fit fit(const GeneralRule& pattern, int d, Facts& facts) const;
+  Fit fit(const GeneralRule& pattern, int d, FactIds& facts) const;
 
-  const Instance& instance() const { return instance_; }
+  const Case& instance() const { return instance_; }
   const Site& site() const { return site_; }
 
   int output_count() const { return output_count_; }
@@ -41,9 +43,9 @@ class Case {
   uint32_t first_fact() const { return first_fact_; }
 
  private:
-  Fit fit(const Rule& rule, Facts& facts) const;
+  Fit fit(const Rule& rule, FactIds& facts) const;
 
-  Instance instance_;
+  Case instance_;
   int output_count_;
   Site site_;
   uint32_t first_fact_;
@@ -63,7 +65,7 @@ struct Pattern {
   Bits good;
   Bits bad;
   /// The facts of all good rows, and where each row's end.
-  Facts facts;
+  FactIds facts;
   std::vector<uint32_t> ends;
 
   bool on_dims() const { return !rule.variables.empty(); }
@@ -83,8 +85,8 @@ class Evidence {
   void add(const Observation& observation, float weight);
 
   const Schema& schema() const { return op_.schema(); }
-  const Vocabulary& vocabulary() const { return vocabulary_; }
-  const std::deque<Case>& cases() const { return cases_; }
+  const Spellings& spellings() const { return spellings_; }
+  const std::deque<ObservedCall>& cases() const { return cases_; }
   const CallSet& identities() const { return identities_; }
   /// What it is worth to explain each fact.
   const Worths& worths() const { return worths_; }
@@ -92,8 +94,9 @@ class Evidence {
   /// several.
   double total_weight() const { return total_weight_; }
 
-  const AtomTable& table(const Pattern& pattern) const { return rows_of(pattern).table; }
-  const Case& case_of(const Pattern& pattern, size_t row) const {
+  const TraitTable& table(const Pattern& pattern) const { return rows_of(pattern).table; }
+  std::vector<Expr> conditions(const Pattern& pattern, const Guard& guard) const;
+  const ObservedCall& case_of(const Pattern& pattern, size_t row) const {
     return *rows_of(pattern).rows[row].first;
   }
   int dim_of(const Pattern& pattern, size_t row) const { return rows_of(pattern).rows[row].second; }
@@ -102,15 +105,16 @@ class Evidence {
 
  private:
   struct Rows {
-    AtomTable table;
-    std::vector<std::pair<const Case*, int>> rows;
+    Vocabulary vocabulary;
+    TraitTable table{vocabulary};
+    std::vector<std::pair<const ObservedCall*, int>> rows;
   };
 
   const Rows& rows_of(const Pattern& pattern) const { return pattern.on_dims() ? dims_ : calls_; }
 
   const Operator& op_;
-  Vocabulary vocabulary_;
-  std::deque<Case> cases_;
+  Spellings spellings_;
+  std::deque<ObservedCall> cases_;
   CallSet identities_;
   Worths worths_;
   float total_weight_ = 0;

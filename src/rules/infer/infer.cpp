@@ -5,9 +5,9 @@
 
 #include "calls/explore.h"
 #include "engine/discover.h"
+#include "language/listing.h"
 #include "rules/infer/learner.h"
 #include "rules/infer/merge.h"
-#include "rules/language/listing.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -50,6 +50,14 @@ int64_t constants_in(const Call& call) {
   });
 }
 
+/// Beside a tensor with dimensions, an int64 without any is cast to its type, however narrow.
+void make_prone_to_wrap(Call& call, Draw& draw) {
+  for (TensorSpec* spec : call.tensors()) {
+    if (is_free(*spec) && is_integer(spec->dtype) && draw.one_in(4))
+      *spec = tensor({}, DType::Int64);
+  }
+}
+
 /// Proposes rules, attacks them, and learns from the calls that refute them.
 class Refinement {
  public:
@@ -67,17 +75,17 @@ class Refinement {
 
   Inference run() {
     if (evidence_.cases().empty()) return {};
-    for (Instance& instance : explored()) {
+    for (Case& instance : explored()) {
       if (is_coherent(op_, instance))
         evidence_.add(observe(std::move(instance), settings_.trials), 1);
     }
     const size_t unvaried = evidence_.cases().size();
-    for (const Instance& example : effort_.examples) {
+    for (const Case& example : effort_.examples) {
       evidence_.add(observe(example, settings_.trials * kPatienceForExample), kWeightOfExample);
       for (int i = 0; i < kVariationsPerExample; ++i) observe_beside(example, 1);
     }
     for (int i = 0; i < effort_.variations; ++i) {
-      const Instance& start = evidence_.cases()[random_.below(unvaried)].instance();
+      const Case& start = evidence_.cases()[random_.below(unvaried)].instance();
       observe_beside(start, kWeightOfVariation);
     }
     Settings fresh = reseeded();
@@ -95,7 +103,7 @@ class Refinement {
       const bool fell = review();
       if (proposed.empty() && !fell && probed) break;
       probed = effort_.probes == 0 || (proposed.empty() && !fell);
-      for (const Instance& start : learner_.unexplained(effort_.probes))
+      for (const Case& start : learner_.unexplained(effort_.probes))
         observe_beside(start, kWeightOfProbe);
     }
     while (review()) {
@@ -113,8 +121,8 @@ class Refinement {
     return settings;
   }
 
-  std::vector<Instance> explored() {
-    std::vector<Instance> instances;
+  std::vector<Case> explored() {
+    std::vector<Case> instances;
     if (effort_.explored == 0) return instances;
     Examples examples;
     for (int i = 0; i < kExamplesToExplore; ++i)
@@ -127,7 +135,7 @@ class Refinement {
     return instances;
   }
 
-  Observation observe(Instance instance, int trials) {
+  Observation observe(Case instance, int trials) {
     Settings settings = reseeded();
     settings.trials = trials;
     Findings findings = discover(op_, instance.call, instance.mesh, settings);
@@ -135,15 +143,16 @@ class Refinement {
   }
 
   /// The refutation is added to what discovery finds, which may miss it or judge nothing at all.
-  void learn_from(Outcome::Refutation refutation) {
+  void learn_from(Refutation refutation) {
     Observation observation = observe(std::move(refutation.instance), 2 * kTrialsPerCall);
     observation.findings.rules.push_back({refutation.judgement.rule, Verdict::Refuted});
     evidence_.add(observation, 0);
   }
 
-  void observe_beside(const Instance& start, float weight) {
+  void observe_beside(const Case& start, float weight) {
     for (int attempt = 0; attempt < kAttemptsPerVariation; ++attempt) {
-      Instance instance = vary(op_.schema(), start, settings_, {effort_.wild}, random_);
+      Variation variation = hostile_variation(op_, settings_, random_);
+      Case instance = vary(start, variation).value_or(start);
       if (evidence_.identities().contains(identity_of(instance)) || !is_coherent(op_, instance))
         continue;
       // A constant tensor tests guards well, but its own rules are not worth a line.
@@ -160,61 +169,60 @@ class Refinement {
   }
 
   bool test(const std::vector<Conjecture*>& conjectures, int calls) {
-    std::vector<Outcome::Refutation> refutations;
+    std::vector<Refutation> refutations;
     for (Conjecture* each : conjectures) {
-      // Each atom of a guard is one more thing that may fit the evidence by luck.
-      const int atoms = static_cast<int>(each->guard.size());
-      Outcome outcome =
-          attack_on(*each, std::max(calls * (1 + 2 * atoms) / 4, 2 * effort_.least_attacks));
-      each->calls += outcome.survived;
-      each->trials += outcome.trials;
+      // Each trait of a guard is one more thing that may fit the evidence by luck.
+      const int traits = static_cast<int>(each->guard.size());
+      AttackResult result =
+          attack_on(*each, std::max(calls * (1 + 2 * traits) / 4, 2 * effort_.least_attacks));
+      each->calls += result.survived;
+      each->trials += result.trials;
       using enum Conjecture::State;
       each->state = each->calls < effort_.least_attacks ? Untestable : Survived;
-      if (!outcome.refutations.empty()) each->state = Refuted;
-      std::ranges::move(outcome.refutations, std::back_inserter(refutations));
+      if (!result.refutations.empty()) each->state = Refuted;
+      std::ranges::move(result.refutations, std::back_inserter(refutations));
     }
     for (auto& refutation : refutations) learn_from(std::move(refutation));
     return !refutations.empty();
   }
 
-  Outcome attack_on(const Conjecture& conjecture, int calls) {
+  AttackResult attack_on(const Conjecture& conjecture, int calls) {
     // An attack takes the first of them that suit it.
     for (size_t i = drawn_.size(); i > 1; --i) std::swap(drawn_[i - 1], drawn_[random_.below(i)]);
     Settings settings = reseeded();
     settings.trials = std::min(settings.trials, kTrialsPerAttack);
-    const Thesis thesis = thesis_of(conjecture.rule, op_.schema());
-    Campaign campaign{.drawn = drawn_,
-                      .seeds = learner_.examples_of(conjecture),
-                      .near_misses = learner_.near_misses_of(conjecture),
-                      .fitted = &evidence_.identities(),
-                      .drawn_calls = calls / 3,
-                      .varied_calls = calls - calls / 3,
-                      .calls = calls,
-                      .refutations = effort_.refutations,
-                      .rules_per_call = 4,
-                      .reach = {effort_.wild}};
-    std::ranges::copy(effort_.examples, std::back_inserter(campaign.near_misses));
-    Outcome outcome = attack(op_, thesis, campaign, settings);
-    if (!outcome.refutations.empty() || !settings.dtypes.empty() || !keeps_order(conjecture.rule))
-      return outcome;
+    const RuleFamily family = family_of(conjecture.rule, op_.schema());
+    AttackPlan plan{.drawn = drawn_,
+                    .seeds = learner_.examples_of(conjecture),
+                    .near_misses = learner_.near_misses_of(conjecture),
+                    .fitted = &evidence_.identities(),
+                    .drawn_calls = calls / 3,
+                    .varied_calls = calls - calls / 3,
+                    .calls = calls,
+                    .refutations = effort_.refutations,
+                    .rules_per_call = 4};
+    std::ranges::copy(effort_.examples, std::back_inserter(plan.near_misses));
+    AttackResult result = attack(op_, family, plan, settings);
+    if (!result.refutations.empty() || !settings.dtypes.empty() || !keeps_order(conjecture.rule))
+      return result;
     // Wrapping around breaks an order, but only where a narrow type meets a large operand.
     settings.dtypes = {DType::Int8, DType::UInt8, DType::Int32, DType::Int64};
     settings.seed = random_.bits();
     Settings drawing = settings;
     drawing.calls = calls;
-    std::vector<Instance> narrow = draw_instances(op_, drawing);
-    for (Instance& instance : narrow) instance = prone_to_wrap(std::move(instance), random_);
-    campaign.drawn_calls = calls;
-    campaign.drawn = narrow;
-    outcome.refutations = attack(op_, thesis, std::move(campaign), settings).refutations;
-    return outcome;
+    std::vector<Case> narrow = draw_instances(op_, drawing);
+    for (Case& instance : narrow) make_prone_to_wrap(instance.call, random_);
+    plan.drawn_calls = calls;
+    plan.drawn = narrow;
+    result.refutations = attack(op_, family, std::move(plan), settings).refutations;
+    return result;
   }
 
   std::optional<Expr> output_count() const {
     const auto returns_list = [](const Parameter& result) { return result.type.list; };
     if (std::ranges::none_of(op_.schema().returns, returns_list)) return std::nullopt;
-    for (const Expr& count : evidence_.vocabulary().counts) {
-      const auto fits = [&](const Case& example) {
+    for (const Expr& count : evidence_.spellings().counts) {
+      const auto fits = [&](const ObservedCall& example) {
         return evaluate(count, example.site().scope).integer() == example.output_count();
       };
       if (std::ranges::all_of(evidence_.cases(), fits)) return count;
@@ -228,17 +236,16 @@ class Refinement {
   Draw random_;
   Evidence evidence_;
   Learner learner_;
-  std::vector<Instance> drawn_;
+  std::vector<Case> drawn_;
 };
 
-Site site_beside(const Schema& schema, const Instance& instance, const Rule& rule) {
+Site site_beside(const Schema& schema, const Case& instance, const Rule& rule) {
   return {schema, instance.call, instance.mesh, static_cast<int>(rule.outputs.size())};
 }
 
 }  // namespace
 
-std::vector<const InferredRule*> Inference::explaining(const Schema& schema,
-                                                       const Instance& instance,
+std::vector<const InferredRule*> Inference::explaining(const Schema& schema, const Case& instance,
                                                        std::span<const Rule> concrete) const {
   std::vector<const InferredRule*> found;
   if (concrete.empty()) return found;
@@ -249,7 +256,7 @@ std::vector<const InferredRule*> Inference::explaining(const Schema& schema,
   return found;
 }
 
-std::vector<Rule> Inference::unexplained(const Schema& schema, const Instance& instance,
+std::vector<Rule> Inference::unexplained(const Schema& schema, const Case& instance,
                                          std::vector<Rule> concrete) const {
   if (concrete.empty()) return concrete;
   std::vector<GeneralRule> general;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/open.h"
-#include "rules/language/syntax.h"
+#include "language/syntax.h"
 
 namespace shardcheck::rules {
 
@@ -26,14 +26,12 @@ struct Effort {
   /// The calls that attack a rule once more before it is given out.
   int final_attacks = 32;
   /// The refuting calls to learn from when a rule falls.
-  size_t refutations = 3;
+  int refutations = 3;
   /// The least share of the concrete rules that a general one must explain to be worth a line.
   double least_share = 0.012;
   /// Calls that must not be missed: those of real models, and those that catch false rules. Each is
   /// learnt from with its variations, and attacks start from it.
-  std::span<const Instance> examples;
-  /// See `Reach::wild`.
-  bool wild = false;
+  std::span<const Case> examples;
 };
 
 struct InferredRule {
@@ -50,10 +48,10 @@ struct Inference {
   std::optional<Expr> output_count;
 
   /// The rules that explain any of `concrete`, which are rules of `instance`.
-  std::vector<const InferredRule*> explaining(const Schema& schema, const Instance& instance,
+  std::vector<const InferredRule*> explaining(const Schema& schema, const Case& instance,
                                               std::span<const Rule> concrete) const;
   /// Those of `concrete` that no rule explains.
-  std::vector<Rule> unexplained(const Schema& schema, const Instance& instance,
+  std::vector<Rule> unexplained(const Schema& schema, const Case& instance,
                                 std::vector<Rule> concrete) const;
 };
 

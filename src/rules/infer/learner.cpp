@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kNewPatternsPerRound = 120;
 constexpr size_t kNewRulesPerRound = 16;
 constexpr int kExamples = 32;
-constexpr int kNearMissesPerAtom = 8;
+constexpr int kNearMissesPerTrait = 8;
 
 using State = Conjecture::State;
 
@@ -75,12 +75,18 @@ void pin_variable(GeneralRule& rule, int d, const Schema& schema) {
   for_each_term(rule, [&](Term& term) { substitute(term.argument, {.literal = d}); });
 }
 
-/// Of two rules that explain as much, the one with the shorter guard and text wins. A guard earns
-/// little from covering several kinds, or it would be put on kinds that need none.
-double merit(double gain, const GeneralRule& pattern, size_t atoms) {
-  const auto length = static_cast<double>(to_string(pattern).size());
-  const double kinds = atoms == 0 ? 1 : std::pow(std::max<size_t>(pattern.kinds.size(), 1), 0.85);
-  return gain / kinds / (1 + 0.1 * static_cast<double>(atoms) + 0.0005 * length);
+/// Of two rules that explain as much, the one with the shorter guard and text wins.
+double merit(double gain, const GeneralRule& pattern, size_t traits) {
+  constexpr double kPriceOfATrait = 0.1;
+  constexpr double kPriceOfALetter = 0.0005;
+  // `P(k) -> P(k) for k in sum, avg if self is float` explains twice what one kind does, but only
+  // `avg` needs the guard. So a guarded rule's gain is divided by nearly its number of kinds.
+  constexpr double kDiscountOfKinds = 0.85;
+  const auto letters = static_cast<double>(to_string(pattern).size());
+  const double kinds =
+      traits == 0 ? 1 : std::pow(std::max<size_t>(pattern.kinds.size(), 1), kDiscountOfKinds);
+  return gain / kinds /
+         (1 + (kPriceOfATrait * static_cast<double>(traits)) + (kPriceOfALetter * letters));
 }
 
 bool has_wildcard(const GeneralRule& rule) {
@@ -120,9 +126,9 @@ double Learner::price_of(const Pattern& pattern, const Guard& guard) const {
 }
 
 GeneralRule Learner::rule_of(const Pattern& pattern, const Guard& guard) const {
-  const AtomTable& table = evidence_.table(pattern);
+  const TraitTable& table = evidence_.table(pattern);
   GeneralRule rule = pattern.rule;
-  rule.guard = table.conditions(guard);
+  rule.guard = evidence_.conditions(pattern, guard);
   std::set<int> dims;
   std::vector<bool> seen(rule.inputs.size());
   table.select(guard, pattern.good).for_each([&](size_t row) {
@@ -173,14 +179,14 @@ Worths Learner::open_facts() const {
   return open;
 }
 
-std::vector<Instance> Learner::unexplained(int count) {
+std::vector<Case> Learner::unexplained(int count) {
   catch_up();
   const Worths open = open_facts();
   const double total = std::accumulate(open.begin(), open.end(), 0.0);
-  std::vector<Instance> calls;
+  std::vector<Case> calls;
   if (total <= least_gain()) return calls;
   double passed = 0;
-  for (const Case& example : evidence_.cases()) {
+  for (const ObservedCall& example : evidence_.cases()) {
     for (const float worth : std::span(open).subspan(example.first_fact(), example.rules().size()))
       passed += worth;
     calls.resize(std::llround(passed / total * count), example.instance());
@@ -216,7 +222,7 @@ std::vector<Conjecture*> Learner::propose() {
     Bid bid = bids.top();
     bids.pop();
     Pattern& pattern = patterns_[bid.pattern];
-    const AtomTable& table = evidence_.table(pattern);
+    const TraitTable& table = evidence_.table(pattern);
     if (bid.guard && bid.turn == proposed.size()) {
       GeneralRule rule = rule_of(pattern, *bid.guard);
       if (!known_rules_.insert(to_string(rule)).second) continue;
@@ -230,7 +236,7 @@ std::vector<Conjecture*> Learner::propose() {
       const auto is_open = [&](uint32_t fact) { return open[fact] > 0; };
       wanted.push_back(std::ranges::any_of(pattern.facts_of(row), is_open));
     }
-    const auto guard = table.find_guard(wanted, pattern.good, pattern.bad);
+    const auto guard = table.separate(wanted, pattern.good, pattern.bad);
     if (!guard) continue;
     const Bits rows = table.select(*guard, wanted);
     const double facts = gain(pattern, rows, open);
@@ -241,7 +247,7 @@ std::vector<Conjecture*> Learner::propose() {
 }
 
 void Learner::add_some(const Pattern& pattern, const Bits& rows, int count,
-                       std::vector<Instance>& calls) const {
+                       std::vector<Case>& calls) const {
   // Counting down takes the last row for certain, and that is the latest refutation.
   int left = rows.count();
   const int step = 1 + left / count;
@@ -250,19 +256,19 @@ void Learner::add_some(const Pattern& pattern, const Bits& rows, int count,
   });
 }
 
-std::vector<Instance> Learner::examples_of(const Conjecture& conjecture) const {
-  std::vector<Instance> calls;
+std::vector<Case> Learner::examples_of(const Conjecture& conjecture) const {
+  std::vector<Case> calls;
   add_some(*conjecture.pattern, rows_of(conjecture), kExamples, calls);
   return calls;
 }
 
-std::vector<Instance> Learner::near_misses_of(const Conjecture& conjecture) const {
+std::vector<Case> Learner::near_misses_of(const Conjecture& conjecture) const {
   const Pattern& pattern = *conjecture.pattern;
-  std::vector<Instance> calls;
-  for (const size_t atom : conjecture.guard) {
+  std::vector<Case> calls;
+  for (const size_t trait : conjecture.guard) {
     Guard others = conjecture.guard;
-    std::erase(others, atom);
-    add_some(pattern, evidence_.table(pattern).select(others, pattern.bad), kNearMissesPerAtom,
+    std::erase(others, trait);
+    add_some(pattern, evidence_.table(pattern).select(others, pattern.bad), kNearMissesPerTrait,
              calls);
   }
   return calls;

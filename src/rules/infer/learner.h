@@ -41,12 +41,12 @@ class Learner {
   std::vector<Conjecture*> propose();
 
   /// Some calls of the evidence on which the conjecture holds, and some on which its pattern fails
-  /// and only one atom of its guard does.
-  std::vector<Instance> examples_of(const Conjecture& conjecture) const;
-  std::vector<Instance> near_misses_of(const Conjecture& conjecture) const;
+  /// and only one trait of its guard does.
+  std::vector<Case> examples_of(const Conjecture& conjecture) const;
+  std::vector<Case> near_misses_of(const Conjecture& conjecture) const;
 
   /// Up to `count` calls whose facts no conjecture explains, the worthier ones more often.
-  std::vector<Instance> unexplained(int count);
+  std::vector<Case> unexplained(int count);
 
   /// The survivors that are worth a line, the common cases first.
   std::vector<Conjecture*> conclude();
@@ -61,7 +61,7 @@ class Learner {
   void collect_patterns(const Worths& open);
   Bits rows_of(const Conjecture& conjecture) const;
   void add_some(const Pattern& pattern, const Bits& rows, int count,
-                std::vector<Instance>& calls) const;
+                std::vector<Case>& calls) const;
   GeneralRule rule_of(const Pattern& pattern, const Guard& guard) const;
   /// What the rows' facts are still worth.
   static double gain(const Pattern& pattern, const Bits& rows, const Worths& open);

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "language/syntax.h"
 #include "op/schema.h"
-#include "rules/language/syntax.h"
 
 namespace shardcheck::rules {
 

@@ -9,16 +9,16 @@ import torch
 from shardcheck._core import (
     Answer,
     Kernel,
-    Placed,
+    Case,
     Placement,
     Rule,
-    RuleSource,
     TensorPool,
     announce,
     tensors_of,
 )
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template, flatten
+from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor.rank import quietly
 from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.dtensors import from_dtensor
@@ -73,7 +73,7 @@ class Propagator:
         return rules
 
     @quietly()
-    def ask(self, placed: Placed) -> Answer:
+    def ask(self, placed: Case) -> Answer:
         if self.source() is RuleSource.handler:
             return Answer.opaque()
         if not announce(self._op, placed.call):
@@ -103,7 +103,7 @@ class Propagator:
             return Answer.opaque()
         return Answer.applying(Rule(inputs, outputs), decision.rewrites_arguments)
 
-    def local_kernels(self, placed: Placed) -> list[Kernel]:
+    def local_kernels(self, placed: Case) -> list[Kernel]:
         template = Template.of(self._op.schema, placed.call)
         kernels = []
         for rank in range(math.prod(placed.mesh)):
@@ -122,7 +122,7 @@ class Propagator:
         return kernels
 
     @quietly()
-    def confuses(self, placed: Placed, other: Call) -> bool:
+    def shares_cache_key(self, placed: Case, other: Call) -> bool:
         first, second = (
             self._question(Template.of(self._op.schema, call), placed)
             for call in (other, placed.call)
@@ -141,11 +141,11 @@ class Propagator:
             args, kwargs = template.map(lambda leaf: _meta_of(leaf, metas) or leaf)
             return internals.table(overload, args, kwargs)
         if internals.lists_shardings(overload):
-            placed = Placed(call, (2,), [(Placement.replicate(),) for _ in tensors_of(call)])
+            placed = Case(call, (2,), [(Placement.replicate(),) for _ in tensors_of(call)])
             return internals.listed_shardings(self._question(template, placed))
         return []
 
-    def _question(self, template: Template, placed: Placed, rank: int = 0) -> Any:
+    def _question(self, template: Template, placed: Case, rank: int = 0) -> Any:
         mesh = internals.mesh_seen_by(rank, placed.mesh)
         metas = _metas(placed.call)
         inputs = placed.inputs
@@ -160,7 +160,7 @@ class Propagator:
 
         return internals.query(self._op.overload, *template.map(as_spec))
 
-    def _is_fault(self, error: Exception, question: Any, placed: Placed) -> bool:
+    def _is_fault(self, error: Exception, question: Any, placed: Case) -> bool:
         """Whoever registers rules for an operator promises at least the all-R one."""
         return (
             all(placement.is_replicate for layout in placed.inputs for placement in layout)

@@ -1,6 +1,7 @@
 """The adapter: every private name of DTensor that shardcheck depends on."""
 
 import contextlib
+import enum
 import dataclasses
 import functools
 import math
@@ -9,7 +10,7 @@ from typing import Any
 
 import torch
 
-from shardcheck._core import InputError, Placement, Reduction, RuleSource
+from shardcheck._core import InputError, Placement, Reduction
 
 
 class UnreadableDTensor(InputError, ImportError):
@@ -61,6 +62,22 @@ STRIDED_SHARD_SETUP = (
 
 def is_composite(overload: Any) -> bool:
     return bool(overload._can_decompose())
+
+
+class RuleSource(enum.Enum):
+    """Where DTensor gets an operator's rules from."""
+
+    none = enum.auto()
+    # A table of rules for one mesh dimension.
+    table = enum.auto()
+    # Code that answers for the placements at hand.
+    function = enum.auto()
+    # Tracing the operator's decomposition.
+    decomposition = enum.auto()
+    # The operator bypasses the rules.
+    handler = enum.auto()
+    # A user has registered rules, but DTensor prefers its own.
+    ignored = enum.auto()
 
 
 def rule_source(overload: Any) -> RuleSource:

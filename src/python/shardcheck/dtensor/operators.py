@@ -1,6 +1,6 @@
 """What `audit --all` stands for."""
 
-from shardcheck._core import RuleSource
+from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor import internals
 from shardcheck.pytorch.operators import TorchOperator, find_overload, operator_names
 

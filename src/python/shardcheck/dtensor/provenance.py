@@ -12,7 +12,7 @@ from typing import Any
 import torch
 import torch.distributed.tensor
 
-from shardcheck._core import RuleSource
+from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor import internals
 
 _DTENSOR = torch.distributed.tensor

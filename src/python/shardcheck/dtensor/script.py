@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from shardcheck import imports
-from shardcheck._core import Placed, Placement, Reduction, Tensor, tensors_of
+from shardcheck._core import Case, Placement, Reduction, Tensor, tensors_of
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template
 from shardcheck.dtensor.gloo import LOOPBACK
@@ -67,7 +67,7 @@ _BEFORE = """\
 
 def write_script(
     title: str,
-    placed: Placed,
+    placed: Case,
     locals_: Sequence[Sequence[Tensor]],
     output: int,
     calls: Sequence[Template],

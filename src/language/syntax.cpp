@@ -1,0 +1,141 @@
+#include "language/syntax.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+
+namespace shardcheck::rules {
+namespace {
+
+/// The levels of precedence.
+constexpr int kOr = 0;
+constexpr int kAnd = 1;
+constexpr int kNot = 2;
+constexpr int kComparison = 3;
+constexpr int kSum = 4;
+constexpr int kProduct = 5;
+constexpr int kSign = 6;
+constexpr int kPrimary = 7;
+
+std::string operand(const Expr& expr, int least) {
+  return precedence(expr) < least ? "(" + to_string(expr) + ")" : to_string(expr);
+}
+
+std::string to_string(const Term& term) {
+  const std::string argument = to_string(term.argument);
+  switch (term.kind) {
+    case Term::Kind::Fixed:
+      return to_string(term.placement);
+    case Term::Kind::Shard:
+      return term.placement.split_factor == 1
+                 ? fmt::format("S({})", argument)
+                 : fmt::format("_S({}, {})", argument, term.placement.split_factor);
+    case Term::Kind::Broadcast:
+      return fmt::format("broadcast({})", argument);
+    case Term::Kind::UnitShard:
+      return "S(unit)";
+    case Term::Kind::SameKind:
+      return fmt::format("P({})", argument);
+    case Term::Kind::OppositeKind:
+      return fmt::format("P(opposite({}))", argument);
+    case Term::Kind::AnyKind:
+      return "P(any)";
+    case Term::Kind::Any:
+      return "any";
+    case Term::Kind::Absent:
+      return "None";
+    case Term::Kind::Unclaimed:
+      break;
+  }
+  return "_";
+}
+
+template <class Items>
+std::string listed(const Items& items) {
+  return join(items, ", ", [](const auto& item) { return std::string(to_string(item)); });
+}
+
+std::string placements(const GeneralRule& rule) {
+  const std::string text(trim(listed(rule.inputs) + " -> " + listed(rule.outputs)));
+  return rule.rewrite.empty() ? text : text + " with " + rule.rewrite;
+}
+
+std::string clauses(const GeneralRule& rule) {
+  std::string text;
+  if (!rule.kinds.empty()) text = " for " + rule.kind_variable + " in " + listed(rule.kinds);
+  return rule.guard.empty() ? text : text + " if " + to_string(rule.guard);
+}
+
+}  // namespace
+
+int axes_of(const GeneralRule& rule) {
+  size_t axes = 1;
+  for (const auto* items : {&rule.inputs, &rule.outputs}) {
+    for (const Item& item : *items) axes = std::max(axes, item.choices[0].size());
+  }
+  return static_cast<int>(axes);
+}
+
+bool mentions(const Expr& expr, std::string_view name) {
+  return expr.name == name ||
+         std::ranges::any_of(expr.args, [&](const Expr& arg) { return mentions(arg, name); });
+}
+
+int precedence(const Expr& expr) {
+  const std::string& name = expr.name;
+  if (expr.kind != Expr::Kind::Apply || name == "[]") return kPrimary;
+  if (name == "or") return kOr;
+  if (name == "and") return kAnd;
+  if (name == "not") return kNot;
+  if (name == "+" || name == "-") return expr.args.size() == 1 ? kSign : kSum;
+  if (name == "*" || name == "%") return kProduct;
+  const bool is_word = name == "in" || name == "not in" || name == "is" || name == "is not";
+  return is_word || std::isalpha(static_cast<unsigned char>(name[0])) == 0 ? kComparison : kPrimary;
+}
+
+bool is_operator(const Expr& expr) { return precedence(expr) != kPrimary; }
+
+std::string to_string(const Expr& expr) {
+  if (expr.kind == Expr::Kind::Literal) return to_string(expr.literal);
+  if (expr.kind != Expr::Kind::Apply) return expr.name;
+  if (expr.name == "[]") return to_string(expr.args[0]) + "[" + to_string(expr.args[1]) + "]";
+  const int level = precedence(expr);
+  if (level == kPrimary) return expr.name + "(" + listed(expr.args) + ")";
+  if (level == kNot) return "not " + operand(expr.args[0], level);
+  if (level == kSign) return "-" + operand(expr.args[0], kPrimary);
+  return fmt::format("{} {} {}", operand(expr.args[0], level == kComparison ? kSum : level),
+                     expr.name, operand(expr.args[1], level + 1));
+}
+
+std::string to_string(const Item& item) {
+  const std::string text = join(item.choices, "|", [](const std::vector<Term>& terms) {
+    const std::string axes = join(terms, ", ", [](const Term& term) { return to_string(term); });
+    return terms.size() == 1 ? axes : "[" + axes + "]";
+  });
+  return item.each ? text + "..." : text;
+}
+
+std::string to_string(const std::vector<Expr>& guard) {
+  const int least = guard.size() == 1 ? kOr : kAnd;
+  return join(guard, " and ", [&](const Expr& condition) { return operand(condition, least); });
+}
+
+std::string to_string(const GeneralRule& rule) { return placements(rule) + clauses(rule); }
+
+std::string to_string(const Section& section) {
+  std::string text;
+  for (const auto& heading : section.operators) text += heading.name + "\n";
+  if (section.output_count) text += "  outputs = " + to_string(*section.output_count) + "\n";
+  size_t width = 0;
+  for (const GeneralRule& rule : section.rules) width = std::max(width, placements(rule).size());
+  for (const GeneralRule& rule : section.rules) {
+    const std::string line = fmt::format("{:{}} {}", placements(rule), width, clauses(rule));
+    text += fmt::format("  {}\n", trim(line));
+  }
+  return text;
+}
+
+}  // namespace shardcheck::rules

@@ -1,0 +1,155 @@
+#include "rules/attack/factors.h"
+
+#include <algorithm>
+
+namespace shardcheck::rules {
+namespace {
+
+using Mapping = FactorRule::Mapping;
+using FactorSizes = std::map<std::string, int64_t>;
+
+bool is_among(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool has_factor(const std::vector<Mapping>& mappings, const std::string& factor) {
+  return std::ranges::any_of(mappings, [&](const Mapping& mapping) {
+    return std::ranges::any_of(mapping, [&](const auto& dim) { return is_among(dim, factor); });
+  });
+}
+
+/// The name of one dimension of a run: "...1/0".
+std::string member_of(const std::string& run, int64_t dim) {
+  return run + "/" + std::to_string(dim);
+}
+
+/// The mappings with their runs spelt out. Nothing if they do not fit the shapes' dimensions.
+std::optional<std::vector<Mapping>> spelt_out(std::vector<Mapping> mappings,
+                                              const std::vector<Shape>& shapes, FactorSizes& runs) {
+  if (mappings.size() != shapes.size()) return std::nullopt;
+  for (size_t i = 0; i < mappings.size(); ++i) {
+    Mapping& mapping = mappings[i];
+    if (!mapping.empty() && mapping[0][0].starts_with("...")) {
+      const std::string run = mapping[0][0];
+      mapping.erase(mapping.begin());
+      const int64_t length =
+          runs.emplace(run, shapes[i].size() - std::ssize(mapping)).first->second;
+      for (int64_t dim = 0; dim < length; ++dim)
+        mapping.insert(mapping.begin() + dim, {member_of(run, dim)});
+    }
+    if (std::ssize(mapping) != shapes[i].size()) return std::nullopt;
+  }
+  return mappings;
+}
+
+/// Adds the sizes that the shapes settle. False if a dimension is not the product of its factors.
+bool solve_sizes(const std::vector<Mapping>& mappings, const std::vector<Shape>& shapes,
+                 FactorSizes& sizes) {
+  bool consistent = true;
+  for (size_t i = 0; i < mappings.size(); ++i) {
+    for (int dim = 0; dim < shapes[i].size(); ++dim) {
+      int64_t product = 1;
+      std::vector<std::string> unknown;
+      for (const std::string& factor : mappings[i][dim]) {
+        sizes.contains(factor) ? void(product *= sizes[factor]) : unknown.push_back(factor);
+      }
+      const int64_t size = shapes[i][dim];
+      if (unknown.size() == 1 && product > 0 && size % product == 0) {
+        sizes[unknown[0]] = size / product;
+      } else if (unknown.size() <= 1) {
+        consistent = consistent && unknown.empty() && product == size;
+      }
+    }
+  }
+  return consistent;
+}
+
+std::vector<Shape> input_shapes(const Call& call) {
+  std::vector<Shape> shapes;
+  for (const TensorSpec* tensor : call.tensors()) shapes.push_back(tensor->shape);
+  return shapes;
+}
+
+Layout layout_of(const Mapping& mapping, const std::string& factor, Placement otherwise) {
+  const auto dim =
+      std::ranges::find(mapping, factor, [](const auto& factors) { return factors[0]; });
+  return {dim == mapping.end() ? otherwise
+                               : Placement::shard(static_cast<int>(dim - mapping.begin()))};
+}
+
+/// The sizes written in the rule count only for factors that never stand alone, so that a rule
+/// copied from one call is judged on others too.
+FactorSizes stated_sizes(const FactorRule& rule) {
+  FactorSizes sizes = rule.sizes;
+  for (const auto* side : {&rule.inputs, &rule.outputs}) {
+    for (const Mapping& mapping : *side) {
+      for (const auto& dim : mapping) {
+        if (dim.size() == 1) sizes.erase(dim[0]);
+      }
+    }
+  }
+  return sizes;
+}
+
+std::vector<Rule> rules_for(const FactorRule& rule, const std::string& factor, const Case& instance,
+                            TensorList results) {
+  const std::vector<Shape> given = input_shapes(instance.call);
+  std::vector<Shape> made;
+  for (const Tensor& result : results) made.push_back(result.shape());
+  FactorSizes runs;
+  const auto inputs = spelt_out(rule.inputs, given, runs);
+  const auto outputs = spelt_out(rule.outputs, made, runs);
+  if (!inputs || !outputs) return {};
+
+  // An output's size may disagree: that is a fault of the rule, for the trials to show.
+  FactorSizes sizes = stated_sizes(rule);
+  solve_sizes(*inputs, given, sizes);
+  solve_sizes(*outputs, made, sizes);
+  if (!solve_sizes(*inputs, given, sizes)) return {};
+
+  const bool sums =
+      rule.is_einsum ? !has_factor(rule.outputs, factor) : is_among(rule.reduction, factor);
+  const Placement without = sums ? Placement::partial(Reduction::Sum) : Placement::replicate();
+  std::vector<Rule> rules;
+  for (const auto& [name, size] : sizes) {
+    if (name != factor && !name.starts_with(factor + "/")) continue;
+    if (size == 0 || size % instance.mesh.ranks() != 0) continue;
+    Rule& claim = rules.emplace_back();
+    for (const Mapping& mapping : *inputs) claim.inputs.push_back(layout_of(mapping, name, {}));
+    for (const Mapping& mapping : *outputs)
+      claim.outputs.emplace_back(layout_of(mapping, name, without));
+  }
+  return rules;
+}
+
+}  // namespace
+
+std::vector<std::string> shardable_factors(const FactorRule& rule) {
+  std::vector<std::string> barred = rule.need_replication;
+  barred.insert(barred.end(), rule.permutation.begin(), rule.permutation.end());
+  std::vector<std::string> factors;
+  for (const auto* side : {&rule.inputs, &rule.outputs}) {
+    for (const Mapping& mapping : *side) {
+      for (const auto& dim : mapping) {
+        if (side == &rule.inputs && !is_among(factors, dim[0])) factors.push_back(dim[0]);
+        barred.insert(barred.end(), dim.begin() + 1, dim.end());
+      }
+    }
+  }
+  std::erase_if(factors, [&](const std::string& factor) { return is_among(barred, factor); });
+  return factors;
+}
+
+RuleFamily family_of(const FactorRule& rule, const std::string& factor) {
+  return {[&rule](const Case& instance) {
+            FactorSizes runs;
+            const bool fits = instance.mesh.axes() == 1 &&
+                              spelt_out(rule.inputs, input_shapes(instance.call), runs);
+            return fits ? 0 : 1;
+          },
+          [&rule, factor](const Case& instance, TensorList results) {
+            return rules_for(rule, factor, instance, results);
+          }};
+}
+
+}  // namespace shardcheck::rules

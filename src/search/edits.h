@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "search/moves.h"
+
+namespace shardcheck {
+
+/// Which of the sizes that equal a dimension's own change with it. Only the kernel knows which
+/// must.
+struct Link {
+  enum class Tensors : uint8_t { None, SameFromEnd, All };
+
+  Tensors tensors = Tensors::All;
+  /// Integer arguments too, such as the `size` of a view.
+  bool arguments = true;
+};
+
+/// From the loosest to the tightest.
+inline constexpr std::array<Link, 5> kLinks = {{{Link::Tensors::None, false},
+                                                {Link::Tensors::SameFromEnd, false},
+                                                {Link::Tensors::SameFromEnd, true},
+                                                {Link::Tensors::All, false},
+                                                {Link::Tensors::All, true}}};
+
+/// One dimension of one tensor input.
+struct Dimension {
+  size_t input = 0;
+  int dim = 0;
+  Link link;
+
+  int64_t size_in(const Call& call) const { return call.tensors()[input]->shape[dim]; }
+};
+
+/// The call's dimensions that differ in their size, or in their distance from the end.
+std::vector<Dimension> distinct_dimensions(const Call& call);
+/// The first dimension of each size, from the smallest size up.
+std::vector<Dimension> dimensions_by_size(const Call& call);
+
+/// Gives `size` to a dimension and to what is linked with it. Shares can only be cut, and keep
+/// their front or their back. The case then needs `mend`.
+void resize(const Schema& schema, Case& example, const Dimension& dimension, int64_t size,
+            bool keeps_back = false);
+
+/// Makes index ranges, fixed values and strides fit the shapes and dtypes that moves have left.
+/// False if that cannot be done, or if a kernel that took `before` might crash on the case.
+bool mend(const Call& before, Case& example, Checks checks);
+
+/// Both, on a copy.
+std::optional<Case> resized(const Schema& schema, const Case& example, const Dimension& dimension,
+                            int64_t size, Checks checks);
+
+/// Gives `dtype` to the data tensors that have the lead tensor's.
+void retype(const Schema& schema, Call& call, DType dtype);
+
+}  // namespace shardcheck

@@ -1,0 +1,187 @@
+#include "search/generators.h"
+
+#include <rapidcheck/GenerationFailure.h>
+#include <rapidcheck/Random.h>
+#include <rapidcheck/gen/Transform.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "mesh/decompose.h"
+#include "op/binding.h"
+#include "search/minimise.h"
+#include "search/placements.h"
+#include "search/probe.h"
+
+namespace shardcheck::gen {
+namespace {
+
+/// Most draws are accepted, so a generator that fails this often in a row never succeeds.
+constexpr int kMostAttempts = 500;
+/// Below this scale, shapes are too small to shard.
+constexpr int kLeastScale = 20;
+constexpr int64_t kLargestAxis = 4;
+
+/// Adds to a case that has its call, or returns false.
+using Completion = std::function<bool(Case&, Draw&)>;
+
+Mesh draw_mesh(Draw& draw, int64_t axes, int64_t least) {
+  std::vector<int64_t> sizes(axes);
+  for (int64_t& size : sizes) size = draw.between(least, kLargestAxis);
+  return Mesh(sizes);
+}
+
+bool add_mesh(Case& example, Draw& draw) {
+  example.mesh = draw_mesh(draw, draw.between(1, kMaxMeshDims), 1);
+  return true;
+}
+
+bool add_placements(Case& example, Draw& draw) {
+  add_mesh(example, draw);
+  for (const TensorSpec* tensor : example.call.tensors()) {
+    Layout& layout = example.inputs.emplace_back();
+    while (layout.size() < example.mesh.axes()) {
+      layout.push_back(draw.pick(placements_for(*tensor)));
+      if (layout.back().is_shard()) layout.back().split_factor = draw.pick({1, 1, 2, 3});
+    }
+  }
+  return true;
+}
+
+/// Eighths, which every float holds exactly, so that a law needs no tolerance for sums.
+Tensor draw_values(const TensorSpec& spec, Draw& draw) {
+  constexpr double kReach = 8;
+  if (spec.values) return *spec.values;
+  const double step = is_inexact(spec.dtype) ? 0.125 : 1;
+  const Range range = spec.range.value_or(
+      Range{std::max(lowest(spec.dtype), -kReach), std::min(highest(spec.dtype), kReach)});
+  Tensor values(spec.dtype, spec.shape);
+  for (int64_t cell = 0; cell < values.cell_count(); ++cell) {
+    const double value = range.low + (draw.unit() * (range.high - range.low));
+    values.set(cell, std::clamp(std::round(value / step) * step, range.low, range.high));
+  }
+  return values;
+}
+
+bool add_shares(Case& example, Draw& draw) {
+  constexpr double kShareReach = 16;
+  for (const TensorSpec* spec : example.call.tensors()) {
+    const Layout& layout = example.inputs[example.shares.size()];
+    decompose(draw_values(*spec, draw), layout, example.mesh,
+              {lowest(spec->dtype), highest(spec->dtype), kShareReach}, draw,
+              example.shares.emplace_back());
+  }
+  return true;
+}
+
+bool is_valid(const Operator& op, const Case& example) {
+  if (!example.inputs.empty() && !suits(example.call, example.inputs)) return false;
+  if (example.shares.empty()) return results_of(op, example.call).has_value();
+  const std::optional<Tensors> inputs = full_inputs(example);
+  Tensors results;
+  return inputs && op.bind(example.call)->run(*inputs, results);
+}
+
+rc::Gen<Case> cases_of(const Operator& op, std::span<const DType> dtypes, Aspects aspects,
+                       Completion complete) {
+  return [&op, aspects, wanted = std::vector(dtypes.begin(), dtypes.end()),
+          complete = std::move(complete)](rc::Random random, int size) {
+    const auto is_wanted = [&op, wanted](const Case& example) {
+      const auto tensors = example.call.tensors();
+      return (wanted.empty() || tensors.empty() ||
+              std::ranges::find_first_of(tensors, wanted, {}, &TensorSpec::dtype) !=
+                  tensors.end()) &&
+             is_valid(op, example);
+    };
+    for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+      // A small space may hold no call that is wanted.
+      Draw draw(random.next(), std::clamp(size + attempt, kLeastScale, Draw::kFullScale), wanted);
+      std::optional<Call> call = op.generate(draw);
+      if (!call) continue;
+      Case example{std::move(*call)};
+      if (!complete(example, draw) || !is_wanted(example)) continue;
+      return shrinkable(std::move(example), op.schema(),
+                        {.aspects = aspects, .is_valid = is_wanted});
+    }
+    throw rc::GenerationFailure("no call of " + op.name() + " could be drawn");
+  };
+}
+
+/// Takes any one tensor.
+class Identity final : public Operator {
+ public:
+  const Schema& schema() const override { return schema_; }
+  std::shared_ptr<Kernel> bind(const Call& /*call*/) const override {
+    return std::make_shared<Copy>();
+  }
+  std::optional<Call> generate(Draw& draw) const override {
+    const Shape shape = draw.shape();
+    return bind_positional(schema_, {tensor(shape, draw.pick(kRealTypes))});
+  }
+
+ private:
+  struct Copy final : Kernel {
+    Status run(TensorList inputs, Tensors& outputs) override {
+      outputs.push_back(inputs[0]);
+      return kOk;
+    }
+  };
+
+  Schema schema_ = parse_schema("gen::identity(Tensor self) -> Tensor");
+};
+
+const Operator& identity() {
+  static const Identity op;
+  return op;
+}
+
+}  // namespace
+
+rc::Gen<Mesh> meshes() {
+  return rc::gen::map(cases_of(identity(), {}, kAxes | kRanks, add_mesh),
+                      [](const Case& example) { return example.mesh; });
+}
+
+rc::Gen<Case> calls(const Operator& op, std::span<const DType> dtypes) {
+  return cases_of(op, dtypes, kEverything, [](Case&, Draw&) { return true; });
+}
+
+rc::Gen<Case> placements(const Operator& op) {
+  return cases_of(op, {}, kEverything, add_placements);
+}
+
+rc::Gen<Case> splits(const Operator& op) {
+  return cases_of(op, {}, kEverything, [](Case& example, Draw& draw) {
+    return add_placements(example, draw) && add_shares(example, draw);
+  });
+}
+
+rc::Gen<Case> splits(const Operator& op, const Inputs& inputs) {
+  // The other aspects could renumber or drop a placement.
+  return cases_of(op, {}, kRanks | kDTypes | kSizes | kScalars | kValues,
+                  [inputs](Case& example, Draw& draw) {
+                    example.mesh = draw_mesh(draw, inputs.at(0).size(), 2);
+                    example.inputs = inputs;
+                    return suits(example.call, inputs) && add_shares(example, draw);
+                  });
+}
+
+rc::Gen<Case> tensor_splits() { return splits(identity()); }
+
+Cases draws(rc::Gen<Case> generator, uint64_t seed, int64_t count, int ramp) {
+  return cases_from(count,
+                    [generator = std::move(generator), random = rc::Random(seed), ramp, done = 0,
+                     gave_up = false]() mutable -> std::optional<Case> {
+                      if (gave_up) return std::nullopt;
+                      const int size = kLeastScale + ((Draw::kFullScale - kLeastScale) *
+                                                      std::min(done++, ramp) / ramp);
+                      try {
+                        return generator(random.split(), size).value();
+                      } catch (const rc::GenerationFailure&) {
+                        gave_up = true;
+                        return std::nullopt;
+                      }
+                    });
+}
+
+}  // namespace shardcheck::gen

@@ -1,0 +1,201 @@
+#include <algorithm>
+
+#include "op/binding.h"
+#include "search/moves/guess.h"
+#include "search/moves/kinds.h"
+#include "search/roles.h"
+
+namespace shardcheck::moves {
+namespace {
+
+/// Each tensor multiplies the placements to try.
+constexpr size_t kLongestTensorList = 3;
+
+/// The position of a parameter that `wanted` takes.
+template <class Wanted>
+std::optional<size_t> pick_parameter(Variation& variation, Wanted wanted) {
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < variation.schema.parameters.size(); ++i) {
+    if (wanted(variation.schema.parameters[i], i)) positions.push_back(i);
+  }
+  if (positions.empty()) return std::nullopt;
+  return variation.draw.pick(positions);
+}
+
+Value& pick_item(Value& value, Draw& draw) {
+  if (!value.is<Value::List>() || value.as<Value::List>().empty()) return value;
+  auto& items = value.as<Value::List>();
+  return items[draw.below(items.size())];
+}
+
+/// A small step from a value that works often works too.
+void nudge(Value& item, const Parameter& parameter, const Call& call, Variation& variation) {
+  Draw& draw = variation.draw;
+  const Role role = parameter.role;
+  const TensorSpec* lead = lead_tensor(variation.schema, call);
+  if (role == Role::Flag) {
+    item = !item.as<bool>();
+  } else if (may_hold_sizes(role) && draw.flag()) {
+    item = item.as<int64_t>() + draw.pick({-1, 1});
+  } else if (role == Role::Dim && lead != nullptr && draw.one_in(3)) {
+    const int64_t dim = item.as<int64_t>();
+    item = dim < 0 ? dim + lead->shape.size() : dim - lead->shape.size();
+  } else if (role == Role::Number && item.is<int64_t>() && draw.one_in(6)) {
+    // 2 and 2.0 are equal, also as the keys of a cache, but they promote differently.
+    item = item.number();
+  } else if (parameter.type.optional_items && draw.flag()) {
+    item = None();
+  } else {
+    item = guess_item(variation.schema, parameter, call, draw);
+  }
+}
+
+void change_value(Call& call, size_t position, Variation& variation) {
+  const Parameter& parameter = variation.schema.parameters[position];
+  const auto known =
+      variation.known.empty() ? std::span<Value>() : std::span(variation.known[position]);
+  Draw& draw = variation.draw;
+  Value& value = call.args[position].value;
+  const Value before = value;
+  Value& item = pick_item(value, draw);
+  if (parameter.type.optional && !value.is<None>() && draw.one_in(4)) {
+    value = None();
+  } else if (!known.empty() && (parameter.role == Role::Text || draw.one_in(5))) {
+    value = draw.pick(known);
+  } else if (value.is<None>() || item.is<Value::List>() || (&item != &value && draw.flag())) {
+    value = guess_value(variation.schema, parameter, call, draw);
+  } else if (parameter.role != Role::Text) {
+    nudge(item, parameter, call, variation);
+  }
+  // Few kernels cast to complex, and those that cannot may throw.
+  if (value == Value(DType::Complex64) && std::ranges::none_of(variation.dtypes, is_complex)) {
+    value = before;
+  }
+}
+
+/// Whether `value` is a tensor of any values, and not the call's only data.
+bool is_dispensable(const Value& value, const Call& call) {
+  const auto data = [](const TensorSpec* tensor) { return is_data(*tensor); };
+  return value.is<TensorSpec>() && is_free(value.as<TensorSpec>()) &&
+         std::ranges::count_if(call.tensors(), data) > 1;
+}
+
+/// An optional tensor goes, with its placement and its values.
+bool take_default(const Schema& schema, size_t position, Case& example) {
+  const Parameter& parameter = schema.parameters[position];
+  auto& args = example.call.args;
+  if (args[position].value.is<TensorSpec>()) {
+    if (!parameter.type.optional || example.call.tensors().size() == 1) return false;
+    const auto owners = owners_of(example.call);
+    const auto input = std::ranges::find(owners, position) - owners.begin();
+    if (!example.inputs.empty()) example.inputs.erase(example.inputs.begin() + input);
+    if (!example.shares.empty()) example.shares.erase(example.shares.begin() + input);
+  } else if (!parameter.default_value || parameter.type.base == Type::Base::Tensor) {
+    return false;
+  }
+  args.erase(args.begin() + static_cast<std::ptrdiff_t>(position));
+  example.call = bind_call(schema, example.call);
+  return true;
+}
+
+}  // namespace
+
+Moves default_arguments(const Case& example, const Schema& schema) {
+  Moves moves;
+  for (size_t position = 0; position < example.call.args.size(); ++position) {
+    moves.emplace_back([&schema, position](Case& c) { return take_default(schema, position, c); });
+  }
+  return moves;
+}
+
+/// Integers may be dimensions or codes, so only floats are simplified.
+Moves plain_scalars(const Case& example, const Schema& /*schema*/) {
+  // A positive number below this is an epsilon, and 0 in its place would be another case.
+  constexpr double kLargestEpsilon = 0.01;
+  Moves moves;
+  for (size_t position = 0; position < example.call.args.size(); ++position) {
+    const Value& value = example.call.args[position].value;
+    if (!value.is<double>() || (value.number() > 0 && value.number() < kLargestEpsilon)) continue;
+    for (const double plain : {0.0, 1.0, -1.0, 2.0}) {
+      if (!is_simpler(plain, value.number())) continue;
+      moves.emplace_back([=](Case& changed) {
+        changed.call.args[position].value = plain;
+        return true;
+      });
+    }
+  }
+  return moves;
+}
+
+void change_argument(Case& example, Variation& variation) {
+  Call& call = example.call;
+  const auto position = pick_parameter(variation, [](const Parameter& parameter, size_t) {
+    const Role role = parameter.role;
+    if (is_operand(role)) return parameter.type.optional || parameter.type.optional_items;
+    return role != Role::Output && role != Role::Setting;
+  });
+  if (position) change_value(call, *position, variation);
+}
+
+void change_scalar(Case& example, Variation& variation) {
+  Call& call = example.call;
+  const auto position = pick_parameter(variation, [&](const Parameter& parameter, size_t i) {
+    return parameter.role == Role::DType ||
+           (parameter.type.base == Type::Base::Scalar && !call.args[i].value.is<None>());
+  });
+  if (position) change_value(call, *position, variation);
+}
+
+void swap_number_and_tensor(Case& example, Variation& variation) {
+  Call& call = example.call;
+  const auto position = pick_parameter(variation, [](const Parameter& parameter, size_t) {
+    return is_operand(parameter.role) && !parameter.type.list && !parameter.type.mutated;
+  });
+  if (!position) return;
+  Value& value = call.args[*position].value;
+  if (value.is_number() && variation.draw.flag()) {
+    value =
+        guess_item(variation.schema, variation.schema.parameters[*position], call, variation.draw);
+  } else if (value.is_number() || is_dispensable(value, call)) {
+    value =
+        guess_item(variation.schema, {.type = {.base = Type::Base::Scalar}, .role = Role::Number},
+                   call, variation.draw);
+  }
+}
+
+void change_list_lengths(Case& example, Variation& variation) {
+  Call& call = example.call;
+  const auto position = pick_parameter(variation, [&](const Parameter& parameter, size_t i) {
+    return parameter.type.length == 0 && call.args[i].value.is<Value::List>();
+  });
+  if (!position) return;
+  const size_t length = call.args[*position].value.as<Value::List>().size();
+  if (length == 0) return;
+  const int64_t item = variation.draw.below(length);
+  const bool grow = length < kLongestTensorList && variation.draw.flag();
+  for (Argument& arg : call.args) {
+    if (!arg.value.is<Value::List>() || arg.value.as<Value::List>().size() != length) continue;
+    auto& items = arg.value.as<Value::List>();
+    if (grow) {
+      items.push_back(items[item]);
+    } else {
+      items.erase(items.begin() + item);
+    }
+  }
+}
+
+void change_positions(Case& example, Variation& variation) {
+  Call& call = example.call;
+  const bool mask = variation.draw.one_in(3);
+  for (TensorSpec* tensor : call.tensors()) {
+    if (!holds_positions(*tensor)) continue;
+    tensor->range = tensor->range == kPositions ? kSignedPositions : kPositions;
+    if (!mask) continue;
+    Shape leading = lead_tensor(variation.schema, call)->shape;
+    while (leading.size() > 1 && variation.draw.flag()) leading.pop_back();
+    *tensor = {.shape = leading, .dtype = DType::Bool};
+    return;
+  }
+}
+
+}  // namespace shardcheck::moves

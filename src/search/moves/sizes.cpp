@@ -1,0 +1,199 @@
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "search/edits.h"
+#include "search/moves/guess.h"
+#include "search/moves/kinds.h"
+#include "search/roles.h"
+
+namespace shardcheck {
+namespace {
+
+/// An argument that is a multiple of a smaller size than this is likely to be one by chance.
+constexpr int64_t kLeastFactor = 16;
+
+/// One dimension of one operand.
+struct Place {
+  TensorSpec* tensor;
+  int dim;
+
+  int64_t& size() const { return tensor->shape[dim]; }
+  int from_end() const { return tensor->shape.size() - dim; }
+};
+
+std::vector<Place> places_of(const Schema& schema, Call& call) {
+  std::vector<Place> places;
+  for (TensorSpec* tensor : operands(schema, call)) {
+    for (int dim = 0; dim < tensor->shape.size(); ++dim) places.push_back({tensor, dim});
+  }
+  return places;
+}
+
+/// Mostly a fresh size. The size of another dimension makes the two easy to mistake for each other.
+int64_t next_size(const std::vector<Place>& places, Draw& draw) {
+  if (draw.one_in(5)) return draw.pick(places).size();
+  if (draw.one_in(6)) return draw.one_in(4) ? 0 : 1;
+  return draw.one_in(12) ? 8 : guess_size(draw);
+}
+
+void resize_arguments(const Schema& schema, Call& call, int64_t from, int64_t to) {
+  for_each_integer(schema, call, may_hold_sizes, [&](int64_t& size) {
+    if (size == from) {
+      size = to;
+    } else if (from >= kLeastFactor && size > 0 && size % from == 0) {
+      size = size / from * to;
+    }
+  });
+}
+
+/// The resizings of one dimension to `size` that differ from each other and from those in `seen`.
+void add_resizings(const Case& example, const Schema& schema, Dimension dimension, int64_t size,
+                   std::vector<Call>& seen, Moves& moves) {
+  // One tensor alone seldom shrinks, and each try costs a run.
+  for (const Link& link : std::span(kLinks).subspan(1) | std::views::reverse) {
+    dimension.link = link;
+    Case outline{example.call};
+    resize(schema, outline, dimension, size);
+    if (std::ranges::count(seen, outline.call) > 0) continue;
+    seen.push_back(std::move(outline.call));
+    for (const bool keeps_back : {false, true}) {
+      if (keeps_back && example.shares.empty()) continue;
+      moves.emplace_back([=, &schema](Case& smaller) {
+        const Call before = smaller.call;
+        resize(schema, smaller, dimension, size, keeps_back);
+        const auto keeps_values = [](const TensorSpec* old, const TensorSpec* now) {
+          return !old->values || old->shape == now->shape;
+        };
+        return std::ranges::equal(before.tensors(), smaller.call.tensors(), keeps_values) &&
+               mend(before, smaller, Checks::Shapes);
+      });
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Dimension> distinct_dimensions(const Call& call) {
+  std::vector<Dimension> dimensions;
+  std::set<std::pair<int64_t, int>> seen;
+  for (size_t input = 0; const TensorSpec* tensor : call.tensors()) {
+    const Shape& shape = tensor->shape;
+    for (int dim = 0; dim < shape.size(); ++dim) {
+      if (seen.emplace(shape[dim], shape.size() - dim).second) dimensions.push_back({input, dim});
+    }
+    ++input;
+  }
+  return dimensions;
+}
+
+std::vector<Dimension> dimensions_by_size(const Call& call) {
+  std::vector<Dimension> dimensions = distinct_dimensions(call);
+  const auto size = [&](const Dimension& dimension) { return dimension.size_in(call); };
+  std::ranges::stable_sort(dimensions, {}, size);
+  dimensions.erase(std::ranges::unique(dimensions, {}, size).begin(), dimensions.end());
+  return dimensions;
+}
+
+void resize(const Schema& schema, Case& example, const Dimension& dimension, int64_t size,
+            bool keeps_back) {
+  const auto tensors = example.call.tensors();
+  const int64_t from = tensors[dimension.input]->shape[dimension.dim];
+  const int from_end = tensors[dimension.input]->shape.size() - dimension.dim;
+  const Link::Tensors link = dimension.link.tensors;
+  for (size_t input = 0; input < tensors.size(); ++input) {
+    Shape& shape = tensors[input]->shape;
+    if (link == Link::Tensors::None && input != dimension.input) continue;
+    for (int dim = 0; dim < shape.size(); ++dim) {
+      if (shape[dim] != from || (link != Link::Tensors::All && shape.size() - dim != from_end))
+        continue;
+      shape[dim] = size;
+      if (example.shares.empty()) continue;
+      for (Tensor& share : example.shares[input]) {
+        share = slice(share, dim, keeps_back ? from - size : 0, size);
+      }
+    }
+  }
+  if (dimension.link.arguments) resize_arguments(schema, example.call, from, size);
+}
+
+std::optional<Case> resized(const Schema& schema, const Case& example, const Dimension& dimension,
+                            int64_t size, Checks checks) {
+  Case changed = example;
+  resize(schema, changed, dimension, size);
+  return mend(example.call, changed, checks) ? std::optional(std::move(changed)) : std::nullopt;
+}
+
+namespace moves {
+
+Moves smaller_sizes(const Case& example, const Schema& schema) {
+  // Fixed integers are offsets or pivots, which are valid only for the sizes that they came with.
+  const auto is_fixed = [](const TensorSpec* t) { return t->values && is_integer(t->dtype); };
+  if (std::ranges::any_of(example.call.tensors(), is_fixed)) return {};
+  Moves moves;
+  std::vector<Call> seen;
+  const int64_t ranks = example.mesh.ranks();
+  for (const Dimension& dimension : distinct_dimensions(example.call)) {
+    const int64_t from = dimension.size_in(example.call);
+    // The least size that the ranks split as evenly as they do this one.
+    const int64_t alike = from % ranks == 0 ? ranks : (ranks * ranks) - 1;
+    for (const int64_t to : std::set<int64_t>{1, 2, 3, alike, from / 2, from - 2, from - 1}) {
+      if (to >= 1 && to < from) add_resizings(example, schema, dimension, to, seen, moves);
+    }
+  }
+  return moves;
+}
+
+void change_linked_sizes(Case& example, Variation& variation) {
+  Call& call = example.call;
+  Draw& draw = variation.draw;
+  const std::vector<Place> places = places_of(variation.schema, call);
+  if (places.empty()) return;
+  const Place chosen = draw.pick(places);
+  const int64_t from = chosen.size();
+  const int64_t to = next_size(places, draw);
+
+  // Sizes can be equal by chance, so the link is also tried by position, and at random.
+  enum class Among : uint8_t { All, FromEnd, FromFront, Random };
+  const Among among =
+      draw.pick({Among::All, Among::All, Among::FromEnd, Among::FromFront, Among::Random});
+  for (const Place& place : places) {
+    const bool linked = among == Among::All || (among == Among::Random && draw.flag()) ||
+                        (among == Among::FromEnd && place.from_end() == chosen.from_end()) ||
+                        (among == Among::FromFront && place.dim == chosen.dim);
+    // Multiples keep their ratio, as the heads of grouped attention must.
+    const bool scaled = among != Among::All && from > 1 && place.size() % from == 0;
+    if (linked && scaled) {
+      place.size() = place.size() / from * to;
+    } else if (linked && place.size() == from) {
+      place.size() = to;
+    }
+  }
+  if (from > 1 && !draw.one_in(3)) resize_arguments(variation.schema, call, from, to);
+}
+
+void change_one_size(Case& example, Variation& variation) {
+  Call& call = example.call;
+  const std::vector<Place> places = places_of(variation.schema, call);
+  if (places.empty()) return;
+  int64_t& size = variation.draw.pick(places).size();
+  size = variation.draw.pick<int64_t>({1, 1, std::max<int64_t>(size - 1, 0), size / 2, size + 1,
+                                       size * 2, size * 4, next_size(places, variation.draw)});
+}
+
+void group_sizes(Case& example, Variation& variation) {
+  Call& call = example.call;
+  const std::vector<Place> places = places_of(variation.schema, call);
+  if (places.empty() || places.front().tensor == places.back().tensor) return;
+  const Place members = variation.draw.pick(places);
+  const int64_t groups = variation.draw.pick({2, 3, 3});
+  const int64_t old = members.size();
+  for (const Place& place : places) {
+    const bool linked = place.size() > 1 && old % place.size() == 0;
+    if (linked && place.from_end() == members.from_end()) place.size() = groups;
+  }
+  members.size() = groups * variation.draw.pick({2, 4});
+}
+
+}  // namespace moves
+}  // namespace shardcheck

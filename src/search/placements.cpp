@@ -1,0 +1,167 @@
+#include "search/placements.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "base/unique.h"
+#include "mesh/shards.h"
+#include "search/roles.h"
+
+namespace shardcheck {
+namespace {
+
+constexpr std::array kReductions = {Reduction::Sum, Reduction::Avg, Reduction::Max, Reduction::Min,
+                                    Reduction::Product};
+
+/// Gives `placement` to each tensor that is `wanted` and has room for it. A dimension counts from
+/// the end, as in broadcasting, if `ndim` is given for it.
+template <class Wanted>
+Inputs placed_where(const Call& call, const Placement& placement, std::optional<int> ndim,
+                    Wanted wanted) {
+  Inputs inputs;
+  for (const TensorSpec* tensor : call.tensors()) {
+    Placement own = placement;
+    if (own.is_shard() && ndim) own = Placement::shard(own.dim + tensor->shape.size() - *ndim);
+    const bool placed = wanted(inputs.size()) && can_take(*tensor, own) &&
+                        !(own.is_shard() && tensor->shape[own.dim] == 1 && ndim);
+    inputs.push_back({placed ? own : Placement::replicate()});
+  }
+  return inputs;
+}
+
+Layout concatenated(Layout outer, const Layout& inner) {
+  for (const Placement& placement : inner) outer.push_back(placement);
+  return outer;
+}
+
+void stride(Layout& layout, int split_factor) {
+  if (layout[0].is_shard()) layout[0].split_factor = split_factor;
+}
+
+}  // namespace
+
+Cuts::Cuts(const Call& call, const Mesh& mesh, const Inputs& inputs) {
+  const int axes = mesh.axes();
+  if (axes > 1) kinds |= kSeveralAxes;
+  const auto tensors = call.tensors();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Layout& layout = inputs[i];
+    if (!has_shard(layout)) continue;
+    const Shape last = local_shape(tensors[i]->shape, layout, mesh, mesh.ranks() - 1);
+    if (last != local_shape(tensors[i]->shape, layout, mesh, 0)) kinds |= kUneven;
+    if (numel(last) == 0) kinds |= kEmpty;
+    if (axes > 1 && layout[0].is_shard() && layout[0] == layout[1]) kinds |= kNested;
+  }
+  for (int axis = 0; axis < axes; ++axis) {
+    std::optional<int64_t> first_size;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Placement& placement = inputs[i][axis];
+      if (!placement.is_shard()) continue;
+      const int64_t size = tensors[i]->shape[placement.dim];
+      if (!first_size) dims |= 1U << placement.dim;
+      first_size = first_size.value_or(size);
+      if (size != first_size) kinds |= kSizesDiffer;
+      if (placement.split_factor > 1) kinds |= kStrided;
+    }
+  }
+}
+
+std::vector<Placement> placements_for(const TensorSpec& tensor) {
+  std::vector<Placement> placements = {Placement::replicate()};
+  for (int dim = 0; dim < tensor.shape.size(); ++dim) placements.push_back(Placement::shard(dim));
+  for (const Reduction reduction : kReductions) {
+    if (can_reduce(reduction, tensor.dtype)) placements.push_back(Placement::partial(reduction));
+  }
+  return placements;
+}
+
+Inputs all_replicated(const Call& call, const Mesh& mesh) {
+  return {call.tensors().size(), replicated(mesh)};
+}
+
+std::vector<Inputs> plain_inputs(const Call& call) {
+  std::vector<Inputs> all;
+  const auto tensors = call.tensors();
+  const auto owners = owners_of(call);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    for (const Placement& placement : placements_for(*tensors[i])) {
+      const auto any = [](size_t) { return true; };
+      const auto with_it = [&](size_t other) { return owners[other] == owners[i]; };
+      const int ndim = tensors[i]->shape.size();
+      add_new(all, placed_where(call, placement, std::nullopt, any));
+      add_new(all, placed_where(call, placement, ndim, any));
+      add_new(all, placed_where(call, placement, ndim, with_it));
+      add_new(all, placed_where(call, placement, ndim, std::not_fn(with_it)));
+    }
+  }
+  return all;
+}
+
+std::vector<Inputs> every_input(const Call& call, size_t limit) {
+  std::vector<Inputs> all = {{}};
+  for (const TensorSpec* tensor : call.tensors()) {
+    std::vector<Inputs> longer;
+    for (const Placement& placement : placements_for(*tensor)) {
+      for (const Inputs& inputs : all) longer.emplace_back(inputs).push_back({placement});
+    }
+    if (longer.size() > limit) return {};
+    all = std::move(longer);
+  }
+  return all;
+}
+
+Rule nest(const Rule& outer, const Rule& inner) {
+  Rule rule;
+  for (size_t i = 0; i < outer.inputs.size(); ++i) {
+    rule.inputs.push_back(concatenated(outer.inputs[i], inner.inputs[i]));
+  }
+  for (size_t i = 0; i < std::min(outer.outputs.size(), inner.outputs.size()); ++i) {
+    const auto& first = outer.outputs[i];
+    const auto& second = inner.outputs[i];
+    rule.outputs.push_back(first && second ? std::optional(concatenated(*first, *second))
+                                           : std::nullopt);
+  }
+  return rule;
+}
+
+Rule spread(const Rule& rule, std::span<const Rule> others, const Mesh& mesh, Random& random) {
+  Rule nested = rule;
+  for (int axis = 1; axis < mesh.axes(); ++axis) {
+    // What is new on several axes is mostly that they cut or reduce one tensor twice.
+    const Rule added = random.one_in(2) ? rule : random.pick(others);
+    const bool outermost = !random.one_in(2);
+    nested = nest(outermost ? added : nested, outermost ? nested : added);
+  }
+  return nested;
+}
+
+std::optional<Rule> with_strides(const Call& call, const Mesh& mesh, Rule rule) {
+  if (mesh.axes() > 1 || std::ranges::none_of(rule.inputs, has_shard)) return std::nullopt;
+  const auto tensors = call.tensors();
+  for (const int split_factor : {2, 3}) {
+    const auto divides = [&](const TensorSpec* tensor, const Layout& layout) {
+      if (!layout[0].is_shard()) return true;
+      const int64_t size = tensor->shape[layout[0].dim];
+      return size > 0 && size % (int64_t{split_factor} * mesh.ranks()) == 0;
+    };
+    if (!std::ranges::equal(tensors, rule.inputs, divides)) continue;
+    for (Layout& layout : rule.inputs) stride(layout, split_factor);
+    for (auto& layout : rule.outputs) {
+      if (layout) stride(*layout, split_factor);
+    }
+    return rule;
+  }
+  return std::nullopt;
+}
+
+Inputs with_sums(Inputs inputs) {
+  for (Layout& layout : inputs) {
+    for (Placement& placement : layout) {
+      if (placement.is_partial()) placement = Placement::partial(Reduction::Sum);
+    }
+  }
+  return inputs;
+}
+
+}  // namespace shardcheck
