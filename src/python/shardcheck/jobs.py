@@ -51,12 +51,12 @@ def modules_for(texts: Iterable[str]) -> tuple[str, ...]:
 
 def preload(modules: Iterable[str]) -> None:
     """One that fails to import is left for the job to report."""
-    from shardcheck.pytorch.samples.tracing import isolated
+    from shardcheck.pytorch.samples.capture import reproducibly
 
     for name in modules:
         if name not in sys.modules:
             # PyTorch's test modules seed its generators.
-            with isolated(), contextlib.suppress(ImportError):
+            with reproducibly(), contextlib.suppress(ImportError):
                 importlib.import_module(name)
 
 

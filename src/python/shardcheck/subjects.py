@@ -57,12 +57,12 @@ class Subject:
             if self.function is None:
                 from shardcheck.pytorch.operators import TorchOperator
 
-                op: TorchOperator | FunctionOperator = TorchOperator(self.name, bool(self.args))
+                op: TorchOperator | FunctionOperator = TorchOperator(self.name)
             elif self.axes is None:
                 op = FunctionOperator(self.function)
             else:
                 op = stack.enter_context(_on_ranks(self.function, self.axes))
-            op.examples = self._examples(op.schema) or op.examples
+            op.examples = self._examples(op.schema)
             yield op
 
 

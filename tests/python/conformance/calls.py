@@ -18,8 +18,8 @@ from shardcheck._core import (
     tensors_of,
 )
 from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.pytorch.samples import opinfo, tracing
-from shardcheck.pytorch.samples.harvest import spread
+from shardcheck.pytorch.samples import capture, opinfo
+from shardcheck.pytorch.samples.programs import subsample
 
 CALLS = int(os.environ.get("SHARDCHECK_CONFORMANCE_CALLS", "40"))
 NAMES = [name for name in Registry.builtin().names() if name.startswith("aten.")]
@@ -46,11 +46,15 @@ def spoiled_calls(op: Operator, count: int):
 def opinfo_calls(op: Operator, count: int):
     """What PyTorch's own samples call, directly or from other operators, with their values."""
     made = {op.name: []}
-    for harvest in opinfo.related_harvests(op.name.split(".")[1]):
-        made[op.name] += harvest.entries.get(op.name, [])
-        for name in harvest.callers.get(op.name, []):
-            _trace(TorchOperator(name), harvest.entries[name], tracing.collector(made, op.name))
-    return _real_calls(op, spread(made[op.name], count))
+    for programs in opinfo.programs_named_like(op.name.split(".")[1]):
+        made[op.name] += programs.direct_calls.get(op.name, [])
+        for name in programs.callers.get(op.name, []):
+            _trace(
+                TorchOperator(name),
+                programs.direct_calls[name],
+                capture.capture_into(made, op.name),
+            )
+    return _real_calls(op, subsample(made[op.name], count))
 
 
 def explored_calls(op: Operator, count: int):
@@ -69,13 +73,13 @@ def _is_torch_call(op, call):
 
 
 def _trace(caller, calls, tracer):
-    with tracing.isolated():
+    with capture.reproducibly():
         for given in calls:
             call = caller.schema.bind(given)
             inputs = [spec.values for spec in tensors_of(call)]
             # Not every sample has a gradient.
             with contextlib.suppress(Exception):
-                tracing.run_with_backward(caller, call, inputs, tracer)
+                capture.run_with_backward(caller, call, inputs, tracer)
 
 
 def _real_calls(op, calls):

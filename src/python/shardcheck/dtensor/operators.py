@@ -2,7 +2,8 @@
 
 from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor import internals
-from shardcheck.pytorch.operators import TorchOperator, find_overload, operator_names
+from shardcheck.pytorch.operators import TorchOperator, operator_names
+from shardcheck.pytorch.overloads import find_overload
 
 
 def audited_operators() -> list[str]:

@@ -13,7 +13,7 @@ from torch.distributed.tensor import DTensor, Replicate
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Template, flatten
 from shardcheck.pytorch.dtensors import local_part
-from shardcheck.pytorch.operators import find_overload
+from shardcheck.pytorch.overloads import find_overload
 
 
 @dataclasses.dataclass(frozen=True)

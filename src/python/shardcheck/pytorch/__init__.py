@@ -1,1 +1,1 @@
-"""PyTorch's operators. Only this package imports `torch` when it is imported."""
+"""PyTorch's operators, their calls and traces, and its collectives on simulated ranks."""

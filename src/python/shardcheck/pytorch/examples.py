@@ -10,7 +10,8 @@ from torch._ops import OpOverload, OpOverloadPacket
 
 from shardcheck._core import InputError, Schema, parse_dtype
 from shardcheck.functions.arrays import as_input
-from shardcheck.pytorch.operators import declared_examples, torch_registry
+from shardcheck.pytorch.operators import torch_registry
+from shardcheck.pytorch.samples.sampler import declared_examples
 from shardcheck.values import Call, Value
 
 

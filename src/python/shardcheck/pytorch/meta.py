@@ -10,10 +10,11 @@ from shardcheck._core import Distribution, MeshRun, Schema, Tensor, local_shape,
 from shardcheck.pytorch.arguments import torch_arguments, torch_dtype
 from shardcheck.values import Call
 
+# An error with these words says that the meta kernel needs values, not that the call is wrong.
 _WANTS_VALUES = ("meta tensor", "data-dependent", "data dependent")
 
 
-def meta_objection(
+def meta_error(
     overload: Any, schema: Schema, call: Call, shapes: Iterable[Sequence[int]] | None = None
 ) -> str | None:
     """Why the meta kernel refuses the call, with its own shapes or these; None if it does not."""
@@ -33,10 +34,10 @@ def meta_objection(
     return None
 
 
-def refuse_stray_empty_shards(
+def guard_empty_shards(
     overload: Any, schema: Schema, given: Distribution
 ) -> Callable[[list[Tensor], MeshRun], None] | None:
-    """A mesh kernel that fails, if a rank has an empty shard beside operands that disagree with it.
+    """A run that fails at once, if the meta kernel refuses a rank's empty shard. Otherwise None.
 
     An empty tensor's data pointer is null, so a kernel that trusts the other shapes would crash.
     """
@@ -47,9 +48,9 @@ def refuse_stray_empty_shards(
         shapes = [local_shape(*pair, mesh, rank) for pair in zip(full, layouts, strict=True)]
         if all(0 not in local or 0 in whole for local, whole in zip(shapes, full, strict=True)):
             continue
-        objection = meta_objection(overload, schema, given.localize(rank) or call, shapes)
-        if objection and not meta_objection(overload, schema, call):
-            return _failing(f"rank {rank}: PyTorch's meta kernel refuses the shapes: {objection}")
+        error = meta_error(overload, schema, given.localize(rank) or call, shapes)
+        if error and not meta_error(overload, schema, call):
+            return _failing(f"rank {rank}: PyTorch's meta kernel refuses the shapes: {error}")
     return None
 
 

@@ -14,8 +14,8 @@ from shardcheck._core import (
     probe_values,
     settle,
 )
+from shardcheck.pytorch import variants
 from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.pytorch.samples import kinship
 from shardcheck.recording.seen import SeenCall, SeenTensor
 from shardcheck.recording.segments import Segments, find_segments, poisoned_memory
 from shardcheck.recording.sizes import SizeMap, size_maps
@@ -122,7 +122,7 @@ def _position_count(seen: SeenCall, positions: SeenTensor, small: SizeMap) -> in
 def _suits_forward(op: TorchOperator, call: Call) -> bool:
     """Whether `grad_output` has the forward result's shape, which backward kernels assume."""
     gradient = call.get("grad_output")
-    for forward in map(TorchOperator, kinship.forward_forms(op)):
+    for forward in map(TorchOperator, variants.forward_forms(op)):
         shared = {p.name: call[p.name] for p in forward.schema.parameters if p.name in call}
         try:
             bound = forward.schema.bind(shared)

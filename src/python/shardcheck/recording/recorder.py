@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 from shardcheck._core import InputError, args_to_json, write_text
 from shardcheck.api import Mesh, read_mesh
 from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.pytorch.samples.tracing import Tracer, isolated
+from shardcheck.pytorch.samples.capture import CaptureMode, reproducibly
 from shardcheck.recording.miniature import miniature
 from shardcheck.recording.seen import SeenCall
 
@@ -54,10 +54,10 @@ def recording(path: str | os.PathLike[str] | None, mesh: Mesh) -> Iterator[Recor
         for part in call.itemized():
             seen.setdefault(part.key(), part)
 
-    with Tracer(listen):
+    with CaptureMode(listen):
         yield result
 
-    with isolated():
+    with reproducibly():
         result.calls = _entries(list(seen.values()), sizes, result.skipped)
     if file:
         write_text(str(file), "[\n" + ",\n".join(map(json.dumps, result.calls)) + "\n]\n")

@@ -10,7 +10,7 @@ from torch.distributed.tensor import DTensor
 
 from shardcheck._core import DType, InputError, Placement, parse_dtype
 from shardcheck.pytorch.dtensors import from_dtensor
-from shardcheck.pytorch.samples.tracing import named_arguments
+from shardcheck.pytorch.samples.capture import named_arguments
 from shardcheck.values import leaves
 
 Layout = tuple[Placement, ...]

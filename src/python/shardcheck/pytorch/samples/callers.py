@@ -1,13 +1,19 @@
-"""The calls of an operator that other operators make. However odd, a model can make them too."""
+"""The calls of an operator that other operators make, as `gelu` calls `gelu_backward`.
+
+PyTorch itself has made them, so they are valid even where the kernel checks nothing.
+"""
 
 from shardcheck._core import Kernel, Tensor, probe_values
-from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.pytorch.samples.tracing import callees, collector, run_with_backward
-from shardcheck.pytorch.samples.vetting import Vetted
+from shardcheck.pytorch.overloads import OverloadOperator
+from shardcheck.pytorch.samples.capture import callees, capture_into, run_with_backward
+from shardcheck.pytorch.samples.meta_checked import MetaCheckedOperator
 from shardcheck.values import Call
 
+# One call in this many has an input without `requires_grad`, which changes `output_mask`.
+_FREEZE_EVERY = 3
 
-class Caller(Vetted):
+
+class CallerOperator(MetaCheckedOperator):
     """An operator that takes only the calls in which it runs `callee`, forward or backward."""
 
     def __init__(self, name: str, callee: str) -> None:
@@ -26,12 +32,13 @@ class Caller(Vetted):
         return Kernel.of_function(run)
 
 
-def calls_made(caller: TorchOperator, calls: list[Call], callee: str) -> list[Call]:
+def calls_made(caller: OverloadOperator, calls: list[Call], callee: str) -> list[Call]:
+    """The calls of `callee` that running and differentiating these `calls` of `caller` makes."""
     made: dict[str, list[Call]] = {}
-    tracer = collector(made, only=callee)
+    mode = capture_into(made, only=callee)
     for number, call in enumerate(calls):
         inputs = probe_values(call)
-        # A frozen input changes `output_mask`.
-        frozen = number // 3 % len(inputs) if number % 3 == 2 else -1
-        run_with_backward(caller, call, inputs, tracer, frozen)
+        group, position = divmod(number, _FREEZE_EVERY)
+        frozen = group % len(inputs) if position == _FREEZE_EVERY - 1 else None
+        run_with_backward(caller, call, inputs, mode, frozen)
     return made.get(callee, [])

@@ -3,95 +3,124 @@
 from collections.abc import Iterable, Sequence
 
 from shardcheck._core import Sampling, explore, with_outputs
-from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.pytorch.samples import kinship, opinfo
-from shardcheck.pytorch.samples.callers import Caller, calls_made
-from shardcheck.pytorch.samples.harvest import Harvest, spread
-from shardcheck.pytorch.samples.tracing import isolated
-from shardcheck.pytorch.samples.vetting import Vetted
+from shardcheck.pytorch import operands, variants
+from shardcheck.pytorch.overloads import OverloadOperator
+from shardcheck.pytorch.samples import opinfo
+from shardcheck.pytorch.samples.callers import CallerOperator, calls_made
+from shardcheck.pytorch.samples.capture import reproducibly
+from shardcheck.pytorch.samples.meta_checked import MetaCheckedOperator
+from shardcheck.pytorch.samples.programs import SamplePrograms, subsample
 from shardcheck.values import Call
 
+# How many captured calls the mutation starts from.
 _MOST_EXAMPLES = 40
+# How many of the operators that call a kernel are mutated to get calls of it.
 _MOST_CALLERS = 6
-_MOST_TRACED = 500
+# For an unchecked kernel, this many calls are captured for each one wanted, up to the limit.
+_CAPTURED_PER_CALL = 2
+_MOST_CAPTURED = 500
+# A caller mostly takes another path if fewer than one of this many calls reach the kernel.
+_SELDOM = 3
+
+# What `shardcheck.example` has been given, by operator.
+declared_examples: dict[str, list[Call]] = {}
 
 
-def sample_calls(op: TorchOperator, sampling: Sampling) -> list[Call]:
-    with isolated():
-        if op.examples:
-            return explore(op, sampling, declared=op.examples, is_anchor=op.is_anchored)
-        functional = kinship.functional_form(op)
+def sample_calls(
+    op: OverloadOperator, sampling: Sampling, to_vary: Sequence[Call] = ()
+) -> list[Call]:
+    """Valid calls of `op`, mutated from the user's examples or else from PyTorch's own."""
+    with reproducibly():
+        if declared := to_vary or declared_examples.get(op.name):
+            return explore(op, sampling, declared=declared, is_anchor=bool(to_vary))
+        functional = variants.functional_form(op)
         if functional and (calls := sample_calls(functional, sampling)):
             return with_outputs(op, functional, calls)
         if functional or not op.name.startswith("aten."):
-            return explore(op, sampling, unchecked=kinship.is_unchecked(op))
+            return explore(op, sampling, unchecked=operands.is_unchecked(op))
         # Running every OpInfo takes seconds, so those with a like name go first.
-        related = opinfo.related_harvests(kinship.family(op.name))
+        related = opinfo.programs_named_like(variants.family(op.name))
         calls = _Sampler(related, sampling).sample(op)
-        return calls or _Sampler(opinfo.harvests(), sampling, by_operands=False).sample(op)
+        return calls or _Sampler(opinfo.all_programs(), sampling, uses_wrappers=False).sample(op)
 
 
 class _Sampler:
-    def __init__(
-        self, harvests: Sequence[Harvest], sampling: Sampling, by_operands: bool = True
-    ) -> None:
-        self._harvests = harvests
-        self._sampling = sampling
-        self._by_operands = by_operands
-        self._entries = list(dict.fromkeys(name for h in harvests for name in h.entries))
+    """Draws calls of an operator from those that some programs make."""
 
-    def sample(self, op: TorchOperator) -> list[Call]:
+    def __init__(
+        self, programs: Sequence[SamplePrograms], sampling: Sampling, uses_wrappers: bool = True
+    ) -> None:
+        self._programs = programs
+        self._sampling = sampling
+        self._uses_wrappers = uses_wrappers
+        self._called_directly = list(
+            dict.fromkeys(name for p in programs for name in p.direct_calls)
+        )
+
+    def sample(self, op: OverloadOperator) -> list[Call]:
         count = self._sampling.count
-        if not kinship.is_unchecked(op):
-            called = [] if op.name in self._entries else self._from_callers(op, _MOST_EXAMPLES // 2)
-            return self._explore(op, count, spread(called, _MOST_EXAMPLES))
-        # Its own calls are hardly mutated, so their variety must come from other operators.
-        wanted = min(2 * count, _MOST_TRACED)
+        if not operands.is_unchecked(op):
+            called = (
+                []
+                if op.name in self._called_directly
+                else self._from_callers(op, _MOST_EXAMPLES // 2)
+            )
+            return self._explore(op, count, subsample(called, _MOST_EXAMPLES))
+        # Mutating an unchecked kernel's shapes is unsafe, so mutate the calls of its callers.
+        wanted = min(_CAPTURED_PER_CALL * count, _MOST_CAPTURED)
         varied = self._from_callers(op, wanted)
         if len(varied) < wanted / 2:
-            varied += self._from_front_ends(op, wanted)
+            varied += self._from_wrappers(op, wanted)
         return self._explore(op, count, varied)
 
     def _calls_of(self, names: Iterable[str]) -> list[Call]:
-        calls = [call for name in names for h in self._harvests for call in h.entries.get(name, [])]
-        return spread(calls, _MOST_EXAMPLES)
+        calls = [
+            call for name in names for p in self._programs for call in p.direct_calls.get(name, [])
+        ]
+        return subsample(calls, _MOST_EXAMPLES)
 
-    def _explore(self, op: TorchOperator, count: int, more: Sequence[Call] = ()) -> list[Call]:
-        unchecked = kinship.is_unchecked(op)
+    def _explore(self, op: OverloadOperator, count: int, more: Sequence[Call] = ()) -> list[Call]:
+        unchecked = operands.is_unchecked(op)
         examples = [*self._calls_of([op.name]), *more]
-        family = kinship.family(op.name)
+        family = variants.family(op.name)
         siblings = self._calls_of(
-            name for name in self._entries if name != op.name and kinship.family(name) == family
+            name
+            for name in self._called_directly
+            if name != op.name and variants.family(name) == family
         )
         if unchecked:
-            siblings = [call for call in siblings if kinship.has_same_operands(op, call)]
-        examples += spread(siblings, _MOST_EXAMPLES - len(examples))
+            siblings = [call for call in siblings if operands.has_same_operands(op, call)]
+        examples += subsample(siblings, _MOST_EXAMPLES - len(examples))
         sampling = Sampling(self._sampling.seed, count, self._sampling.dtypes)
-        if kinship.compares_shapes(op) and not unchecked and not isinstance(op, Vetted):
-            op = Vetted(op.name)
+        if (
+            operands.compares_shapes(op)
+            and not unchecked
+            and not isinstance(op, MetaCheckedOperator)
+        ):
+            op = MetaCheckedOperator(op.name)
         return explore(op, sampling, observed=examples, unchecked=unchecked)
 
-    def _from_callers(self, op: TorchOperator, count: int) -> list[Call]:
-        found = dict.fromkeys(name for h in self._harvests for name in h.callers.get(op.name, []))
-        names = list(found)[:_MOST_CALLERS] or kinship.forward_forms(op)
+    def _from_callers(self, op: OverloadOperator, count: int) -> list[Call]:
+        found = dict.fromkeys(name for p in self._programs for name in p.callers.get(op.name, []))
+        names = list(found)[:_MOST_CALLERS] or variants.forward_forms(op)
         calls: list[Call] = []
-        for caller in map(TorchOperator, names):
+        for caller in map(OverloadOperator, names):
             share = count // len(names) + 1
             made = calls_made(caller, self._explore(caller, share), op.name)
-            # Tracing every mutant is slow, so it is for callers that mostly take another path.
-            if len(made) < share / 3:
-                picky = Caller(caller.name, op.name)
-                made += calls_made(caller, self._explore(picky, share), op.name)
+            # `CallerOperator` runs the backward of every mutated call, so it is the slow way.
+            if len(made) < share / _SELDOM:
+                reaching = CallerOperator(caller.name, op.name)
+                made += calls_made(caller, self._explore(reaching, share), op.name)
             calls += made
         return calls
 
-    def _from_front_ends(self, op: TorchOperator, count: int) -> list[Call]:
-        """The calls of an operator that checks the same operands, as `batch_norm` does."""
-        for name in self._entries if self._by_operands else []:
-            front = TorchOperator(name)
+    def _from_wrappers(self, op: OverloadOperator, count: int) -> list[Call]:
+        """The calls of a public operator with the same operands: `batch_norm` for its kernels."""
+        for name in self._called_directly if self._uses_wrappers else []:
+            wrapper = OverloadOperator(name)
             examples = self._calls_of([name])
-            fits = any(kinship.has_same_operands(op, call) for call in examples)
-            if fits and not kinship.is_unchecked(front):
-                calls = self._explore(front, count)
-                return [call for call in calls if kinship.has_same_operands(op, call)]
+            fits = any(operands.has_same_operands(op, call) for call in examples)
+            if fits and not operands.is_unchecked(wrapper):
+                calls = self._explore(wrapper, count)
+                return [call for call in calls if operands.has_same_operands(op, call)]
         return []

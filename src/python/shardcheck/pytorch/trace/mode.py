@@ -71,11 +71,20 @@ def is_dense(tensor: torch.Tensor) -> bool:
     )
 
 
-class KernelMode(TorchDispatchMode):
-    """Hands a subclass the calls on plain tensors. DTensor's come as those on its local tensors."""
+class EagerDispatchMode(TorchDispatchMode):
+    """A dispatch mode for code that is not compiled."""
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """If True, PyTorch imports Dynamo at the first call to disable it, which takes seconds."""
+        return False
+
+
+class KernelMode(EagerDispatchMode):
+    """Hands a subclass the calls on plain tensors. DTensor's come as those on its local tensors."""
 
     def on_kernel(self, call: OpCall) -> Any:
         """Runs a call of one of PyTorch's own kernels."""
@@ -99,11 +108,6 @@ class KernelMode(TorchDispatchMode):
             yield
         finally:
             torch._C._pop_torch_dispatch_stack(None)
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """Skipping it would import it, which takes seconds. `eagerly` keeps it away."""
-        return False
 
     def __torch_dispatch__(
         self, func: Any, types: Sequence[type], args: Any = (), kwargs: Any = None

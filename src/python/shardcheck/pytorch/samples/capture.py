@@ -1,4 +1,4 @@
-"""The operator calls that running PyTorch code makes."""
+"""Capturing the operator calls that PyTorch code makes."""
 
 import contextlib
 import random
@@ -7,32 +7,27 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from shardcheck._core import InputError, Tensor, TensorSpec, announce, parse_dtype
 from shardcheck.pytorch.arguments import torch_arguments
-from shardcheck.pytorch.operators import TorchOperator
+from shardcheck.pytorch.overloads import OverloadOperator
+from shardcheck.pytorch.trace.mode import EagerDispatchMode
 from shardcheck.values import Call
 
 Listener = Callable[[Any, Sequence[Any], Mapping[str, Any]], None]
 
-# Larger samples are there to test speed and overflow.
+# In elements. OpInfo's larger samples are there to test speed and overflow.
 _LARGEST_SAMPLE = 8192
 _SETTINGS = (torch.device, torch.layout, torch.memory_format, torch.Generator)
 
 
-class Tracer(TorchDispatchMode):
+class CaptureMode(EagerDispatchMode):
     """Tells `listener` of each call before it runs: the overload, `args` and `kwargs`."""
 
     def __init__(self, listener: Listener) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._listener = listener
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Otherwise the first call imports the compiler, which takes a second.
-        return False
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
@@ -41,7 +36,7 @@ class Tracer(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def with_values(tensor: torch.Tensor) -> TensorSpec:
+def _with_values(tensor: torch.Tensor) -> TensorSpec:
     if tensor.layout != torch.strided or tensor.numel() > _LARGEST_SAMPLE:
         raise InputError("the tensor is too large, or not dense")
     return TensorSpec.fixed(Tensor.from_torch(tensor.detach()))
@@ -51,7 +46,7 @@ def named_arguments(
     overload: Any,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
-    describe: Callable[[torch.Tensor], Any] = with_values,
+    describe: Callable[[torch.Tensor], Any] = _with_values,
 ) -> dict[str, Any]:
     """A call's arguments by name, each tensor as `describe` gives it.
 
@@ -77,8 +72,8 @@ def named_arguments(
     return {name: convert(given[name]) for name in kept}
 
 
-def collector(calls: dict[str, list[Call]], only: str | None = None) -> Tracer:
-    """A tracer that files calls under their operators' names, if a call can hold them."""
+def capture_into(calls: dict[str, list[Call]], only: str | None = None) -> CaptureMode:
+    """A mode that adds each call to `calls` by operator, unless `named_arguments` refuses it."""
 
     def collect(overload: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         name = str(overload)
@@ -87,13 +82,17 @@ def collector(calls: dict[str, list[Call]], only: str | None = None) -> Tracer:
                 call = named_arguments(overload, args, kwargs)
                 calls.setdefault(name, []).append(call)
 
-    return Tracer(collect)
+    return CaptureMode(collect)
 
 
 def run_with_backward(
-    op: TorchOperator, call: Call, inputs: Sequence[Tensor], tracer: Tracer, frozen: int = -1
+    op: OverloadOperator,
+    call: Call,
+    inputs: Sequence[Tensor],
+    mode: CaptureMode,
+    frozen: int | None = None,
 ) -> None:
-    """Traces a bound call as training runs it. The input at position `frozen` needs no gradient."""
+    """Runs a bound call and its backward in `mode`. The input at `frozen` gets no gradient."""
     if not announce(op, call):
         return
     tensors = [tensor.to_torch() for tensor in inputs]
@@ -105,28 +104,28 @@ def run_with_backward(
     args, kwargs = torch_arguments(op.schema, call, tensors)
     # Some inputs, such as running statistics, must not ask for a gradient.
     for name, tensor in zip((p.name for p in op.schema.parameters), args, strict=False):
-        if isinstance(tensor, torch.Tensor) and _is_constant(op.name, name):
+        if isinstance(tensor, torch.Tensor) and _takes_no_gradient(op.name, name):
             tensor.requires_grad_(False)
     leaves = [leaf for leaf in leaves if leaf.requires_grad]
     # Not every call can be differentiated. What it ran until then still counts.
     with contextlib.suppress(Exception):
-        with tracer:
+        with mode:
             results = tree_leaves(op.overload(*args, **kwargs))
         results = [r for r in results if isinstance(r, torch.Tensor) and r.requires_grad]
         gradients = [torch.ones_like(result) for result in results]
         if results:
-            with tracer:
+            with mode:
                 torch.autograd.grad(results, leaves, gradients, allow_unused=True)
 
 
-def callees(op: TorchOperator, call: Call, inputs: Sequence[Tensor]) -> set[str]:
+def callees(op: OverloadOperator, call: Call, inputs: Sequence[Tensor]) -> set[str]:
     """The operators that a bound call runs, forward and backward."""
     names: set[str] = set()
-    run_with_backward(op, call, inputs, Tracer(lambda overload, *_: names.add(str(overload))))
+    run_with_backward(op, call, inputs, CaptureMode(lambda overload, *_: names.add(str(overload))))
     return names
 
 
-def _is_constant(operator: str, parameter: str) -> bool:
+def _takes_no_gradient(operator: str, parameter: str) -> bool:
     is_loss = "loss" in operator or "entropy" in operator
     return (
         parameter.startswith("running_")
@@ -136,8 +135,8 @@ def _is_constant(operator: str, parameter: str) -> bool:
 
 
 @contextlib.contextmanager
-def isolated() -> Iterator[None]:
-    """Runs alike whatever came before, and leaves the caller's random generators as they were."""
+def reproducibly() -> Iterator[None]:
+    """Fixes the seeds and the grad mode, and silences warnings. It restores the caller's after."""
     with (
         torch.random.fork_rng(devices=[]),
         torch.inference_mode(False),

@@ -1,17 +1,17 @@
-"""A second opinion on a mutant, before the CPU kernel gets it."""
+"""Checking a mutated call with the meta kernel, before the CPU kernel gets it."""
 
 from typing import NoReturn
 
 from shardcheck._core import Kernel, Tensor, announce, tensors_of
-from shardcheck.pytorch.meta import meta_objection
-from shardcheck.pytorch.operators import TorchOperator
+from shardcheck.pytorch.meta import meta_error
+from shardcheck.pytorch.overloads import OverloadOperator
 from shardcheck.values import Call
 
 _Pattern = tuple[tuple[int, ...], ...]
 
 
 def _pattern(call: Call) -> _Pattern:
-    """Which sizes are 0, which are 1, and which are equal."""
+    """Which sizes are 0, 1 or equal: both [5, 7], [7, 1] and [9, 4], [4, 1] give (2, 3), (3, 1)."""
     labels = {0: 0, 1: 1}
     return tuple(
         tuple(labels.setdefault(size, len(labels)) for size in spec.shape)
@@ -19,7 +19,7 @@ def _pattern(call: Call) -> _Pattern:
     )
 
 
-class Vetted(TorchOperator):
+class MetaCheckedOperator(OverloadOperator):
     """An operator that takes only the calls that its meta kernel takes too.
 
     Some CPU kernels do not compare their operands' shapes, and read or write past the end of the
@@ -35,12 +35,12 @@ class Vetted(TorchOperator):
         pattern = _pattern(call)
         if pattern in self._approved or not announce(self, call):
             return super().bind(call)
-        objection = meta_objection(self.overload, self.schema, call)
-        if objection is None:
+        error = meta_error(self.overload, self.schema, call)
+        if error is None:
             self._approved.add(pattern)
             return super().bind(call)
 
         def refuse(inputs: list[Tensor]) -> NoReturn:
-            raise ValueError(objection)
+            raise ValueError(error)
 
         return Kernel.of_function(refuse)
