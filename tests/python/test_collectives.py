@@ -13,7 +13,7 @@ from torch.distributed.tensor.parallel import loss_parallel
 
 from shardcheck import InputError, NotJudged, Refuted, check, device_mesh, discover, within
 from shardcheck.functions.ranks import Axes
-from shardcheck.subjects import subject_of
+from shardcheck.targets import resolve_target
 
 X, W = torch.zeros(4, 6), torch.zeros(6, 3)
 
@@ -159,7 +159,7 @@ def test_collectives_are_detected_behind_an_input_that_can_be_invalid():
         dist.all_reduce(total)
         return total
 
-    subject = subject_of(counts, [torch.zeros(4, dtype=torch.int8)], {}, Axes(1, None), None)
+    subject = resolve_target(counts, [torch.zeros(4, dtype=torch.int8)], {}, Axes(1, None), None)
     assert subject.axes is not None
 
 

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any, TypeAlias
 
@@ -11,17 +11,16 @@ from shardcheck._core import InputError
 from shardcheck.batch import run_all
 from shardcheck.functions.arrays import wants_gradients
 from shardcheck.functions.ranks import Axes
-from shardcheck.keywords import takes_keyword
 from shardcheck.report import Report
-from shardcheck.subjects import Subject, subject_of
+from shardcheck.targets import FunctionOrOperator, Target, resolve_target, takes_keyword
+from shardcheck.values import INT64_END
 
-Target: TypeAlias = Callable[..., Any] | str
 # 2, (2, 4), "2x4", or with names for collectives: {"dp": 2, "tp": 4}.
 Mesh: TypeAlias = int | Sequence[int] | str | Mapping[str, int]
 
 
 def discover(
-    target: Target,
+    target: FunctionOrOperator,
     /,
     *args: Any,
     mesh: Mesh | None = None,
@@ -44,15 +43,15 @@ def discover(
     __tracebackhide__ = True
     sizes, axes = read_mesh(mesh, 1)
     tolerances = _tolerances(target, kwargs, rtol=rtol, atol=atol)
-    subject = subject_of(target, args, kwargs, axes, collectives)
-    if subject.axes and axes.count > 1:
+    resolved = resolve_target(target, args, kwargs, axes, collectives)
+    if resolved.axes and axes.count > 1:
         raise InputError("with collectives, discover needs a 1-D mesh; check takes any")
     settings: dict[str, Any] = {"seed": seed, "trials": trials, "bool_partials": bool_partials}
     settings |= tolerances
     if partials is not None:
         settings["partials"] = [partials] if isinstance(partials, str) else list(partials)
     report = _judge(
-        subject,
+        resolved,
         {"kind": "discover", "settings": settings},
         sizes,
         vary,
@@ -63,7 +62,7 @@ def discover(
 
 
 def check(
-    target: Target,
+    target: FunctionOrOperator,
     /,
     *args: Any,
     rule: str | Sequence[str],
@@ -91,18 +90,20 @@ def check(
     general = [" ".join(text.split()) for text in rules if text not in concrete]
     sizes, axes = read_mesh(mesh, _core.Rule.parse(concrete[0]).axes if concrete else 1)
     tolerances = _tolerances(target, kwargs, rtol=rtol, atol=atol)
-    subject = subject_of(target, args, kwargs, axes, collectives)
+    resolved = resolve_target(target, args, kwargs, axes, collectives)
     job = {
         "kind": "check",
         "claims": [{"rule": text} for text in concrete],
         "general_rules": general,
         "settings": {"seed": seed, "trials": trials, **tolerances},
     }
-    return _judge(subject, job, sizes, vary, wants_gradients([args, kwargs]), executor).require()
+    return _judge(resolved, job, sizes, vary, wants_gradients([args, kwargs]), executor).require()
 
 
-def _tolerances(target: Target, kwargs: dict[str, Any], **given: float | None) -> dict[str, float]:
-    """One that the target itself takes, as `isclose` does, is not ours, and goes to `kwargs`."""
+def _tolerances(
+    target: FunctionOrOperator, kwargs: dict[str, Any], **given: float | None
+) -> dict[str, float]:
+    """Those that are set. One that the target itself takes, as `isclose` does, moves to `kwargs`."""
     tolerances = {name: value for name, value in given.items() if value is not None}
     for name in [name for name in tolerances if takes_keyword(target, name)]:
         kwargs[name] = tolerances.pop(name)
@@ -118,6 +119,7 @@ def _is_concrete(rule: str) -> bool:
 
 
 def read_mesh(mesh: Mesh | None, default_axes: int) -> tuple[tuple[int, ...] | None, Axes]:
+    """The mesh's sizes and axes. Without a mesh, there are no sizes and `default_axes` axes."""
     if mesh is None:
         return None, Axes(default_axes, None)
     names = tuple(mesh) if isinstance(mesh, Mapping) else None
@@ -132,7 +134,7 @@ def read_mesh(mesh: Mesh | None, default_axes: int) -> tuple[tuple[int, ...] | N
 
 
 def _judge(
-    subject: Subject,
+    resolved: Target,
     job: dict[str, Any],
     mesh: tuple[int, ...] | None,
     vary: bool,
@@ -140,20 +142,20 @@ def _judge(
     executor: Executor | None,
 ) -> Report:
     seed = job["settings"]["seed"]
-    if not isinstance(seed, int) or not 0 <= seed < 2**63:
+    if not isinstance(seed, int) or not 0 <= seed < INT64_END:
         raise InputError(f"the seed must be an integer from 0 to 2**63 - 1, not {seed!r}")
-    job["op"] = subject.name
+    job["op"] = resolved.name
     if requires_grad:
         job["notes"] = {"backward": "not judged: only the results are compared, not gradients"}
-    if subject.args is not None and not vary:
-        job["args"] = json.loads(subject.args)
+    if resolved.args is not None and not vary:
+        job["args"] = json.loads(resolved.args)
         job |= {"mesh": mesh} if mesh else {}
     elif mesh:
         job["settings"]["meshes"] = [mesh]
-    library = subject.function.library if subject.function else "torch"
+    library = resolved.function.library if resolved.function else "torch"
     versions: dict[str, str] = {library: str(sys.modules[library].__version__)}
-    kernels = "python" if subject.function else "torch"
+    kernels = "python" if resolved.function else "torch"
     report = _core.Report.empty(job["kind"], kernels, versions, seed)
     report.jobs = 1
-    run_all(subject.run, {0: json.dumps(job)}, report, executor)
+    run_all(resolved.run, {0: json.dumps(job)}, report, executor)
     return Report(report)

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Literal, TypeAlias
 
-from shardcheck._core import InputError, Tensor, TensorSpec, parse_dtype
+from shardcheck._core import DType, InputError, Tensor, TensorSpec, parse_dtype
 
 Library: TypeAlias = Literal["torch", "numpy", "jax"]
+
+# JAX has these only in its x64 mode.
+JAX_X64_DTYPES = (DType.int64, DType.float64, DType.complex128)
 
 _ARRAY_TYPES: tuple[tuple[Library, str], ...] = (
     ("torch", "Tensor"),

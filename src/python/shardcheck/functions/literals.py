@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from shardcheck.values import INT64_END
+
 _MOST = 32
 _MOST_OBJECTS = 2000
 # Their numbers are about their own workings, and the trace shows what they do to tensors.
@@ -31,7 +33,7 @@ def literals_of(function: object) -> list[float]:
         if id(item) in seen:
             continue
         seen[id(item)] = item
-        if type(item) is float or (type(item) is int and abs(item) < 2**63):
+        if type(item) is float or (type(item) is int and abs(item) < INT64_END):
             numbers[float(item)] = None
         # They only help to aim, so an object that resists being looked into is passed over.
         with contextlib.suppress(Exception):

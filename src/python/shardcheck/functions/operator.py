@@ -9,7 +9,6 @@ from typing import Any
 
 from shardcheck._core import (
     Distribution,
-    DType,
     Kernel,
     MeshRun,
     Operator,
@@ -22,14 +21,12 @@ from shardcheck._core import (
     explore,
     tensors_of,
 )
-from shardcheck.functions.arrays import Library, arrays_in, to_tensor
+from shardcheck.functions.arrays import JAX_X64_DTYPES, Library, arrays_in, to_tensor
 from shardcheck.functions.literals import literals_of
 from shardcheck.functions.ranks import Arrays, Body, Layouts, RankError, Ranks, Unsupported
 from shardcheck.functions.template import Template
-from shardcheck.functions.tracing import Shadowing, Tracing, tracing_for
+from shardcheck.functions.tracing import Shadowing, Tracing
 from shardcheck.values import Call
-
-_WIDE = (DType.int64, DType.float64, DType.complex128)
 
 
 @dataclass(frozen=True)
@@ -50,11 +47,6 @@ class Function:
     def library(self) -> Library:
         return self.template.kinds[0].library
 
-    @property
-    def tracing(self) -> Tracing | None:
-        is_mixed = any(kind.library != self.library for kind in self.template.kinds)
-        return None if is_mixed else tracing_for(self.library)
-
     def arrays(self, inputs: Sequence[Tensor]) -> list[Any]:
         return [kind.make(tensor) for kind, tensor in zip(self.template.kinds, inputs, strict=True)]
 
@@ -65,12 +57,13 @@ class Function:
 class FunctionOperator(Operator):
     """Each rank calls the function on its own."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, tracing: Tracing | None) -> None:
         super().__init__(function.schema)
         self.function = function
+        self._tracing = tracing
         self.examples: list[Call] = []
         self._bodies: dict[str, Body] = {}
-        # Set if this is the shadow of another.
+        # Set if this operator is the float64 shadow of another.
         self._shadowing: Shadowing | None = None
 
     def bind(self, call: Call) -> Kernel:
@@ -81,7 +74,7 @@ class FunctionOperator(Operator):
 
     def trace(self, call: Call, inputs: Sequence[Tensor]) -> Trace:
         steps: list[Step] = []
-        if tracing := self.function.tracing:
+        if tracing := self._tracing:
 
             def record(arrays: Arrays) -> Arrays:
                 steps[:] = tracing.trace(self._body_for(call), arrays)
@@ -93,14 +86,14 @@ class FunctionOperator(Operator):
         return Trace(steps, literals_of(self.function.function))
 
     def shadow(self, log: ShadowLog) -> Operator | None:
-        if self.function.tracing is None:
+        if self._tracing is None:
             return None
-        shadow = self._another()
-        shadow._shadowing = self.function.tracing.shadow(log)
+        shadow = self._copy()
+        shadow._shadowing = self._tracing.shadow(log)
         return shadow
 
-    def _another(self) -> "FunctionOperator":
-        return FunctionOperator(self.function)
+    def _copy(self) -> "FunctionOperator":
+        return FunctionOperator(self.function, self._tracing)
 
     def _body_for(self, call: Call) -> Body:
         """The same object for the same call, so that JAX compiles it once."""
@@ -118,13 +111,13 @@ class FunctionOperator(Operator):
 
     @contextlib.contextmanager
     def _running(self, inputs: Sequence[Tensor]) -> Iterator[None]:
-        """JAX would quietly halve 64-bit inputs, and the floats of a shadow."""
+        """Turns on JAX's x64 mode for 64-bit inputs and for a shadow, which it would cut to 32."""
         with contextlib.ExitStack() as stack:
-            if self._shadowing and self.function.tracing:
-                stack.enter_context(self.function.tracing.context())
+            if self._shadowing and self._tracing:
+                stack.enter_context(self._tracing.context())
             kinds = zip(self.function.template.kinds, inputs, strict=True)
             dtypes = [tensor.dtype for kind, tensor in kinds if kind.library == "jax"]
-            if dtypes and (self._shadowing or any(dtype in _WIDE for dtype in dtypes)):
+            if dtypes and (self._shadowing or any(dtype in JAX_X64_DTYPES for dtype in dtypes)):
                 stack.enter_context(sys.modules["jax"].enable_x64(True))
             yield
 
@@ -132,12 +125,12 @@ class FunctionOperator(Operator):
 class CollectiveOperator(FunctionOperator):
     """The ranks call the function together. Its full result is what one rank alone computes."""
 
-    def __init__(self, function: Function, ranks: Ranks) -> None:
-        super().__init__(function)
+    def __init__(self, function: Function, tracing: Tracing | None, ranks: Ranks) -> None:
+        super().__init__(function, tracing)
         self._ranks = ranks
 
-    def _another(self) -> FunctionOperator:
-        return CollectiveOperator(self.function, self._ranks)
+    def _copy(self) -> FunctionOperator:
+        return CollectiveOperator(self.function, self._tracing, self._ranks)
 
     def _run(self, body: Body, inputs: Sequence[Tensor]) -> list[Tensor]:
         try:

@@ -8,7 +8,7 @@ from typing import Any
 
 from shardcheck._core import InputError, TensorSpec
 from shardcheck.functions.arrays import ArrayKind, as_input
-from shardcheck.values import Call, Value
+from shardcheck.values import INT64_END, Call, Value
 
 _SCALAR_TYPES = {bool: "bool", int: "int", float: "float", str: "str"}
 
@@ -121,7 +121,7 @@ def _names(
 
 
 def _is_int64(item: object) -> bool:
-    return type(item) is int and -(2**63) <= item < 2**63
+    return type(item) is int and -INT64_END <= item < INT64_END
 
 
 def _identifier(text: str) -> str:

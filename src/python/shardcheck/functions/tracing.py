@@ -1,17 +1,20 @@
-"""What lets the engine see inside a function, for each library that has it. See op/trace.h."""
+"""What a library offers for the engine to see inside a function. See op/trace.h."""
 
-import contextlib
-import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from shardcheck._core import DType, ShadowLog, Step
-from shardcheck.functions.arrays import Library
 from shardcheck.functions.ranks import Arrays, Body
 
-# From a body and its real inputs' dtypes, the body that takes them widened.
+# A trace records the values of a constant with up to this many elements.
+SMALL_CONSTANT = 16
+# A decision, such as `a < b`, is a close call if a relative change of this size can turn it. That is
+# far more than rounding errors come to in float64, also after some cancellation.
+CLOSE_CALL = 2.0**-36
+
+# Makes a body's shadow, given the real inputs' dtypes. The shadow takes its floats as float64.
 Shadowing: TypeAlias = Callable[[Body, Sequence[DType]], Body]
 
 
@@ -19,22 +22,5 @@ Shadowing: TypeAlias = Callable[[Body, Sequence[DType]], Body]
 class Tracing:
     trace: Callable[[Body, Arrays], list[Step]]
     shadow: Callable[[ShadowLog], Shadowing]
-    # What a whole run of either needs, on however many ranks.
+    # Entered once around a traced run or a shadow's, for all ranks together.
     context: Callable[[], AbstractContextManager[object]]
-
-
-@functools.cache
-def tracing_for(library: Library) -> Tracing | None:
-    """NumPy functions are opaque."""
-    if library == "torch":
-        from shardcheck.pytorch.trace import mode, shadow, tracer
-
-        return Tracing(tracer.trace, lambda log: shadow.Shadow(log).of, mode.eagerly)
-    if library == "jax":
-        from shardcheck.jax.shadow import shadowed
-        from shardcheck.jax.tracing import trace
-
-        return Tracing(
-            trace, lambda log: functools.partial(shadowed, log=log), contextlib.nullcontext
-        )
-    return None

@@ -9,12 +9,13 @@ from jax import lax
 from jax.extend.core import JaxprEqn
 
 from shardcheck.functions.ranks import Arrays
+from shardcheck.functions.tracing import CLOSE_CALL
 from shardcheck.jax.dtypes import integer_info, is_inexact, is_widened
 from shardcheck.jax.jaxprs import operand_avals, result_avals
 from shardcheck.jax.nudges import is_rounded
 
-# Far more than rounding errors come to in float64, also after some cancellation.
-_CLOSE = 2.0**-36
+# What is smaller than this share of an array's largest element may be a zero that did not cancel.
+_RESIDUE = CLOSE_CALL / 16
 
 _COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "eq_to", "lt_to", "le_to"}
 _STEPS = {"ceil", "floor", "reduce_precision", "rem", "round", "sign"}
@@ -71,14 +72,14 @@ def _room(operand: Any) -> Any:
     """How far rounding may have moved each element."""
     if operand.dtype != jnp.float64:
         return jnp.zeros_like(operand)
-    return jnp.where(is_rounded(operand), jnp.abs(operand) * _CLOSE, 0.0)
+    return jnp.where(is_rounded(operand), jnp.abs(operand) * CLOSE_CALL, 0.0)
 
 
 @jax.jit
 def _has_residue(operand: Any) -> Any:
     """What cancellation leaves of a zero has few digits, and so does not look rounded."""
     sizes = jnp.where(jnp.isfinite(operand), jnp.abs(operand), 0.0)
-    return jnp.any((sizes > 0) & (sizes < _CLOSE / 16 * jnp.max(sizes, initial=1.0)))
+    return jnp.any((sizes > 0) & (sizes < _RESIDUE * jnp.max(sizes, initial=1.0)))
 
 
 def _may_turn(

@@ -14,6 +14,7 @@ from jax.extend.core import Jaxpr, JaxprEqn
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from shardcheck._core import DType, ShadowLog
+from shardcheck.functions.arrays import JAX_X64_DTYPES
 from shardcheck.functions.ranks import Arrays, Body
 from shardcheck.jax import decisions
 from shardcheck.jax.dtypes import float_info, is_inexact, is_widened, to_jax, widen
@@ -28,7 +29,7 @@ from shardcheck.jax.jaxprs import (
 from shardcheck.jax.nudges import MOVES, nudged, pack_nudge
 from shardcheck.jax.staging import NEEDS_VALUES, ROUND_EVERY_STEP, stage
 
-_64_BITS = (DType.int64, DType.float64, DType.complex128)
+# The flags of `ShadowLog`.
 _NOTES = ("close_call", "strayed", "diverted", "undefined")
 _FLOATS = (DType.float16, DType.bfloat16, DType.float32)
 
@@ -58,7 +59,7 @@ def shadowed(body: Body, dtypes: Sequence[DType], log: ShadowLog) -> Body:
 
     It takes the inputs widened, and needs `jax.enable_x64(True)`. It compiles once for each shape.
     """
-    is_x64 = jax.enable_x64.get_global() or any(dtype in _64_BITS for dtype in dtypes)
+    is_x64 = jax.enable_x64.get_global() or any(dtype in JAX_X64_DTYPES for dtype in dtypes)
 
     def run(arrays: Arrays, nudge: Any) -> tuple[Arrays, Flags]:
         real = [array.astype(to_jax(dtype)) for array, dtype in zip(arrays, dtypes, strict=True)]

@@ -16,13 +16,12 @@ from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
 from shardcheck._core import CLOSED_OVER, DType, Step, Tensor, TensorSpec
 from shardcheck.functions.ranks import Arrays, Body
+from shardcheck.functions.tracing import SMALL_CONSTANT
 from shardcheck.jax.dtypes import from_jax, to_jax
 from shardcheck.jax.jaxprs import Aval, bind, callee, result_avals, scan_operands, while_operands
 from shardcheck.jax.staging import stage
-from shardcheck.values import Call, Value, leaves
+from shardcheck.values import INT64_END, Call, Value, leaves
 
-# A constant of up to this many elements is given with its values.
-_FEW = 16
 _PACKAGE = str(Path(__file__).parents[1])
 # A number that passes through these is still that number.
 _SPREADS = {"broadcast_in_dim", "convert_element_type", "pvary"}
@@ -56,7 +55,7 @@ class _Tensor:
 
     def argument(self) -> Value:
         spec = _spec(self.aval)
-        is_few = self.is_number or math.prod(spec.shape) <= _FEW
+        is_few = self.is_number or math.prod(spec.shape) <= SMALL_CONSTANT
         if not self.compute or not is_few or not _is_numeric(self.aval):
             return spec
         values = np.asarray(self.compute()).astype(to_jax(spec.dtype))
@@ -224,6 +223,6 @@ def _parameter(param: Any) -> Value:
         return from_jax(param)
     if isinstance(param, list | tuple):
         return list(map(_parameter, param))
-    if type(param) is int and abs(param) >= 2**63:
+    if type(param) is int and abs(param) >= INT64_END:
         return None
     return param if type(param) in (bool, int, float, str) else None

@@ -19,12 +19,10 @@ def operator_and_call(
     target: object, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[str, Call | None] | None:
     """The overload's full name, and the call if there are arguments. None for a plain function."""
-    if isinstance(target, CustomOpDef):
-        target = target._opoverload
-    if not isinstance(target, str | OpOverload | OpOverloadPacket):
+    pattern = _operator_name(target)
+    if pattern is None:
         return None
     registry = torch_registry()
-    pattern = str(target)
     if not args and not kwargs:
         names = registry.match(pattern)
         defaults = [name for name in names if name.endswith(".default")]
@@ -45,15 +43,14 @@ def operator_and_call(
 
 
 def schemas_behind(target: object) -> list[Schema]:
-    """Those of an operator's overloads, or of a function such as `torch.isclose`."""
-    if isinstance(target, CustomOpDef):
-        target = target._opoverload
-    elif inspect.isbuiltin(target):
+    """The schemas of an operator's overloads, or of a function such as `torch.isclose`."""
+    if inspect.isbuiltin(target):
         target = getattr(torch.ops.aten, target.__name__, None)
-    if not isinstance(target, str | OpOverload | OpOverloadPacket):
+    pattern = _operator_name(target)
+    if pattern is None:
         return []
     registry = torch_registry()
-    return [registry.get(name).schema for name in registry.match(str(target))]
+    return [registry.get(name).schema for name in registry.match(pattern)]
 
 
 def declare_example(target: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
@@ -64,6 +61,13 @@ def declare_example(target: object, args: Sequence[Any], kwargs: Mapping[str, An
     if call is None:
         raise InputError(f"the example of {name} has no arguments")
     declared_examples.setdefault(name, []).append(call)
+
+
+def _operator_name(target: object) -> str | None:
+    """As the registry takes it, such as "aten.sum". None for a plain function."""
+    if isinstance(target, CustomOpDef):
+        target = target._opoverload
+    return str(target) if isinstance(target, str | OpOverload | OpOverloadPacket) else None
 
 
 def _named(schema: Schema, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:

@@ -14,6 +14,7 @@ from torch.distributed.tensor import DTensor
 from shardcheck._core import Distribution, MeshRun, Placement, Reduction, Rule, Tensor
 from shardcheck.functions.operator import CollectiveOperator, Function
 from shardcheck.functions.ranks import Arrays, Axes, Body, Layouts, RankError
+from shardcheck.functions.tracing import Tracing
 from shardcheck.pytorch.dtensors import from_dtensor, local_part
 from shardcheck.pytorch.threads.world import World, current_mesh
 from shardcheck.values import Call
@@ -74,9 +75,9 @@ class _Settled(Function):
 class ThreadOperator(CollectiveOperator):
     """Also refutes a rule whose outputs are DTensors that claim another placement."""
 
-    def __init__(self, function: Function, ranks: ThreadRanks) -> None:
+    def __init__(self, function: Function, tracing: Tracing | None, ranks: ThreadRanks) -> None:
         settled = _Settled(function.function, function.template)
-        super().__init__(settled, ranks)
+        super().__init__(settled, tracing, ranks)
         self._labels = settled.labels
 
     def distribute(self, given: Distribution) -> Callable[[list[Tensor], MeshRun], None]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from shardcheck.functions.tracing import CLOSE_CALL
 from shardcheck.pytorch.trace.mode import OpCall, tensors_in
 from shardcheck.pytorch.trace.nudges import has_residue, moved
 
@@ -19,8 +20,8 @@ _STEP_FUNCTIONS = frozenset(
 _FINITENESS = frozenset(
     {"isinf", "isnan", "isneginf", "isposinf", "_amp_foreach_non_finite_check_and_unscale"}
 )
-# Far more than rounding errors come to in float64, also after some cancellation.
-_CLOSE = 2.0**-36
+# Floats that differ by more than this, when their operands move by `CLOSE_CALL`, have jumped.
+_JUMP = CLOSE_CALL * 2**10
 
 
 def is_decision(call: OpCall, result: Any) -> bool:
@@ -57,10 +58,10 @@ def with_real_scalars(wide: OpCall, real: OpCall) -> OpCall:
 
 def is_close_call(wide: OpCall) -> bool:
     """Whether rounding in float64 might turn the decision. It leaves the operands as they are."""
-    if any(has_residue(t, _CLOSE) for t in wide.tensors() if t.dtype == torch.float64):
+    if any(has_residue(t, CLOSE_CALL) for t in wide.tensors() if t.dtype == torch.float64):
         return True
-    up, down = (wide.map(partial(_moved, size)).run() for size in (_CLOSE, -_CLOSE))
-    return differ(up, down, _CLOSE * 2**10)
+    up, down = (wide.map(partial(_moved, size)).run() for size in (CLOSE_CALL, -CLOSE_CALL))
+    return differ(up, down, _JUMP)
 
 
 def _moved(size: float, value: Any) -> Any:

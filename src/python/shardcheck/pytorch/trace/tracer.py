@@ -9,13 +9,16 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from shardcheck._core import CLOSED_OVER, DType, InputError, Step, Tensor, TensorSpec, parse_dtype
 from shardcheck.functions.ranks import Arrays, Body
+from shardcheck.functions.tracing import SMALL_CONSTANT
+from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.trace.exits import Exits
 from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
 from shardcheck.values import Call, Value
 
-# A constant of up to this many elements is recorded with its values.
-_SMALL = 16
-_SAMPLED = 1024
+# A larger constant than `SMALL_CONSTANT` is recorded with its range, if a sample of about this many
+# elements has few distinct values.
+_SAMPLE_SIZE = 1024
+_FEW_VALUES = 8
 
 
 def trace(body: Body, arrays: Arrays) -> list[Step]:
@@ -131,10 +134,10 @@ def _spec_of(tensor: torch.Tensor, is_constant: bool) -> TensorSpec:
     dtype = _nearest_dtype(tensor.dtype)
     if not is_constant or not is_dense(tensor):
         return TensorSpec.unchecked(tensor.shape, dtype)
-    plain = tensor.detach().to("cpu", getattr(torch, dtype.name))
-    if plain.numel() <= _SMALL:
+    plain = tensor.detach().to("cpu", torch_dtype(dtype))
+    if plain.numel() <= SMALL_CONSTANT:
         return TensorSpec.fixed(Tensor.from_torch(plain))
     # Bounds and masks have few distinct values. Those of a weight are no constants worth aiming at.
-    sample = plain.real.flatten()[:: plain.numel() // _SAMPLED + 1].unique()
-    bounds = (float(sample[0]), float(sample[-1])) if len(sample) <= _SMALL // 2 else None
+    sample = plain.real.flatten()[:: plain.numel() // _SAMPLE_SIZE + 1].unique()
+    bounds = (float(sample[0]), float(sample[-1])) if len(sample) <= _FEW_VALUES else None
     return TensorSpec.unchecked(tensor.shape, dtype, bounds)

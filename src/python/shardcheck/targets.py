@@ -1,10 +1,12 @@
-"""What `discover` and `check` are given, as something that runs jobs in any process."""
+"""The function or operator that `discover` and `check` are given, and the library that runs it."""
 
 import contextlib
+import functools
+import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from shardcheck import _core, jobs
 from shardcheck._core import InputError, Operator, Registry, Rejected, TensorSpec
@@ -12,15 +14,19 @@ from shardcheck.functions.arrays import Library
 from shardcheck.functions.operator import CollectiveOperator, Function, FunctionOperator
 from shardcheck.functions.ranks import Axes
 from shardcheck.functions.template import Template
+from shardcheck.functions.tracing import Tracing
 from shardcheck.pytorch.threads.lock import exclusively
 from shardcheck.values import Call, Value
 
-# A function may refuse its input before it reaches a collective, as a loss does negative labels.
-_PROBES = (None, (0.0, 1.0), (0.0, 0.0), (1.0, 1.0))
+FunctionOrOperator: TypeAlias = Callable[..., Any] | str
+
+# The ranges of inputs on which a function is tried for collectives, from any values to all ones.
+# It may refuse an input before it reaches a collective, as a loss refuses negative labels.
+_TRIED_RANGES = (None, (0.0, 1.0), (0.0, 0.0), (1.0, 1.0))
 
 
 @dataclass(frozen=True)
-class Subject:
+class Target:
     """An operator of `torch.ops` by its name, or else a function. It can be pickled."""
 
     name: str
@@ -52,56 +58,73 @@ class Subject:
     def _operator(self) -> Iterator[Operator]:
         with contextlib.ExitStack() as stack:
             if self.function is None or self.function.library == "torch":
-                # It would see the process groups and generators of another thread's ranks.
+                # Or it would see the process groups and generators of another thread's ranks.
                 stack.enter_context(exclusively())
             if self.function is None:
                 from shardcheck.pytorch.operators import TorchOperator
 
                 op: TorchOperator | FunctionOperator = TorchOperator(self.name)
             elif self.axes is None:
-                op = FunctionOperator(self.function)
+                op = FunctionOperator(self.function, _tracing_of(self.function))
             else:
                 op = stack.enter_context(_on_ranks(self.function, self.axes))
             op.examples = self._examples(op.schema)
             yield op
 
 
-def subject_of(
-    target: Callable[..., Any] | str,
+def resolve_target(
+    target: FunctionOrOperator,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     axes: Axes,
     collectives: bool | None,
-) -> Subject:
-    """If `collectives` is None, a function has them if, alone, it fails for want of a mesh."""
+) -> Target:
+    """If `collectives` is None, a function has them if it fails for want of a mesh."""
     if isinstance(target, str) or "torch" in sys.modules:
         jobs.require_torch()
         from shardcheck.pytorch.examples import operator_and_call
 
         if found := operator_and_call(target, args, kwargs):
             name, example = found
-            return Subject(name, None if example is None else _core.args_to_json(example))
+            return Target(name, None if example is None else _core.args_to_json(example))
     if not callable(target):
         raise InputError(f"expected a function or an operator, not {type(target).__name__}")
 
     template, call = Template.of(target, args, kwargs)
     function = Function(target, template)
-    alone = Subject(function.schema.name, _core.args_to_json(call), function)
-    together = replace(alone, axes=axes)
+    alone = Target(function.schema.name, _core.args_to_json(call), function)
+    on_mesh = replace(alone, axes=axes)
     if collectives is None:
-        collectives = function.library != "numpy" and _needs_mesh(alone, together, function.library)
-    return together if collectives else alone
+        collectives = function.library != "numpy" and _needs_mesh(alone, on_mesh, function.library)
+    return on_mesh if collectives else alone
 
 
-def _needs_mesh(alone: Subject, together: Subject, library: Library) -> bool:
-    """If it fails in a mesh too, the error to show is that of the run which got further."""
-    for bounds in _PROBES:
+def takes_keyword(target: FunctionOrOperator, name: str) -> bool:
+    """Whether a parameter has this name. For `torch.isclose` and its like, the schema tells."""
+    if isinstance(target, str) or "torch" in sys.modules:
+        from shardcheck.pytorch.examples import schemas_behind
+
+        if schemas := schemas_behind(target):
+            return any(p.name == name for schema in schemas for p in schema.parameters)
+    try:
+        return name in inspect.signature(getattr(target, "forward", target)).parameters  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return False
+
+
+def _needs_mesh(alone: Target, on_mesh: Target, library: Library) -> bool:
+    """Whether the function gets further in a mesh than `alone`.
+
+    If both runs fail, this chooses whose error the user sees.
+    """
+    for bounds in _TRIED_RANGES:
         if (failure := alone.failure_on(bounds)) is None:
             return False
-        if (in_mesh := together.failure_on(bounds)) is None:
+        if (mesh_failure := on_mesh.failure_on(bounds)) is None:
             return True
         # JAX traces a function in a mesh, which can stop one that needs none at an earlier line.
-        if "axis name" in failure if library == "jax" else failure not in in_mesh:
+        got_further = "axis name" in failure if library == "jax" else failure not in mesh_failure
+        if got_further:
             return True
     return False
 
@@ -112,17 +135,34 @@ def _within(value: Value, bounds: tuple[float, float] | None) -> Value:
     return value
 
 
+def _tracing_of(function: Function) -> Tracing | None:
+    """None for NumPy's arrays, and for those of several libraries: such a function is opaque."""
+    libraries = {kind.library for kind in function.template.kinds}
+    if libraries == {"torch"}:
+        from shardcheck.pytorch.trace import mode, shadow, tracer
+
+        return Tracing(tracer.trace, lambda log: shadow.Shadow(log).of, mode.eagerly)
+    if libraries == {"jax"}:
+        from shardcheck.jax.shadow import shadowed
+        from shardcheck.jax.tracing import trace
+
+        return Tracing(
+            trace, lambda log: functools.partial(shadowed, log=log), contextlib.nullcontext
+        )
+    return None
+
+
 @contextlib.contextmanager
 def _on_ranks(function: Function, axes: Axes) -> Iterator[CollectiveOperator]:
     if function.library == "torch":
         from shardcheck.pytorch.ranks import ThreadOperator, ThreadRanks
 
         with contextlib.closing(ThreadRanks(axes)) as threads:
-            yield ThreadOperator(function, threads)
+            yield ThreadOperator(function, _tracing_of(function), threads)
     elif function.library == "jax":
         from shardcheck.jax.ranks import JaxRanks
 
         with contextlib.closing(JaxRanks(axes)) as ranks:
-            yield CollectiveOperator(function, ranks)
+            yield CollectiveOperator(function, _tracing_of(function), ranks)
     else:
         raise InputError("collectives need PyTorch or JAX arrays")
