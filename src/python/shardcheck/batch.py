@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 
-from shardcheck import _core, jobs
+from shardcheck import _core
 from shardcheck.host import PythonHost
 from shardcheck.isolation import IsolatedRun, JobFailed
 from shardcheck.report import Report
-from shardcheck.supervisor import Setup
+from shardcheck.workers import setup_for
 
 _COMMANDS = ("discover", "check", "audit", "replay")
 
@@ -25,7 +25,7 @@ def run(*args: str | os.PathLike[str], executor: Executor | None = None) -> Repo
     report = plan.report
     try:
         if report.kernels == "torch":
-            with contextlib.closing(IsolatedRun(setup_of(plan))) as isolated:
+            with contextlib.closing(IsolatedRun(setup_for(plan, plan.jobs.values()))) as isolated:
                 run_all(isolated, plan.jobs, report, executor)
         else:
             run_all(_run_builtin, plan.jobs, report, executor)
@@ -42,10 +42,6 @@ def plan_command(*args: str | os.PathLike[str]) -> _core.Plan:
     if not args or args[0] not in _COMMANDS:
         raise _core.InputError(f"the command must be one of {', '.join(_COMMANDS)}")
     return _core.plan_cli([os.fspath(arg) for arg in args], PythonHost())
-
-
-def setup_of(plan: _core.Plan) -> Setup:
-    return Setup(tuple(plan.imports), jobs.modules_for(plan.jobs.values()), plan.time_limit)
 
 
 def run_all(
@@ -87,5 +83,5 @@ def _run_on(
 
 
 def _run_builtin(text: str) -> str:
-    """Unlike the compiled function, it can be pickled."""
+    """An executor can pickle this, but not the compiled function."""
     return _core.run_builtin_job(text)

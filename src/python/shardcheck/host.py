@@ -8,8 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from shardcheck import _core, jobs
-from shardcheck.supervisor import Setup
-from shardcheck.workers import Workers, fork_has_autograd, fork_lacks_threads
+from shardcheck.workers import Workers, needs_fresh_interpreter, setup_for
 
 
 class PythonHost(_core.Host):
@@ -34,11 +33,9 @@ class PythonHost(_core.Host):
         return audited_operators()
 
     def run_jobs(self, batch: _core.Batch, sink: _core.JobSink) -> None:
-        setup = Setup(tuple(batch.imports), jobs.modules_for(batch.jobs), batch.time_limit)
-        # A fork is quicker, but lacks the threads that an `--import` may have started.
-        is_fresh = bool(batch.imports) and (fork_lacks_threads() or not fork_has_autograd())
-        workers = Workers(setup, batch.workers, fresh_in=os.getcwd() if is_fresh else None)
-        with contextlib.closing(workers):
+        setup = setup_for(batch, batch.jobs)
+        fresh_in = os.getcwd() if needs_fresh_interpreter(setup) else None
+        with contextlib.closing(Workers(setup, batch.workers, fresh_in)) as workers:
             workers.run(dict(enumerate(batch.jobs)), sink)
 
 

@@ -1,6 +1,7 @@
 """The jobs of `shardcheck.run`, which each thread of an executor passes on to a worker."""
 
 import contextlib
+import functools
 import os
 import threading
 import uuid
@@ -9,13 +10,13 @@ from dataclasses import dataclass, field
 from shardcheck import _core, jobs
 from shardcheck.pytorch.threads.lock import exclusively
 from shardcheck.supervisor import Setup
-from shardcheck.workers import Workers, fork_has_autograd, fork_lacks_threads
+from shardcheck.workers import Workers, fork_has_autograd, needs_fresh_interpreter
 
 # An executor's process is not told that a run is over, so a worker waits this long for another job.
 _LINGER_SECONDS = 1.0
 
-# The workers that wait for a job, each with its run and the timer that will end it. Whoever pops
-# one has it.
+# The workers that wait for a job, each with its run and the timer that will end it. `pop` is
+# atomic, so the thread that pops an entry owns those workers.
 _idle: dict[Workers, tuple[uuid.UUID, threading.Timer]] = {}
 
 
@@ -25,7 +26,7 @@ class JobFailed(Exception):
 
 @dataclass
 class IsolatedRun:
-    """Called with a job, it returns the results' JSON. It can be pickled."""
+    """Called with a job, it runs that in a worker and returns the results' JSON. It is picklable."""
 
     setup: Setup
     id: uuid.UUID = field(default_factory=uuid.uuid4)
@@ -34,9 +35,9 @@ class IsolatedRun:
     def __call__(self, text: str) -> str:
         """Raises `JobFailed` or `InputError`."""
         with exclusively():
-            registry = jobs.torch_kernels(self.setup.imports)
-        if self.setup.imports and not jobs.runs_pytorch_s_own_kernel(text) and fork_lacks_threads():
-            # A new interpreter refuses an operator that the script itself has defined.
+            registry = _registry_for(self.id, self.setup.imports)
+        if needs_fresh_interpreter(self.setup, text):
+            # It refuses an operator that the script itself has defined, which then goes to a fork.
             with contextlib.suppress(_core.InputError):
                 return self._run(
                     text, self._take_idle(fresh=True) or Workers(self.setup, fresh_in=os.getcwd())
@@ -48,7 +49,7 @@ class IsolatedRun:
         return self._run(text, workers or Workers(self.setup))
 
     def _run(self, text: str, workers: Workers) -> str:
-        sink = _OneJob(self)
+        sink = _OneJobSink(self)
         try:
             workers.run({0: text}, sink)
         finally:
@@ -83,12 +84,18 @@ class IsolatedRun:
             self.close()
 
 
+@functools.lru_cache(maxsize=1)
+def _registry_for(run: uuid.UUID, imports: tuple[str, ...]) -> _core.Registry:
+    """Loads a run's imports and operators once in each process, for its forks to inherit."""
+    return jobs.torch_kernels(imports)
+
+
 def _end_if_idle(workers: Workers) -> None:
     if _idle.pop(workers, None):
         workers.close()
 
 
-class _OneJob:
+class _OneJobSink:
     def __init__(self, run: IsolatedRun) -> None:
         self._run = run
         self.outcome: str | Exception = JobFailed("the run was stopped")

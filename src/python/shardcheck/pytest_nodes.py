@@ -9,9 +9,9 @@ from typing import Any
 import pytest
 
 from shardcheck import _core
-from shardcheck.batch import plan_command, setup_of
+from shardcheck.batch import plan_command
 from shardcheck.report import Report, ReportError
-from shardcheck.workers import Workers
+from shardcheck.workers import Workers, setup_for
 
 
 class Command(pytest.Collector):
@@ -44,7 +44,7 @@ class Command(pytest.Collector):
 
     def setup(self) -> None:
         # A fork would have whatever earlier tests have left in this process.
-        self._workers = Workers(setup_of(self._plan), fresh_in=str(self._base))
+        self._workers = Workers(setup_for(self._plan, self._texts), fresh_in=str(self._base))
 
     def teardown(self) -> None:
         self._workers.close()

@@ -8,15 +8,16 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from multiprocessing.connection import Connection, wait
 from typing import Protocol
 
-from shardcheck import jobs
+from shardcheck import _core, jobs
 from shardcheck.processes import POLL_SECONDS, Child, Died
 from shardcheck.pytorch.threads.lock import exclusively
 from shardcheck.supervisor import Outcome, Setup, supervise
 
+# Its arguments are the pickled function to run, a connection's descriptor, and `sys.path`.
 _FRESH_START = """\
 import pickle, sys
 from multiprocessing.connection import Connection
@@ -33,6 +34,11 @@ class Sink(Protocol):
     def failed(self, job: int, why: str) -> None: ...
     def refused(self, job: int, why: str) -> None: ...
     def stopped(self) -> bool: ...
+
+
+def setup_for(run: _core.Plan | _core.Batch, texts: Iterable[str]) -> Setup:
+    """What workers need for the jobs `texts` of a run."""
+    return Setup(tuple(run.imports), jobs.modules_for(texts), run.time_limit)
 
 
 class Workers:
@@ -60,7 +66,7 @@ class Workers:
             self._supervisors.popitem()[0].end(signal.SIGTERM)
 
     def run(self, texts: Mapping[int, str], sink: Sink) -> None:
-        """Returns when the sink has heard of each job, or is stopped."""
+        """Returns when the sink has each job's outcome, or is stopped."""
         waiting = collections.deque(texts)
         running: dict[Child, int] = {}
         try:
@@ -71,13 +77,14 @@ class Workers:
                     if self._supervisors[supervisor]:
                         supervisor.send(texts[running[supervisor]])
                 wait([supervisor.connection for supervisor in running], POLL_SECONDS)
-                self._hear(running, texts, sink)
-            self._hear(running, texts, sink)
+                self._collect(running, texts, sink)
+            self._collect(running, texts, sink)
         finally:
             if running:
                 self.close()
 
-    def _hear(self, running: dict[Child, int], texts: Mapping[int, str], sink: Sink) -> None:
+    def _collect(self, running: dict[Child, int], texts: Mapping[int, str], sink: Sink) -> None:
+        """Passes outcomes to the sink, and sends a supervisor that has just started its job."""
         for supervisor in [supervisor for supervisor in running if supervisor.is_ready()]:
             try:
                 outcome: Outcome | None = supervisor.receive()
@@ -105,12 +112,12 @@ class Workers:
                 jobs.preload(self._setup.modules)
                 supervisor = Child(body)
             else:
-                supervisor = Child(functools.partial(_start_afresh, body, self._fresh_in))
+                supervisor = Child(functools.partial(_exec_interpreter, body, self._fresh_in))
         self._supervisors[supervisor] = False
         return supervisor
 
 
-def _start_afresh(body: object, directory: str, connection: Connection) -> None:
+def _exec_interpreter(body: object, directory: str, connection: Connection) -> None:
     os.chdir(directory)
     jobs.quieten_pytorch()
     os.set_inheritable(connection.fileno(), True)
@@ -118,7 +125,21 @@ def _start_afresh(body: object, directory: str, connection: Connection) -> None:
     os.execv(sys.executable, [sys.executable, "-c", _FRESH_START, *arguments])
 
 
-def fork_lacks_threads() -> bool:
+def needs_fresh_interpreter(setup: Setup, script_job: str | None = None) -> bool:
+    """Whether workers should be new interpreters. Otherwise they are forks, which start sooner.
+
+    A fork lacks the threads that an `--import` may have started, and may lack autograd. A new
+    interpreter lacks whatever a calling script has defined. So the command takes one in both cases,
+    but `script_job`, a job of `shardcheck.run`, only if its kernel might wait for such a thread.
+    """
+    if not setup.imports:
+        return False
+    if script_job is None:
+        return _fork_lacks_threads() or not fork_has_autograd()
+    return _fork_lacks_threads() and not jobs.runs_pytorch_s_own_kernel(script_job)
+
+
+def _fork_lacks_threads() -> bool:
     """Whether a user's kernel might wait in a fork for a thread that only this process has."""
     threads = [
         thread for thread in threading.enumerate() if not isinstance(thread, threading.Timer)
