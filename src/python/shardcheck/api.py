@@ -103,7 +103,7 @@ def check(
 def _tolerances(
     target: FunctionOrOperator, kwargs: dict[str, Any], **given: float | None
 ) -> dict[str, float]:
-    """Those that are set. One that the target itself takes, as `isclose` does, moves to `kwargs`."""
+    """Those that are set. One that the target takes itself, like `isclose`, goes to `kwargs`."""
     tolerances = {name: value for name, value in given.items() if value is not None}
     for name in [name for name in tolerances if takes_keyword(target, name)]:
         kwargs[name] = tolerances.pop(name)

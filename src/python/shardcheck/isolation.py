@@ -26,7 +26,7 @@ class JobFailed(Exception):
 
 @dataclass
 class IsolatedRun:
-    """Called with a job, it runs that in a worker and returns the results' JSON. It is picklable."""
+    """Runs a job in a worker, and returns the results' JSON. It can be pickled."""
 
     setup: Setup
     id: uuid.UUID = field(default_factory=uuid.uuid4)

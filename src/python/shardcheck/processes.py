@@ -13,11 +13,11 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
-# How often a process looks at what it cannot wait for.
+# How often a process checks for what sends it no message, such as a child's death or a time limit.
 POLL_SECONDS = 0.1
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG = 1  # From <linux/prctl.h>.
 _libc = ctypes.CDLL(None)
 
 # In a worker, a folder that is removed however the worker ends.
@@ -123,7 +123,7 @@ def end_with_parent() -> None:
 
 
 def flush_output() -> None:
-    """Python's buffers and C's."""
+    """Flushes Python's buffers and C's, so that a fork does not write them again or lose them."""
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()

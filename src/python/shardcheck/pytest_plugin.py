@@ -34,7 +34,7 @@ def pytest_collection(session: pytest.Session) -> None:
     """Takes our tests' ids from among the arguments, where pytest would look for files."""
     config = session.config
     named = config.stash.setdefault(_NAMED, {})
-    # It has also tidied the id as if it were a path.
+    # pytest normalises an id as if it were a path, so "a/./b" in it comes back as "a/b".
     known: dict[PurePath, str] = {PurePath(line): line for line in config.getini("shardcheck")}
     for match in filter(None, map(_TEST_ID.fullmatch, config.args)):
         line: str = match["line"]

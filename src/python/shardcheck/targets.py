@@ -13,7 +13,7 @@ from shardcheck._core import InputError, Operator, Registry, Rejected, TensorSpe
 from shardcheck.functions.arrays import Library
 from shardcheck.functions.operator import CollectiveOperator, Function, FunctionOperator
 from shardcheck.functions.ranks import Axes
-from shardcheck.functions.template import Template
+from shardcheck.functions.template import ArgumentTemplate
 from shardcheck.functions.tracing import Tracing
 from shardcheck.pytorch.threads.lock import exclusively
 from shardcheck.values import Call, Value
@@ -90,7 +90,7 @@ def resolve_target(
     if not callable(target):
         raise InputError(f"expected a function or an operator, not {type(target).__name__}")
 
-    template, call = Template.of(target, args, kwargs)
+    template, call = ArgumentTemplate.of(target, args, kwargs)
     function = Function(target, template)
     alone = Target(function.schema.name, _core.args_to_json(call), function)
     on_mesh = replace(alone, axes=axes)

@@ -1,4 +1,4 @@
-"""The numbers in a function's source, which show the comparisons that no trace sees."""
+"""The numbers in a function's source, for trials to aim at. No trace shows `x.item() > 30`."""
 
 import contextlib
 import functools
@@ -11,16 +11,17 @@ from typing import Any
 
 from shardcheck.values import INT64_END
 
-_MOST = 32
+# The search ends after this many numbers or objects.
+_MOST_NUMBERS = 32
 _MOST_OBJECTS = 2000
-# Their numbers are about their own workings, and the trace shows what they do to tensors.
+# These packages are not searched, since the trace shows what they do to tensors.
 _LIBRARIES = ("torch", "jax", "numpy", "shardcheck")
-# People keep their settings in these modules' namespaces.
-_PLAIN = ("argparse", "types")
+# The standard library is not searched, except for `argparse.Namespace` and `SimpleNamespace`.
+_SETTINGS_MODULES = ("argparse", "types")
 
 
 def literals_of(function: object) -> list[float]:
-    """Those of its code, defaults, closure and globals, and of the user's objects that it names."""
+    """The numbers in its code, defaults, closure and globals, and in the objects that it names."""
     numbers: dict[float, None] = {}
     seen: dict[int, object] = {}
     # The attributes that the code so far mentions.
@@ -28,14 +29,14 @@ def literals_of(function: object) -> list[float]:
     pending = [function]
     # Breadth first, so that the function's own numbers are never the ones left out.
     for item in pending:
-        if len(numbers) >= _MOST or len(seen) >= _MOST_OBJECTS:
+        if len(numbers) >= _MOST_NUMBERS or len(seen) >= _MOST_OBJECTS:
             break
         if id(item) in seen:
             continue
         seen[id(item)] = item
         if type(item) is float or (type(item) is int and abs(item) < INT64_END):
             numbers[float(item)] = None
-        # They only help to aim, so an object that resists being looked into is passed over.
+        # The numbers are only hints, so an object that raises when it is inspected is skipped.
         with contextlib.suppress(Exception):
             pending.extend(_parts_of(item, names))
     return list(numbers)
@@ -45,7 +46,9 @@ def _parts_of(item: Any, names: dict[str, None]) -> Iterator[Any]:
     if isinstance(item, CodeType):
         yield from item.co_consts
     elif isinstance(item, tuple | list | dict):
-        yield from itertools.islice(item.values() if isinstance(item, dict) else item, _MOST)
+        yield from itertools.islice(
+            item.values() if isinstance(item, dict) else item, _MOST_NUMBERS
+        )
     elif isinstance(item, slice):
         yield from (item.start, item.stop, item.step)
     elif isinstance(item, functools.partial):
@@ -84,4 +87,6 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 def _is_from_library(item: Any) -> bool:
     package = (item.__module__ or "").partition(".")[0]
-    return package in _LIBRARIES or (package in sys.stdlib_module_names and package not in _PLAIN)
+    return package in _LIBRARIES or (
+        package in sys.stdlib_module_names and package not in _SETTINGS_MODULES
+    )

@@ -24,7 +24,7 @@ from shardcheck._core import (
 from shardcheck.functions.arrays import JAX_X64_DTYPES, Library, arrays_in, to_tensor
 from shardcheck.functions.literals import literals_of
 from shardcheck.functions.ranks import Arrays, Body, Layouts, RankError, Ranks, Unsupported
-from shardcheck.functions.template import Template
+from shardcheck.functions.template import ArgumentTemplate
 from shardcheck.functions.tracing import Shadowing, Tracing
 from shardcheck.values import Call
 
@@ -34,7 +34,7 @@ class Function:
     """A function with its arguments' template. It can be pickled if the function can."""
 
     function: Callable[..., Any]
-    template: Template
+    template: ArgumentTemplate
 
     @property
     def schema(self) -> Schema:

@@ -22,7 +22,7 @@ class Axes:
 
 
 def describe(error: BaseException) -> str:
-    """With a line for each frame that is not ours, as the engine shows a kernel's error."""
+    """The error as the engine shows a kernel's, with a line for each frame that is not ours."""
     frames = (
         f"\n  at {frame.f_code.co_filename}:{line} in {frame.f_code.co_name}"
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -32,7 +32,7 @@ def describe(error: BaseException) -> str:
 
 
 class RankError(Exception):
-    """The function raised on a rank. Without a `rank`, the ranks failed each other."""
+    """The function raised on a rank. `rank` is None for a deadlock or mismatched collectives."""
 
     def __init__(self, rank: int | None, cause: Exception) -> None:
         super().__init__(describe(cause) if rank is None else f"rank {rank}: {describe(cause)}")

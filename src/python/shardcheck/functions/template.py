@@ -14,15 +14,15 @@ _SCALAR_TYPES = {bool: "bool", int: "int", float: "float", str: "str"}
 
 
 @dataclass(frozen=True)
-class _Hole:
+class _Slot:
     """Where one of the schema's parameters goes. A list of integers keeps its own type."""
 
     name: str
     container: Callable[[Any], Any] | None = None
 
 
-class Template:
-    """Arguments with a hole for each array, number, string and list of integers in them.
+class ArgumentTemplate:
+    """Arguments with a slot for each array, number, string and list of integers in them.
 
     Containers are searched to any depth. Other objects reach the function as they are.
     """
@@ -36,14 +36,17 @@ class Template:
     @staticmethod
     def of(
         function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> tuple["Template", Call]:
-        template = Template()
+    ) -> tuple["ArgumentTemplate", Call]:
+        template = ArgumentTemplate()
         call: Call = {}
         positional, keywords = _names(function, args, kwargs)
         template._args = [
-            template._cut(arg, n, call) for n, arg in zip(positional, args, strict=True)
+            template._replace_with_slots(arg, n, call)
+            for n, arg in zip(positional, args, strict=True)
         ]
-        template._kwargs = {name: template._cut(kwargs[name], name, call) for name in keywords}
+        template._kwargs = {
+            name: template._replace_with_slots(kwargs[name], name, call) for name in keywords
+        }
         if not template.kinds:
             raise InputError("no argument is a PyTorch, NumPy or JAX array")
         return template, call
@@ -58,29 +61,31 @@ class Template:
         values: dict[str, Any] = call | dict(zip(names, arrays, strict=True))
 
         def fill(item: Any) -> Any:
-            if not isinstance(item, _Hole):
+            if not isinstance(item, _Slot):
                 return _map_items(item, lambda _, inner: fill(inner))
             return item.container(values[item.name]) if item.container else values[item.name]
 
         return function(*fill(self._args), **fill(self._kwargs))
 
-    def _cut(self, item: Any, path: str, call: Call) -> Any:
-        def hole(kind: str, value: Value, container: type | None = None) -> _Hole:
+    def _replace_with_slots(self, item: Any, path: str, call: Call) -> Any:
+        def slot(kind: str, value: Value, container: type | None = None) -> _Slot:
             name = _identifier(path)
             while name in call:
                 name += "_"
             self._types[name], call[name] = kind, value
-            return _Hole(name, container)
+            return _Slot(name, container)
 
         if given := as_input(item):
             self.kinds.append(ArrayKind.of(given.example))
-            return hole("Tensor", given.spec())
+            return slot("Tensor", given.spec())
         if type(item) in _SCALAR_TYPES and (type(item) is not int or _is_int64(item)):
-            return hole(_SCALAR_TYPES[type(item)], item)
+            return slot(_SCALAR_TYPES[type(item)], item)
         is_sequence = isinstance(item, list | tuple) and not hasattr(item, "_fields")
         if is_sequence and item and all(map(_is_int64, item)):
-            return hole("int[]", list(item), type(item))
-        return _map_items(item, lambda key, inner: self._cut(inner, f"{path}_{key}", call))
+            return slot("int[]", list(item), type(item))
+        return _map_items(
+            item, lambda key, inner: self._replace_with_slots(inner, f"{path}_{key}", call)
+        )
 
 
 def _map_items(item: Any, change: Callable[[object, Any], Any]) -> Any:

@@ -10,8 +10,8 @@ from shardcheck.functions.ranks import Arrays, Body
 
 # A trace records the values of a constant with up to this many elements.
 SMALL_CONSTANT = 16
-# A decision, such as `a < b`, is a close call if a relative change of this size can turn it. That is
-# far more than rounding errors come to in float64, also after some cancellation.
+# A decision, such as `a < b`, is a close call if a relative change of this size can turn it. That
+# is far more than rounding errors come to in float64, also after some cancellation.
 CLOSE_CALL = 2.0**-36
 
 # Makes a body's shadow, given the real inputs' dtypes. The shadow takes its floats as float64.

@@ -8,6 +8,9 @@ import numpy as np
 
 from shardcheck._core import DType
 
+# A shadow leaves float8 as it is, since a cast to that is meant to quantise.
+_LEAST_WIDENED_BYTES = 2
+
 float_info: Callable[[Any], Any] = jnp.finfo
 integer_info: Callable[[Any], Any] = jnp.iinfo
 
@@ -34,11 +37,11 @@ def is_inexact(typed: Any) -> bool:
 
 def is_widened(typed: Any) -> bool:
     """Whether a shadow holds an array or an aval in double precision."""
-    return is_inexact(typed) and typed.dtype.itemsize >= 2
+    return is_inexact(typed) and typed.dtype.itemsize >= _LEAST_WIDENED_BYTES
 
 
 def widen(dtype: Any) -> Any:
     if jnp.issubdtype(dtype, jnp.complexfloating):
         return np.dtype(np.complex128)
-    is_float = jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize >= 2
+    is_float = jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize >= _LEAST_WIDENED_BYTES
     return np.dtype(np.float64) if is_float else dtype

@@ -29,13 +29,13 @@ class Interpreter:
     """
 
     def __init__(self, flags: Iterable[str]) -> None:
-        self.flags = _lowered(flags)
+        self.flags = _cleared_flags(flags)
 
     def constant(self, value: Any, aval: Aval) -> Any:
         """What stands for a literal, or for an array that the function closes over."""
         return value
 
-    def settle(self, value: Any, aval: Aval) -> Any:
+    def materialize(self, value: Any, aval: Aval) -> Any:
         """`value` as a pytree of arrays, which can leave the jaxpr or cross a loop or a branch."""
         return value
 
@@ -51,10 +51,12 @@ class Interpreter:
         self.flags = self.flags | {name: self.flags[name] | jnp.any(where)}
 
     def run(self, jaxpr: Jaxpr, operands: Values) -> list[Any]:
-        return self._settled(self._inline(jaxpr, operands), jaxpr.outvars)
+        return self._materialized(self._inline(jaxpr, operands), jaxpr.outvars)
 
-    def _settled(self, values: Values, atoms: Sequence[Any]) -> list[Any]:
-        return [self.settle(value, atom.aval) for value, atom in zip(values, atoms, strict=True)]
+    def _materialized(self, values: Values, atoms: Sequence[Any]) -> list[Any]:
+        return [
+            self.materialize(value, atom.aval) for value, atom in zip(values, atoms, strict=True)
+        ]
 
     def _inline(self, jaxpr: Jaxpr, operands: Values) -> Values:
         def read(atom: Any) -> Any:
@@ -80,7 +82,7 @@ class Interpreter:
         }.get(eqn.primitive.name)
         if control is None:
             return self.apply(eqn, operands)
-        results, self.flags = control(eqn, self._settled(operands, eqn.invars))
+        results, self.flags = control(eqn, self._materialized(operands, eqn.invars))
         return results
 
     def _within(self, jaxpr: Jaxpr, operands: Values, flags: Flags) -> tuple[Values, Flags]:
@@ -131,7 +133,7 @@ class Interpreter:
         params, outer = eqn.params, self.flags
 
         def local(*shards: Any) -> Any:
-            results, flags = self._within(params["jaxpr"], shards, _lowered(outer))
+            results, flags = self._within(params["jaxpr"], shards, _cleared_flags(outer))
             axes = tuple(params["newly_manual_axes"])
             return tuple(results), {
                 k: lax.pmax(v.astype(jnp.int32), axes) for k, v in flags.items()
@@ -148,7 +150,7 @@ class Interpreter:
         return results, {name: outer[name] | (inner[name] > 0) for name in outer}
 
 
-def _lowered(names: Iterable[str]) -> Flags:
+def _cleared_flags(names: Iterable[str]) -> Flags:
     axes = jax.sharding.get_abstract_mesh().manual_axes
     return {name: vary(jnp.zeros((), bool), axes) for name in names}
 

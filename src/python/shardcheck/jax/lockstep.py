@@ -19,15 +19,15 @@ _UNPAIRED = "the ranks reach one collective by different branches, which XLA's C
 
 def run_in_lockstep(jaxpr: Jaxpr, arrays: Arrays) -> tuple[Arrays, Flags]:
     """The results, and flags for `check_lockstep`."""
-    forks = [paths for eqn in equations(jaxpr) if any(map(_collectives, paths := _paths(eqn)))]
-    if not forks:
+    branchings = [paths for eqn in equations(jaxpr) if any(map(_collectives, paths := _paths(eqn)))]
+    if not branchings:
         return jax.core.eval_jaxpr(jaxpr, jaxpr.consts, *arrays), {}
-    lockstep = _Lockstep([_UNPAIRED, *map(_deadlock, forks)])
+    lockstep = _Lockstep([_UNPAIRED, *map(_deadlock, branchings)])
     return lockstep.run(jaxpr, arrays), lockstep.flags
 
 
 def check_lockstep(flags: Flags) -> None:
-    """Raises if the ranks parted. Each flag has a value for each rank."""
+    """Raises if the ranks took different branches. Each flag has a value for each rank."""
     raised = [message for message, ranks in flags.items() if ranks.any()]
     # Once ranks have been sent another way, what they do next shows nothing.
     if _UNPAIRED in raised:
@@ -37,7 +37,7 @@ def check_lockstep(flags: Flags) -> None:
 
 
 class _Lockstep(Interpreter):
-    """Where ranks would part, it raises a flag and sends them all the same way."""
+    """Where ranks would diverge, it raises a flag and sends them all the same way."""
 
     def choose(self, index: Any, paths: Sequence[Sequence[Jaxpr]]) -> Any:
         calls = list(map(_collectives, paths))
@@ -50,11 +50,11 @@ class _Lockstep(Interpreter):
             own = jnp.array(by_path, jnp.int32)[index]
             return lax.pmin(own, axes) != lax.pmax(own, axes)
 
-        parted = ranks_differ([number if path else -1 for number, path in enumerate(calls)])
+        diverged = ranks_differ([number if path else -1 for number, path in enumerate(calls)])
         disagree = ranks_differ([calls.index(path) for path in calls])
         self.flag(_deadlock(paths), disagree)
-        self.flag(_UNPAIRED, parted & ~disagree)
-        return jnp.where(parted, lax.pmin(index, axes), index)
+        self.flag(_UNPAIRED, diverged & ~disagree)
+        return jnp.where(diverged, lax.pmin(index, axes), index)
 
 
 def _paths(eqn: JaxprEqn) -> Sequence[Sequence[Jaxpr]]:

@@ -9,6 +9,7 @@ from jax import lax
 
 from shardcheck._core import ShadowLog
 from shardcheck.functions.ranks import Arrays
+from shardcheck.values import INT64_END
 
 # The lower half of a float64's digits, which an exact result seldom uses.
 _LOW_BITS = np.uint64(2**26 - 1)
@@ -52,5 +53,7 @@ def nudged(array: Any, real: Any, nudge: Any, copied_from: Arrays) -> Any:
     bits = lax.bitcast_convert_type(size, jnp.uint64) + seed * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
-    change = lax.bitcast_convert_type(bits, jnp.int64).astype(jnp.float64) * (most * 2.0**-63)
+    change = lax.bitcast_convert_type(bits, jnp.int64).astype(jnp.float64) * (
+        most / float(INT64_END)
+    )
     return jnp.where(changes, array * (1 + change), array)

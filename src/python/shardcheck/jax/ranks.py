@@ -16,8 +16,8 @@ from shardcheck.jax.lockstep import check_lockstep, run_in_lockstep
 from shardcheck.jax.staging import NEEDS_VALUES, ROUND_EVERY_STEP
 
 # For each input, the axes along which it varies. With None, `shard_map` tracks no such types.
-Typing: TypeAlias = tuple[tuple[str, ...], ...] | None
-# From the inputs of all ranks, stacked: their outputs, and where they parted.
+VaryingAxes: TypeAlias = tuple[tuple[str, ...], ...] | None
+# From the inputs of all ranks, stacked: their outputs, and the flags for `check_lockstep`.
 Program: TypeAlias = Callable[..., tuple[Arrays, dict[str, Any]]]
 
 # Each compiled program takes memory maps, of which a process has only so many.
@@ -42,9 +42,9 @@ class JaxRanks:
             raise Unsupported("JAX's shard_map needs shards of equal shape")
         devices = _device_mesh(mesh, self._names)
         errors: list[Exception] = []
-        for typing in self._typings(layouts, len(shards)):
+        for varying in self._varying_axes_to_try(layouts, len(shards)):
             try:
-                outputs = self._run(devices, bodies[0], shards, typing)
+                outputs = self._run(devices, bodies[0], shards, varying)
             except (RankError, Unsupported) as error:
                 errors.append(error)
             else:
@@ -55,7 +55,7 @@ class JaxRanks:
     def close(self) -> None:
         self._programs.cache_clear()
 
-    def _typings(self, layouts: Layouts | None, count: int) -> list[Typing]:
+    def _varying_axes_to_try(self, layouts: Layouts | None, count: int) -> list[VaryingAxes]:
         """The types to try. They decide where `grad` adds a `psum`, and what `pcast` accepts."""
         if layouts is None:
             # On one rank every collective is the identity, so all types give the same values. Most
@@ -64,18 +64,20 @@ class JaxRanks:
         placed = [zip(self._names, layout, strict=True) for layout in layouts]
         return [tuple(tuple(axis for axis, p in pairs if not p.is_replicate) for pairs in placed)]
 
-    def _run(self, mesh: Mesh, body: Body, shards: Sequence[Arrays], typing: Typing) -> Arrays:
-        axes = typing or ((),) * len(shards)
+    def _run(
+        self, mesh: Mesh, body: Body, shards: Sequence[Arrays], varying: VaryingAxes
+    ) -> Arrays:
+        axes = varying or ((),) * len(shards)
         stacked = [_stack(mesh, *pair) for pair in zip(shards, axes, strict=True)]
         types = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding) for x in stacked)
         with jax.set_mesh(mesh):
-            program = self._programs(mesh, body, typing, types)
+            program = self._programs(mesh, body, varying, types)
             if isinstance(program, Exception):
                 raise program.with_traceback(None)
             try:
                 outputs, flags = jax.device_get(program(*stacked))
             except Exception as error:
-                raise _blame(error) from error
+                raise _classify(error) from error
         check_lockstep(flags)
         return list(outputs)
 
@@ -102,19 +104,21 @@ def _stack(mesh: Mesh, shards: Arrays, varying: tuple[str, ...]) -> jax.Array:
     return jax.device_put(stacked.reshape(count, *shape), sharding)  # type: ignore[no-any-return]
 
 
-def _build(mesh: Mesh, body: Body, typing: Typing, types: tuple[Any, ...]) -> Program | Exception:
-    """A failure is returned, so that it is cached too."""
+def _build(
+    mesh: Mesh, body: Body, varying: VaryingAxes, types: tuple[Any, ...]
+) -> Program | Exception:
+    """Compiles `body` for the mesh. A failure is returned, so that it is cached too."""
 
     def mapped(run: Callable[[Arrays], Any]) -> Program:
         def local(*stacked: Any) -> Any:
-            return jax.tree.map(_leave, run([array[0] for array in stacked]))
+            return jax.tree.map(_as_rank_output, run([array[0] for array in stacked]))
 
         return jax.shard_map(
             local,
             mesh=mesh,
-            in_specs=tuple(map(PartitionSpec, typing)) if typing else PartitionSpec(),
+            in_specs=tuple(map(PartitionSpec, varying)) if varying else PartitionSpec(),
             out_specs=PartitionSpec(mesh.axis_names),
-            check_vma=typing is not None,
+            check_vma=varying is not None,
         )
 
     def guarded(arrays: Arrays) -> Any:
@@ -125,17 +129,17 @@ def _build(mesh: Mesh, body: Body, typing: Typing, types: tuple[Any, ...]) -> Pr
     except NEEDS_VALUES:
         return mapped(lambda arrays: (body(arrays), {}))
     except Exception as error:
-        return _blame(error)
+        return _classify(error)
     try:
         return traced.lower().compile(ROUND_EVERY_STEP)  # type: ignore[no-any-return]
     except (NotImplementedError, jax.errors.JaxRuntimeError) as error:
         return Unsupported(f"XLA cannot compile this for the CPU: {_first_line(error)}")
     except Exception as error:
-        return _blame(error)
+        return _classify(error)
 
 
-def _leave(output: Any) -> Any:
-    """Each rank's own value leaves, whatever its type, and the judge compares them."""
+def _as_rank_output(output: Any) -> Any:
+    """Types `output` as varying, so that `shard_map` returns every rank's copy to be compared."""
     output = jnp.asarray(output)
     kind = jax.typeof(output).mat
     if kind.unreduced:
@@ -143,7 +147,7 @@ def _leave(output: Any) -> Any:
     return jax.lax.pcast(output, tuple(kind.reduced), to="varying")[None]
 
 
-def _blame(error: Exception) -> Exception:
+def _classify(error: Exception) -> Exception:
     if isinstance(error, NEEDS_VALUES):
         return Unsupported(f"under shard_map Python cannot read this value: {_first_line(error)}")
     # All ranks run the one program, so all would raise.

@@ -30,14 +30,14 @@ from shardcheck.jax.nudges import MOVES, nudged, pack_nudge
 from shardcheck.jax.staging import NEEDS_VALUES, ROUND_EVERY_STEP, stage
 
 # The flags of `ShadowLog`.
-_NOTES = ("close_call", "strayed", "diverted", "undefined")
+_LOG_FLAGS = ("close_call", "strayed", "diverted", "undefined")
 _FLOATS = (DType.float16, DType.bfloat16, DType.float32)
 
 # These take a Python number with all its digits, so that `1 / 9` is a third of `1 / 3`. Others take
 # it as the real run does, so that `x == 0.1` finds the same elements.
 _ARITHMETIC = {"add", "div", "mul", "pow", "sub"}
 # These have no float64 form: they work on bits, or run code that we cannot see.
-_NARROW = {
+_NO_FLOAT64 = {
     "bitcast_convert_type",
     "buffer_callback",
     "custom_partitioning",
@@ -82,7 +82,7 @@ def shadowed(body: Body, dtypes: Sequence[DType], log: ShadowLog) -> Body:
     compiled = jax.jit(run, compiler_options=ROUND_EVERY_STEP)
 
     def report(flags: Flags) -> None:
-        for name in _NOTES:
+        for name in _LOG_FLAGS:
             if flags[name]:
                 setattr(log, name, True)
         for dtype in _FLOATS:
@@ -136,18 +136,18 @@ def _real(value: Any) -> Any:
     return value.real if isinstance(value, _Twin) else value
 
 
-def _exactly(real: Any) -> Any:
+def _twin_of(real: Any) -> Any:
     return _Twin(real.astype(widen(real.dtype)), real) if is_widened(real) else real
 
 
 class _Shadow(Interpreter):
     def __init__(self, nudge: Any) -> None:
         """`nudge` is from `pack_nudge`, or None for no nudges."""
-        super().__init__([*_NOTES, *(dtype.name for dtype in _FLOATS)])
+        super().__init__([*_LOG_FLAGS, *(dtype.name for dtype in _FLOATS)])
         self._nudge = nudge
         # The values that come from sizes and scalars alone, by their `id`.
         self._without_data: dict[int, Any] = {}
-        # Those of the real run's results.
+        # The float dtypes of the real run's results.
         self.dtypes: list[Any] = []
 
     def leak(self, dtypes: Any) -> None:
@@ -157,14 +157,14 @@ class _Shadow(Interpreter):
 
     def constant(self, value: Any, aval: Aval) -> Any:
         if is_widened(aval) and (isinstance(value, jax.Array) or aval.shape):
-            value = _exactly(jnp.asarray(value, aval.dtype))
+            value = _twin_of(jnp.asarray(value, aval.dtype))
         elif is_widened(aval):
             value = _Number(value if isinstance(value, float | complex) else value.item())
         if not aval.shape:
             self._without_data[id(value)] = value
         return value
 
-    def settle(self, value: Any, aval: Aval, *, rounds: bool = True) -> Any:
+    def materialize(self, value: Any, aval: Aval, *, rounds: bool = True) -> Any:
         if not isinstance(value, _Number):
             return value
         with np.errstate(over="ignore"):
@@ -188,13 +188,13 @@ class _Shadow(Interpreter):
         if _keeps_value(eqn, operands):
             return operands
         operands = [
-            self.settle(operand, var.aval, rounds=name not in _ARITHMETIC)
+            self.materialize(operand, var.aval, rounds=name not in _ARITHMETIC)
             for operand, var in zip(operands, eqn.invars, strict=True)
         ]
         wide, real = list(map(_wide, operands)), list(map(_real, operands))
         if not any(map(is_widened, operand_avals(eqn) + result_avals(eqn))):
             return bind(eqn, real)
-        if eqn.effects and name in _NARROW:  # It must run only once.
+        if eqn.effects and name in _NO_FLOAT64:  # It must run only once.
             results = self._run(eqn, wide)
             pairs = zip(results, result_avals(eqn), strict=True)
             return [_Twin(x, x.astype(aval.dtype)) if is_widened(aval) else x for x, aval in pairs]
@@ -203,8 +203,9 @@ class _Shadow(Interpreter):
         self.dtypes += [aval.dtype for aval in result_avals(eqn) if is_widened(aval)]
         is_decision = decisions.is_decision(eqn)
         if is_decision and not has_data:
-            # Its rounding is the same in every trial, so what comes of it is the function's own.
-            return list(map(_exactly, real_results))
+            # A decision on sizes and scalars alone rounds alike in every trial. If that goes wrong
+            # it is a fault, so the shadow must not mend it.
+            return list(map(_twin_of, real_results))
         results = self._run(eqn, wide)
         if is_decision:
             self.flag("close_call", decisions.is_close_call(eqn, wide, partial(self._run, eqn)))
@@ -216,7 +217,7 @@ class _Shadow(Interpreter):
             self.flag("strayed", decisions.differ(*outcomes))
         if name in _UNDERFLOWING and is_widened(real_results[0]):
             is_tiny = jnp.abs(results[0]) < float(float_info(real_results[0].dtype).tiny)
-            self.flag("strayed", is_tiny & (results[0] != _exactly(real_results[0]).wide))
+            self.flag("strayed", is_tiny & (results[0] != _twin_of(real_results[0]).wide))
         if name not in MOVES:
             results = [
                 self._nudged(*pair, wide) for pair in zip(results, real_results, strict=True)
@@ -226,7 +227,7 @@ class _Shadow(Interpreter):
 
     def _run(self, eqn: JaxprEqn, operands: Arrays) -> Arrays:
         """In float64 if the primitive can, and else in its real dtypes."""
-        if eqn.primitive.name not in _NARROW:
+        if eqn.primitive.name not in _NO_FLOAT64:
             with contextlib.suppress(NotImplementedError, TypeError, ValueError):
                 results = _run_wide(eqn, operands)
                 if all(x.dtype == widen(x.dtype) for x in results if is_widened(x)):
@@ -237,7 +238,7 @@ class _Shadow(Interpreter):
         self.leak(aval.dtype for aval in rounded if is_widened(aval))
         pairs = zip(operands, avals, strict=True)
         results = bind(eqn, [x.astype(aval.dtype) if is_widened(aval) else x for x, aval in pairs])
-        return [_wide(_exactly(result)) for result in results]
+        return [_wide(_twin_of(result)) for result in results]
 
     def _nudged(self, result: Any, real: Any, operands: Arrays) -> Any:
         if self._nudge is None or not is_widened(result) or result.dtype != jnp.float64:

@@ -52,7 +52,7 @@ def stage(body: Body, arrays: Arrays) -> Staged:
         try:
             return Staged(_jaxpr(lambda *inputs: body(inputs), arrays))
         except NEEDS_VALUES:
-            return _follow(body, arrays)
+            return _stage_while_running(body, arrays)
 
 
 def _jaxpr(function: Callable[..., Arrays], arrays: Arrays) -> Jaxpr:
@@ -61,22 +61,24 @@ def _jaxpr(function: Callable[..., Arrays], arrays: Arrays) -> Jaxpr:
     return lower_jaxpr2(jaxpr) if jaxpr.is_high else jaxpr
 
 
-def _follow(body: Body, arrays: Arrays) -> Staged:
+def _stage_while_running(body: Body, arrays: Arrays) -> Staged:
     read: set[Any] = set()
     with take_current_trace() as running:
         pass
 
     def run_and_stage(*inputs: Any) -> Arrays:
         with take_current_trace() as staging:
-            trace = _Following(running, staging, read)
+            trace = _RunAndStageTrace(running, staging, read)
         with set_current_trace(trace):
-            outputs = body([_Followed(trace, *pair) for pair in zip(arrays, inputs, strict=True)])
+            outputs = body(
+                [_RunAndStageTracer(trace, *pair) for pair in zip(arrays, inputs, strict=True)]
+            )
         return [_parts(output)[1] for output in outputs]
 
     return Staged(_jaxpr(run_and_stage, arrays), frozenset(read))
 
 
-class _Following(jax.core.Trace):
+class _RunAndStageTrace(jax.core.Trace):
     """Runs each primitive, and stages it too."""
 
     def __init__(self, running: Any, staging: Any, read: set[Any]) -> None:
@@ -93,8 +95,8 @@ class _Following(jax.core.Trace):
         with set_current_trace(self.staging):
             staged = primitive.bind(*(staged for _, staged in parts), **params)
         if not primitive.multiple_results:
-            return _Followed(self, values, staged)
-        return [_Followed(self, *pair) for pair in zip(values, staged, strict=True)]
+            return _RunAndStageTracer(self, values, staged)
+        return [_RunAndStageTracer(self, *pair) for pair in zip(values, staged, strict=True)]
 
     def process_custom_jvp_call(self, _: Any, fun: Any, *rest: Any, **options: Any) -> Any:
         """Any derivative has been taken by now. The operands come last, after the rules."""
@@ -105,14 +107,14 @@ class _Following(jax.core.Trace):
 
 
 def _reader(convert: Callable[..., Any]) -> Callable[..., Any]:
-    def read(self: "_Followed", *args: Any, **options: Any) -> Any:
+    def read(self: "_RunAndStageTracer", *args: Any, **options: Any) -> Any:
         return convert(self.to_concrete_value(), *args, **options)
 
     return read
 
 
-class _Followed(jax.core.Tracer):  # type: ignore[type-arg]
-    def __init__(self, trace: _Following, value: Any, staged: Any) -> None:
+class _RunAndStageTracer(jax.core.Tracer):  # type: ignore[type-arg]
+    def __init__(self, trace: _RunAndStageTrace, value: Any, staged: Any) -> None:
         super().__init__(trace, jax.typeof(staged))
         self.value, self.staged = value, staged
 
@@ -128,4 +130,4 @@ class _Followed(jax.core.Tracer):  # type: ignore[type-arg]
 
 
 def _parts(array: Any) -> tuple[Any, Any]:
-    return (array.value, array.staged) if isinstance(array, _Followed) else (array, array)
+    return (array.value, array.staged) if isinstance(array, _RunAndStageTracer) else (array, array)

@@ -24,7 +24,7 @@ from shardcheck.values import INT64_END, Call, Value, leaves
 
 _PACKAGE = str(Path(__file__).parents[1])
 # A number that passes through these is still that number.
-_SPREADS = {"broadcast_in_dim", "convert_element_type", "pvary"}
+_KEEPS_NUMBER = {"broadcast_in_dim", "convert_element_type", "pvary"}
 
 
 def trace(body: Body, arrays: Arrays) -> list[Step]:
@@ -35,7 +35,7 @@ def trace(body: Body, arrays: Arrays) -> list[Step]:
     """
     jaxpr = stage(body, arrays).jaxpr
     flat = _Flattener(len(arrays))
-    flat.inline(jaxpr, [_Tensor(aval, i) for i, aval in enumerate(jaxpr.in_avals)], _Place())
+    flat.inline(jaxpr, [_Tensor(aval, i) for i, aval in enumerate(jaxpr.in_avals)], _Location())
     return flat.steps
 
 
@@ -69,20 +69,20 @@ class _Tensor:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Location:
     scopes: tuple[str, ...] = ()
     file: str = ""
     line: int = 0
     # JAX traces its own functions once, so their equations name the line that called them first.
     is_library: bool = False
 
-    def of(self, eqn: JaxprEqn) -> "_Place":
+    def of(self, eqn: JaxprEqn) -> "_Location":
         names = [item.name for item in eqn.source_info.name_stack.stack if isinstance(item, Scope)]
-        place = replace(self, scopes=(*self.scopes, *names))
+        location = replace(self, scopes=(*self.scopes, *names))
         for frame in () if self.is_library else user_frames(eqn.source_info.traceback):
             if not frame.file_name.startswith(_PACKAGE):
-                return replace(place, file=frame.file_name, line=frame.start_line)
-        return place
+                return replace(location, file=frame.file_name, line=frame.start_line)
+        return location
 
 
 class _Flattener:
@@ -90,7 +90,9 @@ class _Flattener:
         self.steps: list[Step] = []
         self._numbers = itertools.count(inputs)
 
-    def inline(self, jaxpr: Jaxpr, operands: Sequence[_Tensor], place: _Place) -> list[_Tensor]:
+    def inline(
+        self, jaxpr: Jaxpr, operands: Sequence[_Tensor], location: _Location
+    ) -> list[_Tensor]:
         def read(atom: Any) -> _Tensor:
             return _constant(atom.val, atom.aval) if isinstance(atom, Literal) else tensors[atom]
 
@@ -98,49 +100,55 @@ class _Flattener:
         for var, value in zip(jaxpr.constvars, jaxpr.consts, strict=True):
             tensors[var] = _constant(value, var.aval)
         for eqn in jaxpr.eqns:
-            results = self._equation(eqn, list(map(read, eqn.invars)), place.of(eqn))
+            results = self._equation(eqn, list(map(read, eqn.invars)), location.of(eqn))
             tensors.update(zip(eqn.outvars, results, strict=True))
         return list(map(read, jaxpr.outvars))
 
-    def _equation(self, eqn: JaxprEqn, operands: list[_Tensor], place: _Place) -> list[_Tensor]:
+    def _equation(
+        self, eqn: JaxprEqn, operands: list[_Tensor], location: _Location
+    ) -> list[_Tensor]:
         name, params = eqn.primitive.name, eqn.params
 
         def join(tensors: Sequence[_Tensor], atoms: Sequence[Any]) -> list[_Tensor]:
-            return self._step(eqn, {"operands": list(tensors)}, atoms, place)
+            return self._step(eqn, {"operands": list(tensors)}, atoms, location)
 
         if call := callee(eqn, operands):
             file = call[0].debug_info.func_filename
             is_library = name == "jit" and not (file and is_user_filename(file))
-            return self.inline(*call, replace(place, is_library=place.is_library or is_library))
+            return self.inline(
+                *call, replace(location, is_library=location.is_library or is_library)
+            )
         match name:
             case "cond":
-                ends = [self.inline(branch, operands[1:], place) for branch in params["branches"]]
+                ends = [
+                    self.inline(branch, operands[1:], location) for branch in params["branches"]
+                ]
                 return join([operands[0], *itertools.chain(*ends)], eqn.outvars)
             case "scan":
                 constants, *_ = scan_operands(eqn, operands)
                 state = join(operands, params["jaxpr"].invars[len(constants) :])
-                return join(self.inline(params["jaxpr"], constants + state, place), eqn.outvars)
+                return join(self.inline(params["jaxpr"], constants + state, location), eqn.outvars)
             case "while":
                 test_constants, body_constants, _ = while_operands(eqn, operands)
                 state = join(operands, eqn.outvars)
-                test = self.inline(params["cond_jaxpr"], test_constants + state, place)
-                ends_ = self.inline(params["body_jaxpr"], body_constants + state, place)
+                test = self.inline(params["cond_jaxpr"], test_constants + state, location)
+                ends_ = self.inline(params["body_jaxpr"], body_constants + state, location)
                 return join(test + ends_, eqn.outvars)
             case "shard_map":
                 shards = [
                     whole if whole.aval.shape == var.aval.shape else join([whole], [var])[0]
                     for whole, var in zip(operands, params["jaxpr"].invars, strict=True)
                 ]
-                ends_ = self.inline(params["jaxpr"], shards, place)
+                ends_ = self.inline(params["jaxpr"], shards, location)
                 return [join([end], [var])[0] for end, var in zip(ends_, eqn.outvars, strict=True)]
             case "pvary":
                 return operands
-        if name in _SPREADS and operands[0].is_number and _is_real(operands[0].aval):
+        if name in _KEEPS_NUMBER and operands[0].is_number and _is_real(operands[0].aval):
             (aval,) = result_avals(eqn)
             with np.errstate(all="ignore"):
                 number = np.asarray(operands[0].compute()).astype(aval.dtype)  # type: ignore[misc]
             return [_Tensor(aval, compute=lambda: number, is_number=True)]
-        results = self._step(eqn, _named(eqn, operands), eqn.outvars, place)
+        results = self._step(eqn, _named(eqn, operands), eqn.outvars, location)
         if eqn.effects or not all(operand.compute for operand in operands):
             return results
         values = functools.cache(lambda: _evaluate(eqn, operands))
@@ -150,7 +158,7 @@ class _Flattener:
         ]
 
     def _step(
-        self, eqn: JaxprEqn, operands: dict[str, Any], atoms: Sequence[Any], place: _Place
+        self, eqn: JaxprEqn, operands: dict[str, Any], atoms: Sequence[Any], location: _Location
     ) -> list[_Tensor]:
         numbers: list[int] = []
 
@@ -166,7 +174,7 @@ class _Flattener:
             if None not in leaves(value := _parameter(param)):
                 call.setdefault(name, value)
         specs = [_spec(atom.aval) for atom in atoms]
-        where = ".".join(place.scopes), place.file, place.line
+        where = ".".join(location.scopes), location.file, location.line
         self.steps.append(Step(f"lax.{eqn.primitive.name}", call, numbers, specs, *where))
         return [_Tensor(atom.aval, next(self._numbers)) for atom in atoms]
 

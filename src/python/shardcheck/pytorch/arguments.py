@@ -68,10 +68,11 @@ class _Converter:
         return value
 
     def _number_as_tensor(self, number: float) -> Any:
-        """Few operators wrap a number themselves. The others get what promotes as it would."""
+        """A number for a Tensor parameter: as it is for `add`, and a 0-d tensor for most others."""
         namespace, name, _ = self._schema.name.split(".")
         if namespace in ("aten", "prims") and torch._C._should_allow_numbers_as_tensors(name):
             return number
+        # Its dtype is the one that the number would promote the other operands to.
         exact = torch.tensor(number, dtype=torch.float64 if isinstance(number, float) else None)
         dtypes = [torch_dtype(tensor.dtype) for tensor in tensors_of(self._call)]
         common = functools.reduce(torch.promote_types, dtypes, torch.bool)

@@ -19,10 +19,10 @@ from shardcheck.pytorch.dtensors import from_dtensor, local_part
 from shardcheck.pytorch.threads.world import World, current_mesh
 from shardcheck.values import Call
 
-# What an output says of its own placement, by dimension of the mesh. Only a DTensor says anything.
-Label: TypeAlias = dict[int, Placement]
+# A DTensor output's own placements, by dimension of the mesh. A plain tensor has none.
+OutputPlacements: TypeAlias = dict[int, Placement]
 
-# Replicas are valid shares under these.
+# Under these, a replicated tensor is also a valid Partial: the max of x and x is x.
 _IDEMPOTENT = (Reduction.avg, Reduction.min, Reduction.max)
 
 
@@ -47,10 +47,10 @@ class ThreadRanks:
             if math.prod(mesh) > 1:
                 raise
             cause = error.cause
-            told = RuntimeError(
+            explained = RuntimeError(
                 f"the reference run, on a mesh of one rank, raised {type(cause).__name__}: {cause}"
             )
-            raise RankError(0, told.with_traceback(cause.__traceback__)) from cause
+            raise RankError(0, explained.with_traceback(cause.__traceback__)) from cause
 
     def close(self) -> None:
         for world in self._worlds.values():
@@ -58,17 +58,17 @@ class ThreadRanks:
 
 
 @dataclass(frozen=True)
-class _Settled(Function):
-    """Returns plain tensors. It reads them within the function, where a shadow can follow."""
+class _LocalOutputs(Function):
+    """Returns each DTensor's local tensor. That is read inside the call, for a shadow to see."""
 
-    # Those of each rank's outputs, when it last ran.
-    labels: dict[int, list[Label]] = field(default_factory=dict, compare=False)
+    # By rank, the placements of the outputs of its last run.
+    placements: dict[int, list[OutputPlacements]] = field(default_factory=dict, compare=False)
 
     def apply(self, call: Call, arrays: Arrays) -> list[torch.Tensor]:
         outputs = super().apply(call, arrays)
         # Reading a masked Partial uses its mask up, so one that is returned twice is read once.
         read = {key: _read(output) for key, output in {id(o): o for o in outputs}.items()}
-        self.labels[get_rank()] = [read[id(output)][1] for output in outputs]
+        self.placements[get_rank()] = [read[id(output)][1] for output in outputs]
         return [read[id(output)][0] for output in outputs]
 
 
@@ -76,17 +76,17 @@ class ThreadOperator(CollectiveOperator):
     """Also refutes a rule whose outputs are DTensors that claim another placement."""
 
     def __init__(self, function: Function, tracing: Tracing | None, ranks: ThreadRanks) -> None:
-        settled = _Settled(function.function, function.template)
-        super().__init__(settled, tracing, ranks)
-        self._labels = settled.labels
+        local = _LocalOutputs(function.function, function.template)
+        super().__init__(local, tracing, ranks)
+        self._placements = local.placements
 
     def distribute(self, given: Distribution) -> Callable[[list[Tensor], MeshRun], None]:
         run_ranks = super().distribute(given)
 
         def run_mesh(full: list[Tensor], run: MeshRun) -> None:
-            self._labels.clear()
+            self._placements.clear()
             run_ranks(full, run)
-            why = _contradiction(self._labels.values(), given.rule)
+            why = _contradiction(self._placements.values(), given.rule)
             # A run that failed or was declined has no outputs, and its own message.
             if why and any(run.outputs):
                 run.fail(why)
@@ -94,32 +94,32 @@ class ThreadOperator(CollectiveOperator):
         return run_mesh
 
 
-def _read(output: torch.Tensor) -> tuple[torch.Tensor, Label]:
+def _read(output: torch.Tensor) -> tuple[torch.Tensor, OutputPlacements]:
     if not isinstance(output, DTensor):
         # A functional collective returns a wrapper, which gives its tensor to the first operator.
         return output.clone(), {}
     local, placements = local_part(output)
     placed = dict(zip(_peers(output.device_mesh), map(from_dtensor, placements), strict=True))
-    label = {
+    by_axis = {
         axis: placement
         for axis, peers in enumerate(_peers(current_mesh()))
         if len(peers) > 1 and (placement := placed.get(peers)) is not None
     }
-    return local.clone(), label
+    return local.clone(), by_axis
 
 
 def _peers(mesh: DeviceMesh) -> list[tuple[int, ...]]:
-    """The ranks in line with this one, along each dimension."""
+    """The ranks of this rank's process group along each dimension."""
     if mesh.get_coordinate() is None:
         return [()] * mesh.ndim
     return [tuple(get_process_group_ranks(group)) for group in mesh.get_all_groups()]
 
 
-def _contradiction(labels: Iterable[Sequence[Label]], rule: Rule) -> str | None:
-    """Locals that suit the rule then make a wrong DTensor, so one of the two is at fault."""
-    for outputs in labels:
-        for output, (label, layout) in enumerate(zip(outputs, rule.outputs, strict=False)):
-            for axis, placement in label.items():
+def _contradiction(placements: Iterable[Sequence[OutputPlacements]], rule: Rule) -> str | None:
+    """Why the outputs' own placements contradict the rule, if they do: `S(1)` against `S(0)`."""
+    for outputs in placements:
+        for output, (by_axis, layout) in enumerate(zip(outputs, rule.outputs, strict=False)):
+            for axis, placement in by_axis.items():
                 if layout is not None and not _compatible(placement, layout[axis]):
                     return (
                         f"output {output} is a DTensor that is {placement} along dimension {axis}"

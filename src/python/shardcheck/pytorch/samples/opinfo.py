@@ -13,6 +13,7 @@ from shardcheck.pytorch.samples.capture import reproducibly
 from shardcheck.pytorch.samples.optimizers import optimizer_programs
 from shardcheck.pytorch.samples.programs import Program, SamplePrograms
 
+# How many samples are read from one OpInfo, and how many OpInfos serve one operator.
 _MOST_SAMPLES_READ = 160
 _MOST_RELATED = 8
 # An OpInfo is related to an operator if its name scores over this share of the best one's score.

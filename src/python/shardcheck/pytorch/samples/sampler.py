@@ -16,6 +16,8 @@ from shardcheck.values import Call
 _MOST_EXAMPLES = 40
 # How many of the operators that call a kernel are mutated to get calls of it.
 _MOST_CALLERS = 6
+# How many of their calls are run for a kernel that checks its operands, and so is mutated itself.
+_CALLS_OF_CALLERS = 20
 # For an unchecked kernel, this many calls are captured for each one wanted, up to the limit.
 _CAPTURED_PER_CALL = 2
 _MOST_CAPTURED = 500
@@ -60,16 +62,14 @@ class _Sampler:
     def sample(self, op: OverloadOperator) -> list[Call]:
         count = self._sampling.count
         if not operands.is_unchecked(op):
-            called = (
-                []
-                if op.name in self._called_directly
-                else self._from_callers(op, _MOST_EXAMPLES // 2)
-            )
+            if op.name in self._called_directly:
+                return self._explore(op, count)
+            called = self._from_callers(op, _CALLS_OF_CALLERS)
             return self._explore(op, count, subsample(called, _MOST_EXAMPLES))
         # Mutating an unchecked kernel's shapes is unsafe, so mutate the calls of its callers.
         wanted = min(_CAPTURED_PER_CALL * count, _MOST_CAPTURED)
         varied = self._from_callers(op, wanted)
-        if len(varied) < wanted / 2:
+        if len(varied) < wanted / _CAPTURED_PER_CALL:
             varied += self._from_wrappers(op, wanted)
         return self._explore(op, count, varied)
 
@@ -92,11 +92,8 @@ class _Sampler:
             siblings = [call for call in siblings if operands.has_same_operands(op, call)]
         examples += subsample(siblings, _MOST_EXAMPLES - len(examples))
         sampling = Sampling(self._sampling.seed, count, self._sampling.dtypes)
-        if (
-            operands.compares_shapes(op)
-            and not unchecked
-            and not isinstance(op, MetaCheckedOperator)
-        ):
+        needs_meta_check = operands.compares_shapes(op) and not unchecked
+        if needs_meta_check and not isinstance(op, MetaCheckedOperator):
             op = MetaCheckedOperator(op.name)
         return explore(op, sampling, observed=examples, unchecked=unchecked)
 

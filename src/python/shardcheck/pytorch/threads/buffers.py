@@ -9,7 +9,7 @@ from torch.distributed.tensor import DTensor
 
 
 def plain(tensor: Tensor) -> Tensor:
-    """Its memory. Autograd sees no write to that, as it sees none by a real backend."""
+    """The tensor's `data`, so that autograd sees our writes no more than a real backend's."""
     if isinstance(tensor, AsyncCollectiveTensor):
         tensor = tensor.trigger_wait()
     if isinstance(tensor, DTensor):

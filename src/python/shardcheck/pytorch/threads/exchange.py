@@ -15,11 +15,11 @@ import torch
 from torch import Tensor
 
 from shardcheck.functions.ranks import RankError
+from shardcheck.pytorch.threads.scheduler import Scheduler
 from shardcheck.pytorch.threads.sites import Site
-from shardcheck.pytorch.threads.turns import Turns
 
 # Tensors by the global rank that they go to, or come from.
-Parcels: TypeAlias = Mapping[int, Sequence[Tensor]]
+TensorsByRank: TypeAlias = Mapping[int, Sequence[Tensor]]
 # A group's name and its global ranks.
 Channel: TypeAlias = tuple[str, tuple[int, ...]]
 
@@ -29,23 +29,23 @@ class MismatchError(Exception):
 
 
 @dataclass(eq=False)
-class Call:
+class CommCall:
     """One rank's part in a collective, or one end of a message."""
 
     rank: int
     channel: Channel
     # All that the ranks of a collective must agree on, apart from their tensors.
     name: str
-    # Copies, which nothing changes.
-    sends: Parcels
-    receives: Parcels
-    # If set, each source is for the same tensors, which get this function of what all have sent.
+    # Copies of what it sends, so that the rank may go on to change the originals.
+    sends: TensorsByRank
+    receives: TensorsByRank
+    # Set for a reduction, such as `all_reduce`: it combines what all ranks have sent.
     reduce: Callable[[Sequence[Tensor]], Tensor] | None = None
-    # Only a message has one.
+    # Set for `send` and `recv`, and None for a collective.
     tag: int | None = None
     site: Site = field(default_factory=Site.here)
     # The calls that it has been matched with, by rank.
-    partners: dict[int, "Call"] = field(default_factory=dict)
+    partners: dict[int, "CommCall"] = field(default_factory=dict)
     # The ranks whose data has been written to `receives`, once it has.
     sources: list[int] | None = None
 
@@ -57,7 +57,7 @@ class Call:
         return [rank for rank in self.channel[1] if rank not in self.partners]
 
     def buffers(self) -> list[Tensor]:
-        return list({id(t): t for parcel in self.receives.values() for t in parcel}.values())
+        return list({id(t): t for tensors in self.receives.values() for t in tensors}.values())
 
     def deliver(self) -> None:
         if self.sources is not None:
@@ -80,35 +80,35 @@ class Call:
 
 
 class Exchange:
-    """The calls of one run. Data arrives when its receiver waits, the latest that it may."""
+    """The calls of one run. Data arrives only at `wait()`, so that a missing wait shows."""
 
-    def __init__(self, turns: Turns) -> None:
-        self.turns = turns
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
         self._counts: dict[tuple[Channel, int], Iterator[int]] = collections.defaultdict(
             itertools.count
         )
         # The n-th collective of each group, until all have joined it.
-        self._meetings: dict[tuple[Channel, int], dict[int, Call]] = {}
-        self._unmatched: list[Call] = []
+        self._incomplete: dict[tuple[Channel, int], dict[int, CommCall]] = {}
+        self._unmatched: list[CommCall] = []
         # Each rank's calls that it has not waited for, oldest first.
-        self.pending: dict[int, list[Call]] = collections.defaultdict(list)
+        self.pending: dict[int, list[CommCall]] = collections.defaultdict(list)
 
-    def post(self, call: Call) -> None:
+    def post(self, call: CommCall) -> None:
         self.pending[call.rank].append(call)
         if call.tag is None:
             self._join(call)
         else:
             self._match(call)
 
-    def complete(self, call: Call) -> None:
-        """Also the group's earlier collectives, which precede it on a GPU's stream."""
+    def complete(self, call: CommCall) -> None:
+        """Delivers `call` and the group's earlier collectives, which precede it on a GPU stream."""
         pending = self.pending[call.rank]
         for done in pending[: pending.index(call) + 1]:
             if done is call or (done.channel, done.tag, call.tag) == (call.channel, None, None):
                 done.deliver()
         pending.remove(call)
 
-    def writers_of(self, tensors: Sequence[Tensor], rank: int, channel: Channel) -> list[Call]:
+    def writers_of(self, tensors: Sequence[Tensor], rank: int, channel: Channel) -> list[CommCall]:
         """The rank's pending collectives in this group that have yet to fill one of `tensors`."""
         return [
             call
@@ -119,25 +119,25 @@ class Exchange:
 
     def require_all_matched(self) -> None:
         """On real ranks, a call that is left over would be matched with some later one."""
-        waiting = (call for meeting in self._meetings.values() for call in meeting.values())
+        waiting = (call for joined in self._incomplete.values() for call in joined.values())
         for call in itertools.chain(waiting, self._unmatched):
             absent = " and ".join(f"rank {rank}" for rank in call.awaited())
             message = f"rank {call.rank} calls {call}{call.site}, but {absent} returned without it"
             raise RankError(None, MismatchError(message))
 
-    def _join(self, call: Call) -> None:
+    def _join(self, call: CommCall) -> None:
         key = call.channel, next(self._counts[call.channel, call.rank])
-        meeting = call.partners = self._meetings.setdefault(key, {})
-        meeting[call.rank] = call
-        for other in meeting.values():
+        joined = call.partners = self._incomplete.setdefault(key, {})
+        joined[call.rank] = call
+        for other in joined.values():
             if other.name != call.name:
                 self._disagree(other, call, "the ranks make different calls")
             self._require_fit(other, call)
             self._require_fit(call, other)
         if not call.awaited():
-            del self._meetings[key]
+            del self._incomplete[key]
 
-    def _match(self, call: Call) -> None:
+    def _match(self, call: CommCall) -> None:
         for other in self._unmatched:
             send, receive = (call, other) if call.sends else (other, call)
             if (
@@ -151,21 +151,21 @@ class Exchange:
                 return
         self._unmatched.append(call)
 
-    def _require_fit(self, sender: Call, receiver: Call) -> None:
+    def _require_fit(self, sender: CommCall, receiver: CommCall) -> None:
         """Backends move flat memory, so shapes may differ where the sizes agree."""
         sent, buffers = sender.sends.get(receiver.rank, ()), receiver.receives.get(sender.rank, ())
         if [(t.dtype, t.numel()) for t in sent] != [(t.dtype, t.numel()) for t in buffers]:
             self._disagree(
                 sender,
                 receiver,
-                f"rank {sender.rank} sends {_spell(sent)} "
-                f"where rank {receiver.rank} expects {_spell(buffers)}",
+                f"rank {sender.rank} sends {_describe(sent)} "
+                f"where rank {receiver.rank} expects {_describe(buffers)}",
             )
 
-    def _disagree(self, one: Call, other: Call, how: str) -> None:
+    def _disagree(self, one: CommCall, other: CommCall, how: str) -> None:
         calls = sorted({one, other}, key=lambda call: (call.rank, call.name))
         lines = "".join(f"\n  rank {call.rank} calls {call}{call.site}" for call in calls)
-        self.turns.fail(RankError(None, MismatchError(f"{how}:{lines}")))
+        self.scheduler.fail(RankError(None, MismatchError(f"{how}:{lines}")))
 
 
 def _shaped_like(buffer: Tensor, value: Tensor) -> Tensor:
@@ -191,6 +191,6 @@ def _span(tensor: Tensor) -> tuple[int, int]:
     return start, start + (last + 1) * tensor.itemsize if tensor.numel() else start
 
 
-def _spell(tensors: Sequence[Tensor]) -> str:
+def _describe(tensors: Sequence[Tensor]) -> str:
     names = (f"{str(t.dtype).removeprefix('torch.')}{list(t.shape)}" for t in tensors)
     return ", ".join(names) or "nothing"

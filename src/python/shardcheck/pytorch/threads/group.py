@@ -11,8 +11,8 @@ from torch._C._distributed_c10d import ProcessGroup
 
 from shardcheck.functions.ranks import Unsupported
 from shardcheck.pytorch.threads import buffers
-from shardcheck.pytorch.threads.exchange import Call, Exchange
-from shardcheck.pytorch.threads.reductions import Reduction
+from shardcheck.pytorch.threads.exchange import CommCall, Exchange
+from shardcheck.pytorch.threads.reductions import Reducer
 from shardcheck.pytorch.threads.work import ThreadWork
 
 # Under this name, `DeviceMesh` keeps the meshes of different threads apart in DTensor's caches.
@@ -20,7 +20,7 @@ BACKEND = "threaded"
 
 Tensors: TypeAlias = Sequence[Tensor]
 # Tensors by the rank in the group that they go to, or come from.
-Parcels: TypeAlias = dict[int, Tensors]
+TensorsByRank: TypeAlias = dict[int, Tensors]
 
 
 def _collective(method: Callable[..., ThreadWork]) -> Any:
@@ -41,7 +41,7 @@ class ThreadGroup(ProcessGroup):
 
     _device_types = (torch.device("cpu"),)  # type: ignore[assignment]
 
-    # That of the run in progress.
+    # Set while ranks run.
     exchange: ClassVar[Exchange | None] = None
 
     def __init__(self, name: str, ranks: Sequence[int], rank: int, description: str) -> None:
@@ -50,9 +50,9 @@ class ThreadGroup(ProcessGroup):
         self._name, self._ranks, self._rank = name, tuple(ranks), rank
         self._all = range(len(ranks))
         self._thread = threading.current_thread()
-        self._batch: list[Call] | None = None
+        self._batch: list[CommCall] | None = None
         self._description = description
-        # Later runs need it.
+        # Set for the mesh's own groups, which later runs reuse, so a function may not destroy them.
         self.is_permanent = False
 
     def getBackendName(self) -> str:
@@ -218,27 +218,30 @@ class ThreadGroup(ProcessGroup):
     def _start(
         self,
         name: str,
-        sends: Parcels,
-        receives: Parcels,
+        sends: TensorsByRank,
+        receives: TensorsByRank,
         outputs: Tensors,
         op: Any = None,
         tag: int | None = None,
     ) -> ThreadWork:
         exchange, channel = self._exchange(), (self._name, self._ranks)
-        reduction = None if op is None else Reduction.of(op)
+        reduction = None if op is None else Reducer.of(op)
         name += f" ({reduction.name})" if reduction else f" with tag {tag}" if tag else ""
-        sent = {id(tensor): tensor for parcel in sends.values() for tensor in parcel}
+        sent = {id(tensor): tensor for tensors in sends.values() for tensor in tensors}
         # On a GPU, a collective may read the result of an earlier one that nobody has waited for.
         if writers := exchange.writers_of([*sent.values()], self._rank, channel):
             ThreadWork(exchange, writers).get_future()
         copy = reduction.share if reduction else torch.clone
         copies = {key: copy(tensor) for key, tensor in sent.items()}
-        call = Call(
+        call = CommCall(
             self._rank,
             channel,
             name,
-            {self._ranks[peer]: [copies[id(t)] for t in parcel] for peer, parcel in sends.items()},
-            {self._ranks[peer]: parcel for peer, parcel in receives.items()},
+            {
+                self._ranks[peer]: [copies[id(t)] for t in tensors]
+                for peer, tensors in sends.items()
+            },
+            {self._ranks[peer]: tensors for peer, tensors in receives.items()},
             reduction,
             tag,
         )
@@ -258,7 +261,7 @@ class ThreadGroup(ProcessGroup):
     def _refuse(self, why: str) -> NoReturn:
         if self.exchange is None:
             raise Unsupported(why)
-        self.exchange.turns.fail(Unsupported(why))
+        self.exchange.scheduler.fail(Unsupported(why))
 
     def _global(self, peer: int) -> int:
         if peer not in self._all:
@@ -274,13 +277,13 @@ class ThreadGroup(ProcessGroup):
         plain = self._plain(tensors)
         return plain if self.size() == 1 else [buffers.as_stored(tensor) for tensor in plain]
 
-    def _by_rank(self, lists: Sequence[Tensors]) -> Parcels:
+    def _by_rank(self, lists: Sequence[Tensors]) -> TensorsByRank:
         """Each of `lists` has a tensor for each rank."""
         for tensors in lists:
             if len(tensors) != self.size():
                 raise ValueError(f"a list of {len(tensors)} tensors for {self.size()} ranks")
         return dict(enumerate(zip(*map(self._plain, lists), strict=True)))
 
-    def _parts(self, wholes: Tensors, parts: Tensors) -> Parcels:
+    def _parts(self, wholes: Tensors, parts: Tensors) -> TensorsByRank:
         pairs = zip(self._plain(wholes), parts, strict=True)
         return self._by_rank([buffers.equal_parts(*pair, self.size()) for pair in pairs])

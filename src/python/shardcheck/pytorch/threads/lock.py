@@ -1,4 +1,4 @@
-"""A run of ranks replaces globals of PyTorch, so the threads of a process take it in turn."""
+"""The lock on PyTorch's globals, which simulated ranks replace while they run."""
 
 import contextlib
 import os
@@ -11,11 +11,12 @@ _lock = threading.RLock()
 
 
 class RankThread(threading.Thread):
-    """It runs while another thread holds the lock on its behalf."""
+    """A simulated rank. The thread that started the run holds the lock on its behalf."""
 
 
 @contextlib.contextmanager
 def exclusively() -> Iterator[None]:
+    """Keeps other threads from running ranks meanwhile. It may be nested."""
     if isinstance(threading.current_thread(), RankThread):
         raise Unsupported("a simulated rank cannot run a check of its own")
     with _lock:

@@ -22,15 +22,15 @@ _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 
 
 @dataclass(frozen=True)
-class Reduction:
+class Reducer:
     name: str
     # Each rank scales its own share by this.
     factor: Tensor | float | None
 
     @staticmethod
-    def of(op: Any) -> "Reduction":
+    def of(op: Any) -> "Reducer":
         name = op.op.name.lower()
-        return Reduction(name, op.factor if name == "premul_sum" else None)
+        return Reducer(name, op.factor if name == "premul_sum" else None)
 
     def share(self, tensor: Tensor) -> Tensor:
         """A new tensor, with what the rank contributes."""
@@ -45,6 +45,6 @@ class Reduction:
         total = functools.reduce(_COMBINE[self.name], shares)
         if self.name != "avg":
             return total
-        # NCCL averages integers so, and gloo refuses to.
+        # NCCL truncates the average of integers, and gloo refuses to take it.
         is_inexact = total.is_floating_point() or total.is_complex()
         return total.div(len(shares), rounding_mode=None if is_inexact else "trunc")

@@ -12,7 +12,7 @@ _NOT_THE_USERS = frozenset({"shardcheck", "torch", "optree", *sys.stdlib_module_
 @dataclass(frozen=True)
 class Site:
     place: str
-    # A collective in a `finally` block often fails only because of this.
+    # The exception in flight, which is often why a collective in a `finally` block has no partner.
     handled: BaseException | None
 
     @staticmethod

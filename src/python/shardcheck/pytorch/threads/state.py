@@ -20,12 +20,12 @@ State: TypeAlias = Sequence[Any]
 class _Global:
     get: Callable[[], Any]
     set: Callable[[Any], object]
-    # Code changes it in place, so each rank starts with a copy.
+    # PyTorch changes it in place, so each rank starts with a copy.
     is_container: bool = False
 
 
 def _attribute(owner: object, name: str, is_container: bool = False) -> _Global:
-    """One that this version of PyTorch lacks is None, which nothing reads."""
+    """An attribute that this version of PyTorch lacks is kept as None, which is harmless."""
     return _Global(
         lambda: getattr(owner, name, None), lambda value: setattr(owner, name, value), is_container
     )
@@ -83,8 +83,8 @@ def install(state: State) -> None:
         item.set(value)
 
 
-def fork(state: State) -> State:
-    """What a forked process would start with."""
+def copy_for_rank(state: State) -> State:
+    """The state that a rank starts with, as if it were a fork of this process."""
     pairs = zip(_GLOBALS, state, strict=True)
     return [copy.copy(value) if item.is_container else value for item, value in pairs]
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch._C._distributed_c10d import Work
 
-from shardcheck.pytorch.threads.exchange import Call, Exchange
+from shardcheck.pytorch.threads.exchange import CommCall, Exchange
+from shardcheck.pytorch.threads.scheduler import Wait
 from shardcheck.pytorch.threads.sites import Site
-from shardcheck.pytorch.threads.turns import Wait
 
 # A rank that has asked this often, while no other could run, is taken to be waiting.
 _MOST_POLLS = 100
@@ -18,7 +18,7 @@ _MOST_POLLS = 100
 
 class ThreadWork(Work):
     def __init__(
-        self, exchange: Exchange, calls: Sequence[Call], outputs: Sequence[Tensor] = ()
+        self, exchange: Exchange, calls: Sequence[CommCall], outputs: Sequence[Tensor] = ()
     ) -> None:
         super().__init__()
         self._exchange, self._calls, self._outputs = exchange, calls, list(outputs)
@@ -64,7 +64,7 @@ class ThreadWork(Work):
                 continue
             if call.awaited():
                 describe = functools.partial("{}{}".format, call, Site.here())
-                self._exchange.turns.wait(Wait(call.awaited, describe, kind))
+                self._exchange.scheduler.wait(Wait(call.awaited, describe, kind))
             if call.awaited():
                 return False
             self._exchange.complete(call)

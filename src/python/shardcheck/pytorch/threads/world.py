@@ -23,12 +23,14 @@ from shardcheck.functions.ranks import RankError, Unsupported
 from shardcheck.pytorch.threads.exchange import Exchange
 from shardcheck.pytorch.threads.group import BACKEND, ThreadGroup
 from shardcheck.pytorch.threads.lock import exclusively
-from shardcheck.pytorch.threads.turns import Turns
+from shardcheck.pytorch.threads.scheduler import Scheduler
 
 T = TypeVar("T")
 
 # What PyTorch says when it finds that the simulated backend lacks something.
-_LACKING = re.compile("No backend type associated|find the default backend|not safe to split")
+_UNSUPPORTED_MESSAGES = re.compile(
+    "No backend type associated|find the default backend|not safe to split"
+)
 
 _this_rank = threading.local()
 _identities = itertools.count(1)
@@ -42,50 +44,50 @@ def current_mesh() -> device_mesh.DeviceMesh:
 
 
 class World:
-    """Its threads last from run to run, and with them each rank's groups and DTensor caches."""
+    """A thread for each rank. They last from run to run, with their groups and DTensor caches."""
 
     def __init__(self, mesh: tuple[int, ...], names: tuple[str, ...] | None = None) -> None:
         self._mesh, self._names = mesh, names
-        self._members: list[_Member] = []
-        self._turns: Turns | None = None
+        self._contexts: list[_RankContext] = []
+        self._scheduler: Scheduler | None = None
 
     def run(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
         """What each rank's task returns. Raises `RankError` or `Unsupported`."""
         with exclusively():
             # A run that stopped midway may have left some ranks with groups that others lack.
-            in_step = len({member.groups.group_count for member in self._members}) == 1
-            if self._turns is None or not self._turns.is_open or not in_step:
-                self._turns = self._start()
-            return self._run(self._turns, tasks)
+            in_step = len({context.groups.group_count for context in self._contexts}) == 1
+            if self._scheduler is None or not self._scheduler.is_open or not in_step:
+                self._scheduler = self._start()
+            return self._run(self._scheduler, tasks)
 
     def close(self) -> None:
-        if self._turns is not None:
-            self._turns.close()
-        self._turns, self._members = None, []
+        if self._scheduler is not None:
+            self._scheduler.close()
+        self._scheduler, self._contexts = None, []
 
-    def _start(self) -> Turns:
+    def _start(self) -> Scheduler:
         self.close()
         count, store = math.prod(self._mesh), HashStore()
         # A rank that waits for a key keeps the turn, so no other could set it.
         store.set_timeout(datetime.timedelta(milliseconds=1))
-        self._members = [_Member(rank, count) for rank in range(count)]
-        turns = Turns(count)
-        joins = [functools.partial(m.join, store, self._mesh, self._names) for m in self._members]
+        self._contexts = [_RankContext(rank, count) for rank in range(count)]
+        scheduler = Scheduler(count)
+        joins = [functools.partial(c.join, store, self._mesh, self._names) for c in self._contexts]
         try:
-            self._run(turns, joins)
+            self._run(scheduler, joins)
         except BaseException:
-            turns.close()
+            scheduler.close()
             raise
-        return turns
+        return scheduler
 
-    def _run(self, turns: Turns, tasks: Sequence[Callable[[], T]]) -> list[T]:
-        exchange = Exchange(turns)
-        pairs = zip(self._members, tasks, strict=True)
+    def _run(self, scheduler: Scheduler, tasks: Sequence[Callable[[], T]]) -> list[T]:
+        exchange = Exchange(scheduler)
+        pairs = zip(self._contexts, tasks, strict=True)
         try:
             with _simulating(exchange):
-                results = turns.run([functools.partial(m.run, exchange, t) for m, t in pairs])
+                results = scheduler.run([functools.partial(c.run, exchange, t) for c, t in pairs])
         except RankError as error:
-            if limit := _limit_behind(error.cause):
+            if limit := _unsupported_cause(error.cause):
                 raise limit from error.cause
             raise
         exchange.require_all_matched()
@@ -109,7 +111,7 @@ def forget_groups() -> None:
     _set_thread_isolation_mode(True)
 
 
-class _Member:
+class _RankContext:
     """What one rank keeps from run to run."""
 
     def __init__(self, rank: int, count: int) -> None:
@@ -140,7 +142,7 @@ class _Member:
             made.is_permanent = True
 
     def run(self, exchange: Exchange, task: Callable[[], T]) -> T:
-        """The globals that it sets are among those that `state` keeps for each rank."""
+        """Runs `task` as this rank. `state.py` keeps the globals set here apart for each rank."""
         c10d._world = self.groups
         device_mesh.threading = self._threading  # type: ignore[attr-defined, assignment]
         if self._count == 1:
@@ -167,7 +169,7 @@ def _simulating(exchange: Exchange) -> Iterator[None]:
         ThreadGroup.exchange = None
 
 
-def _limit_behind(error: BaseException | None) -> Unsupported | None:
+def _unsupported_cause(error: BaseException | None) -> Unsupported | None:
     """The limit of the simulation that led to `error`, if one did."""
     seen = set()
     while error is not None and id(error) not in seen:
@@ -176,7 +178,7 @@ def _limit_behind(error: BaseException | None) -> Unsupported | None:
             return Unsupported(str(error))
         if isinstance(error, dist.DistStoreError):
             return Unsupported("the simulated ranks cannot wait for each other in a store")
-        if _LACKING.search(str(error)):
+        if _UNSUPPORTED_MESSAGES.search(str(error)):
             return Unsupported(f"the simulated ranks cannot do this: {error}")
         error = error.__cause__ or error.__context__
     return None

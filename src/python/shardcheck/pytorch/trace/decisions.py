@@ -11,7 +11,7 @@ from shardcheck.pytorch.trace.mode import OpCall, tensors_in
 from shardcheck.pytorch.trace.nudges import has_residue, moved
 
 _COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
-# Those with float results. Any step that makes integers or bools of floats is a decision too.
+# The decisions with float results. Any step that makes integers or bools of floats is one too.
 _STEP_FUNCTIONS = frozenset(
     {"ceil", "floor", "floor_divide", "fmod", "frac", "heaviside", "histc", "remainder", "round"}
     | {"sgn", "sign", "trunc", "hardshrink", "threshold"}
@@ -31,7 +31,7 @@ def is_decision(call: OpCall, result: Any) -> bool:
         return True
     if call.kwargs.get("rounding_mode") or type(result) is bool:
         return True
-    # Float8 is a quantiser.
+    # A cast to float8 jumps too, as it is meant to quantise.
     return any(
         not (tensor.is_floating_point() or tensor.is_complex()) or tensor.itemsize == 1
         for tensor in tensors_in(result)
@@ -39,7 +39,7 @@ def is_decision(call: OpCall, result: Any) -> bool:
 
 
 def looks_for_overflow(call: OpCall) -> bool:
-    """Whether the step asks if values are finite. That is about the real dtype, by intent."""
+    """Whether the step is like `isinf(x)` or `x != x`, which ask about the real dtype's range."""
     if call.name not in ("eq", "ne"):
         return call.name in _FINITENESS
     x, other = call.args

@@ -147,7 +147,7 @@ def _written_names(op: Any) -> list[str]:
 
 @functools.cache
 def _is_composite(op: Any) -> bool:
-    """Autograd takes these apart, but it is off in inference mode and inside a custom operator."""
+    """Like `linear`. Autograd decomposes these, but not in inference mode or a custom operator."""
     return torch._C._dispatch_has_kernel(op.name()) and bool(
         op.has_kernel_for_dispatch_key(DispatchKey.CompositeImplicitAutograd)
         and not op.has_kernel_for_dispatch_key(DispatchKey.CPU)

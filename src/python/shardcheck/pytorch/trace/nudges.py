@@ -5,10 +5,15 @@ from collections.abc import Sequence
 import torch
 
 from shardcheck._core import ShadowLog
+from shardcheck.values import INT64_END
 
-# Odd, so that multiplying by them loses no bits.
+# The multipliers and shift of an xorshift hash. They are odd, so multiplying loses no bits.
 _MIXERS = (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
-# A few float64 rounding errors of the largest number around.
+_MIXER_SHIFT = 31
+# Puts the seed above any position that is added to the same bits.
+_SEED_SHIFT = 40
+# A residue is what is left where terms should cancel, as in 0.1 + 0.2 - 0.3. It is below this share
+# of the largest number around, which is a few float64 rounding errors.
 _RESIDUE = 2.0**-48
 
 
@@ -20,7 +25,7 @@ def is_rounded(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def has_residue(tensor: torch.Tensor, size: float) -> bool:
-    """What cancellation leaves of a zero has few digits, and so does not look rounded."""
+    """Whether a nonzero element is below `size` of the largest. `is_rounded` misses a residue."""
     return bool(_is_below(tensor, size * max(_largest(tensor), 1)).any())
 
 
@@ -34,34 +39,34 @@ def nudged(
     real: torch.Tensor,
     operands: Sequence[torch.Tensor],
     log: ShadowLog,
-    is_blind: bool = False,
+    is_opaque: bool = False,
 ) -> torch.Tensor:
     """A step's float64 result, with the elements changed that it or the real step rounded.
 
-    If `is_blind`, any element that is no copy of an operand may have been rounded.
+    If `is_opaque`, any element that is no copy of an operand may have been rounded.
     """
     floats = [operand for operand in operands if operand.dtype == torch.float64]
-    # With no digits to spare, rounding can make a tie or a short number of anything.
-    is_blind |= real.dtype == twin.dtype and any(is_rounded(operand).any() for operand in floats)
+    # A real step in float64 has no wider twin to show which of its results were rounded.
+    is_opaque |= real.dtype == twin.dtype and any(is_rounded(operand).any() for operand in floats)
     scale = max(map(_largest, [twin, *floats]))
     is_residue = _is_below(twin, _RESIDUE * scale)
-    changes = is_rounded(twin) | (twin != real) | is_residue | is_blind
+    changes = is_rounded(twin) | (twin != real) | is_residue | is_opaque
     for operand in floats:
-        # These have only been moved.
+        # An element that an operand has too was copied, not computed.
         changes &= ~torch.isin(twin.abs(), operand.abs())
-    jitter = _jitter(twin, log.nudge, by_position=is_blind)
+    jitter = _jitter(twin, log.nudge, by_position=is_opaque)
     change = torch.where(is_residue, scale, twin) * jitter * log.nudge_size
     return torch.where(changes & twin.isfinite(), twin + change, twin)
 
 
 def _jitter(tensor: torch.Tensor, seed: int, by_position: bool = False) -> torch.Tensor:
-    """From -1 to 1. Equal magnitudes get the same, unless `by_position`, so exact ties stay."""
-    bits = tensor.abs().view(torch.int64) + (seed << 40)
+    """Noise from -1 to 1. Unless `by_position`, equal magnitudes get equal noise, so ties stay."""
+    bits = tensor.abs().view(torch.int64) + (seed << _SEED_SHIFT)
     if by_position:
         bits = bits + torch.arange(bits.numel(), device=bits.device).view(bits.shape)
     for mixer in _MIXERS:
-        bits = (bits ^ (bits >> 31)) * mixer
-    return bits.double() * 2.0**-63
+        bits = (bits ^ (bits >> _MIXER_SHIFT)) * mixer
+    return bits.double() / float(INT64_END)
 
 
 def _largest(tensor: torch.Tensor) -> float:

@@ -13,17 +13,18 @@ from shardcheck._core import DType, ShadowLog, parse_dtype
 from shardcheck.functions.ranks import Arrays, Body
 from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.trace import decisions
-from shardcheck.pytorch.trace.exits import Exits
 from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
 from shardcheck.pytorch.trace.nudges import is_rounded, nudged
 from shardcheck.pytorch.trace.twins import Twins, note_leak, note_rounding, widen
+from shardcheck.pytorch.trace.value_reads import ValueReads
 
-# More than any dtype's rounding, and less than a step of `floor`.
-_LOOSE = 2.0**-5
+# A real decision differs from the shadow's if their results are further apart than this. It is more
+# than any dtype's rounding, and less than a step of `floor`.
+_STRAY_TOLERANCE = 2.0**-5
 
 
 class Shadow(KernelMode):
-    """One serves all ranks, so that twins follow their tensors through collectives."""
+    """All ranks share one `Shadow`, so that twins follow their tensors through collectives."""
 
     def __init__(self, log: ShadowLog) -> None:
         super().__init__()
@@ -32,12 +33,12 @@ class Shadow(KernelMode):
         self._has_float_inputs = True
 
     def of(self, body: Body, dtypes: Sequence[DType]) -> Body:
-        """What takes inputs of these dtypes widened, and gives the twins of the results."""
+        """The shadow of `body` for real inputs of `dtypes`. It takes and returns their twins."""
 
         def run(inputs: Arrays) -> Arrays:
             reals = list(map(self._real_input, inputs, dtypes))
             self._has_float_inputs = any(real.is_floating_point() for real in reals)
-            with self.active(), Exits(self._on_exit):
+            with self.active(), ValueReads(self._on_read):
                 results = body(reals)
             with torch.no_grad():
                 results = [self._twins.of(out).clone() if is_dense(out) else out for out in results]
@@ -57,12 +58,12 @@ class Shadow(KernelMode):
         if call.op.is_view or torch.Tag.inplace_view in call.op.tags:
             return call.run()
         if "empty" in call.name:
-            blank = call.run()
-            if is_dense(blank):
-                self._twins.add_blank(blank)
-            return blank
+            empty = call.run()
+            if is_dense(empty):
+                self._twins.add_uninitialised(empty)
+            return empty
         if not all(map(is_dense, call.tensors())):
-            return self._follow(call, call.run())
+            return self._copy_real_results(call, call.run())
 
         wide = self._widened(call)
         is_random = torch.Tag.nondeterministic_seeded in call.op.tags
@@ -71,14 +72,14 @@ class Shadow(KernelMode):
         if state is not None:
             drew = call.named().get("generator") or not torch.equal(state, torch.get_rng_state())
             if drew:
-                return self._follow(call, result)
+                return self._copy_real_results(call, result)
         if decisions.is_decision(call, result):
             return self._decide(call, result, wide)
         return self._repeat(call, result, wide)
 
     def on_custom(self, call: OpCall) -> Any:
         if not all(map(is_dense, call.tensors())):
-            return self._follow(call, call.run())
+            return self._copy_real_results(call, call.run())
         wide = self._widened(call)
         result = self.step_into(call)
         outputs = filter(is_dense, call.outputs(result))
@@ -103,14 +104,15 @@ class Shadow(KernelMode):
     def _decide(self, call: OpCall, result: Any, wide: OpCall) -> Any:
         log = self._log
         log.undefined |= decisions.is_undefined_cast(call, result)
-        # Rounding in a decision on sizes and scalars alone is the same in every trial: a fault.
+        # A decision on sizes and scalars alone, such as which element an upsampling picks, rounds
+        # alike in every trial. If that goes wrong it is a fault, so the shadow must not mend it.
         if not self._has_data(call):
-            return self._follow(call, result)
+            return self._copy_real_results(call, result)
         # Integers that pass through floats must come out whole.
         if not self._has_float_inputs and decisions.restores_integers(wide, result):
-            return self._follow(call, result)
+            return self._copy_real_results(call, result)
         if decisions.looks_for_overflow(call):
-            return self._follow(call, result)
+            return self._copy_real_results(call, result)
         wide = decisions.with_real_scalars(wide, call)
         if not (log.close_call or log.nudge):
             try:
@@ -128,13 +130,13 @@ class Shadow(KernelMode):
         except Exception:
             # Either the kernel has no float64 form, or the shadow's own indices do not fit.
             log.diverted |= log.strayed
-            return self._follow(call, result)
+            return self._copy_real_results(call, result)
         if isinstance(result, bool | int | float | complex):
             return self._hand_to_python(call, result, twin)
 
         reals, twins = call.outputs(result), wide.outputs(twin)
         if is_decision and not log.strayed:
-            log.strayed = decisions.differ(reals, twins, _LOOSE)
+            log.strayed = decisions.differ(reals, twins, _STRAY_TOLERANCE)
         has_data = self._has_data(call)
         unwritten = {tensor.untyped_storage() for tensor in call.tensors()}
         unwritten -= {tensor.untyped_storage() for tensor in call.written()}
@@ -163,7 +165,7 @@ class Shadow(KernelMode):
             self._log.diverted = True
         return real
 
-    def _on_exit(self, real: torch.Tensor) -> None:
+    def _on_read(self, real: torch.Tensor) -> None:
         if not is_dense(real):
             return note_leak(self._log, real.dtype)
         twin = self._twins.of(real.detach())
@@ -173,15 +175,15 @@ class Shadow(KernelMode):
             note_leak(self._log, real.dtype)
         return None
 
-    def _follow(self, call: OpCall, result: Any) -> Any:
-        """Takes the real results for the twins."""
+    def _copy_real_results(self, call: OpCall, result: Any) -> Any:
+        """Takes the real results as twins, where a step such as `rand` is not run in float64."""
         has_data = self._has_data(call) or not all(map(is_dense, call.tensors()))
         for real in filter(is_dense, call.outputs(result)):
             twin = real.to(widen(real.dtype))
             if has_data:
                 note_leak(self._log, real.dtype)
                 if self._log.nudge and twin.dtype == torch.float64:
-                    twin = nudged(twin, real, [], self._log, is_blind=True)
+                    twin = nudged(twin, real, [], self._log, is_opaque=True)
             self._twins.store(real, twin, has_data)
         return result
 

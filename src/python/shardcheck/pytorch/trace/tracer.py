@@ -11,8 +11,8 @@ from shardcheck._core import CLOSED_OVER, DType, InputError, Step, Tensor, Tenso
 from shardcheck.functions.ranks import Arrays, Body
 from shardcheck.functions.tracing import SMALL_CONSTANT
 from shardcheck.pytorch.arguments import torch_dtype
-from shardcheck.pytorch.trace.exits import Exits
 from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
+from shardcheck.pytorch.trace.value_reads import ValueReads
 from shardcheck.values import Call, Value
 
 # A larger constant than `SMALL_CONSTANT` is recorded with its range, if a sample of about this many
@@ -23,7 +23,7 @@ _FEW_VALUES = 8
 
 def trace(body: Body, arrays: Arrays) -> list[Step]:
     tracer = _Tracer(arrays)
-    with tracer.active(), Exits(tracer.on_exit):
+    with tracer.active(), ValueReads(tracer.on_read):
         body(arrays)
     return tracer.steps
 
@@ -32,7 +32,7 @@ class _Tracer(KernelMode):
     def __init__(self, inputs: Arrays) -> None:
         super().__init__()
         self.steps: list[Step] = []
-        # For each number, whether that tensor depends on an input.
+        # By a tensor's number in the trace, whether it depends on an input.
         self._varies = [True] * len(inputs)
         self._numbers = WeakIdKeyDictionary({tensor: i for i, tensor in enumerate(inputs)})
         # A write through one view changes all views of the storage.
@@ -60,7 +60,7 @@ class _Tracer(KernelMode):
             self._record(call, arguments, operands, result)
         return result
 
-    def on_exit(self, tensor: torch.Tensor) -> None:
+    def on_read(self, tensor: torch.Tensor) -> None:
         call: Call = {"self": _spec_of(tensor, is_constant=False)}
         self.steps.append(Step("python.tolist", call, [self._number_of(tensor)], [], *self._site()))
 
@@ -137,7 +137,7 @@ def _spec_of(tensor: torch.Tensor, is_constant: bool) -> TensorSpec:
     plain = tensor.detach().to("cpu", torch_dtype(dtype))
     if plain.numel() <= SMALL_CONSTANT:
         return TensorSpec.fixed(Tensor.from_torch(plain))
-    # Bounds and masks have few distinct values. Those of a weight are no constants worth aiming at.
+    # Trials aim at the values of bounds and masks, which are few. A weight's are many, and no use.
     sample = plain.real.flatten()[:: plain.numel() // _SAMPLE_SIZE + 1].unique()
     bounds = (float(sample[0]), float(sample[-1])) if len(sample) <= _FEW_VALUES else None
     return TensorSpec.unchecked(tensor.shape, dtype, bounds)

@@ -1,4 +1,7 @@
-"""A float64 twin for each storage, so that views and writes act on twins as on the real tensors."""
+"""The shadow's float64 value of each real tensor: its twin.
+
+Twins are kept by storage, so that views and writes act on them as on the real tensors.
+"""
 
 import weakref
 from dataclasses import dataclass
@@ -17,7 +20,7 @@ _DTYPES = {dtype: parse_dtype(str(dtype)) for dtype in _WIDE}
 
 
 def widen(dtype: torch.dtype) -> torch.dtype:
-    """A cast to float8 is a quantiser and no mere rounding, so that dtype stays."""
+    """The twin's dtype. Float8 stays, as a cast to it is meant to quantise."""
     return _WIDE.get(dtype, dtype)
 
 
@@ -27,7 +30,7 @@ def note_rounding(log: ShadowLog, dtype: torch.dtype) -> None:
 
 
 def note_leak(log: ShadowLog, dtype: torch.dtype) -> None:
-    """A real value of this dtype gets into the shadow, and with it all rounding before it."""
+    """Notes that a real value gets into the shadow, as by `item()`, with all rounding so far."""
     if dtype in _WIDE:
         note_rounding(log, dtype)
         for rounded in log.dtypes:
@@ -50,27 +53,27 @@ class Twins:
         self._twins: weakref.WeakKeyDictionary[torch.UntypedStorage, _Twin] = (
             weakref.WeakKeyDictionary()
         )
-        self._blank: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+        self._uninitialised: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         # Storages that no step was seen to make.
-        self._strangers: list[tuple[weakref.ref[torch.UntypedStorage], torch.dtype]] = []
+        self._untracked: list[tuple[weakref.ref[torch.UntypedStorage], torch.dtype]] = []
 
-    def add_blank(self, real: torch.Tensor) -> None:
-        """It has been allocated, and holds nothing yet."""
-        self._blank.add(real.untyped_storage())
+    def add_uninitialised(self, real: torch.Tensor) -> None:
+        """Notes a result of `torch.empty` or its like, which needs no twin until it is used."""
+        self._uninitialised.add(real.untyped_storage())
 
     def end_run(self) -> None:
-        """A weight outlives a run. What does not was computed unseen, as on another thread."""
-        for storage, dtype in self._strangers:
+        """An untracked storage that is gone was no weight, but made unseen, as by a thread."""
+        for storage, dtype in self._untracked:
             if storage() is None:
                 note_leak(self._log, dtype)
-        self._strangers = [pair for pair in self._strangers if pair[0]() is not None]
+        self._untracked = [pair for pair in self._untracked if pair[0]() is not None]
 
     def of(self, real: torch.Tensor) -> torch.Tensor:
         """A view of the twin. A storage that is new, such as a module's weight, is just widened."""
         storage = real.untyped_storage()
         twin = self._twins.get(storage)
-        if twin is None and storage not in self._blank:
-            self._strangers.append((weakref.ref(storage), real.dtype))
+        if twin is None and storage not in self._uninitialised:
+            self._untracked.append((weakref.ref(storage), real.dtype))
         if twin is not None and not torch.equal(twin.seen, _flat(real, torch.uint8)):
             # It was written without a dispatch, by NumPy or a compiled kernel.
             note_leak(self._log, twin.dtype)

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # How long an interrupted rank may stay in compiled code before it is left to end on its own.
 _GRACE_SECONDS = 2.0
+# How often the scheduling thread wakes to look for a Ctrl-C.
+_WAKE_SECONDS = 0.1
 
 
 class DeadlockError(Exception):
@@ -31,8 +33,9 @@ class Wait:
     # The ranks that have yet to do their part.
     awaited: Callable[[], Collection[int]]
     describe: Callable[[], str]
-    # A real rank would go on from a "poll", and so does this one once no other can run. It would
-    # also go on from an "early" wait, but this one cannot.
+    # "blocking" is `work.wait()`. "poll" is `work.is_completed()`, which returns once no other rank
+    # can run. "early" is where only a simulated rank must wait, as in `work.get_future()`, so a
+    # deadlock there refutes nothing.
     kind: Literal["blocking", "poll", "early"] = "blocking"
 
 
@@ -45,10 +48,10 @@ class _Rank:
     task: Callable[[], Any] | None = None
     wait: Wait | None = None
     result: Any = None
-    own: state.State = ()
+    globals: state.State = ()
 
 
-class Turns:
+class Scheduler:
     """The thread that calls `run` hands out the turns, so Ctrl-C reaches it."""
 
     def __init__(self, count: int) -> None:
@@ -66,7 +69,7 @@ class Turns:
 
     @property
     def is_open(self) -> bool:
-        """Not so after an interrupt, nor in a forked process."""
+        """Whether the threads can run again: not after an interrupt, nor in a forked process."""
         return not self._is_closed and self._ranks[0].thread.is_alive()
 
     def run(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
@@ -74,15 +77,15 @@ class Turns:
         callers = state.capture()
         self._failure = None
         for rank, task in zip(self._ranks, tasks, strict=True):
-            rank.task, rank.result, rank.own = task, None, state.fork(callers)
+            rank.task, rank.result, rank.globals = task, None, state.copy_for_rank(callers)
         try:
             self._schedule()
         except BaseException:
             self.close()
             raise
         finally:
-            # What draws random numbers gets others in the next run, as it would without ranks.
-            state.install(state.with_generators_of(self._ranks[0].own, callers))
+            # Keep rank 0's random state, so that the next run draws new numbers.
+            state.install(state.with_generators_of(self._ranks[0].globals, callers))
         if self._failure is not None:
             raise self._failure
         return [rank.result for rank in self._ranks]
@@ -112,7 +115,7 @@ class Turns:
             )
         for rank in sorted(self._ranks, key=lambda rank: rank is not running):
             if rank.wait is not None and rank is not running:
-                state.install(rank.own)
+                state.install(rank.globals)
             # It may be in a wait, which takes one message, and its loop takes the other.
             rank.inbox.put(False)
             rank.inbox.put(False)
@@ -136,14 +139,14 @@ class Turns:
                 self._resume(rank)
 
     def _resume(self, rank: _Rank) -> None:
-        state.install(rank.own)
+        state.install(rank.globals)
         self._running = rank
         rank.inbox.put(True)
         while self._running is not None:
             # A Ctrl-C that comes just as this thread goes to sleep does not wake it.
             with contextlib.suppress(queue.Empty):
-                self._running = self._handed_back.get(timeout=0.1)
-        rank.own = state.capture()
+                self._running = self._handed_back.get(timeout=_WAKE_SECONDS)
+        rank.globals = state.capture()
 
     def _serve(self, number: int) -> None:
         rank = self._ranks[number]
