@@ -6,6 +6,7 @@
 
 #include "audit/findings.h"
 #include "audit/simplify.h"
+#include "base/log.h"
 #include "base/text.h"
 
 namespace shardcheck::audit {
@@ -98,6 +99,12 @@ std::vector<Cause> find_causes(const Auditor& auditor, const Vocabulary& vocabul
       continue;
     }
     const auto plain = simplify(auditor, vocabulary, suspect);
+    if (logs_debug()) {
+      log_debug("{}: {} failed on {}; {}", auditor.op.name(),
+                to_string(suspect.counterexample.rule), to_string(suspect.counterexample.call),
+                plain ? "simplified to " + to_string(plain->suspect.counterexample.call)
+                      : "the system does not claim it");
+    }
     if (!plain) {
       ++set_aside[SetAside::NotReproduced];
       continue;

@@ -41,15 +41,4 @@ std::string join(const Items& items, std::string_view separator) {
   return join(items, separator, [](const auto& item) { return item; });
 }
 
-/// `parse_number` in two steps.
-class Scanner {
- public:
-  Scanner(std::string_view text, std::string_view /*what*/) : text_(text) {}
-  std::optional<double> number() const { return parse_number(text_); }
-  bool at_end() const { return number().has_value(); }
-
- private:
-  std::string_view text_;
-};
-
 }  // namespace shardcheck

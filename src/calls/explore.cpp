@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 
+#include "base/log.h"
 #include "calls/size_constants.h"
 #include "search/campaign.h"
 #include "search/probe.h"
@@ -162,6 +163,8 @@ Variation variation_for(const Operator& op, const Examples& examples, const Samp
 std::vector<Call> explore(const Operator& op, const Examples& examples, const Sampling& sampling) {
   Draw draw(sampling.seed);
   std::vector<Accepted> starts = find_starts(op, examples, sampling.dtypes, draw);
+  log_debug("{}: {} examples give {} calls to start from", op.name(),
+            examples.declared.size() + examples.observed.size(), starts.size());
   if (starts.empty() || sampling.count == 0) return {};
   Variation variation = variation_for(op, examples, sampling, draw);
   variation.known = known_values(op, starts);

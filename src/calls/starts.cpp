@@ -7,18 +7,18 @@
 
 #include "base/unique.h"
 #include "calls/adapt.h"
+#include "search/campaign.h"
 #include "search/edits.h"
-#include "search/minimise.h"
 #include "search/probe.h"
 #include "search/roles.h"
+#include "search/scale.h"
 
 namespace shardcheck {
 namespace {
 
 constexpr int64_t kLargestSize = 8;
 constexpr int64_t kLargestNumel = 256;
-constexpr int64_t kLeastSize = 3;
-constexpr int kMostRuns = 40;
+constexpr int kMapsOfAnExample = 40;
 constexpr int kAdaptations = 3;
 constexpr int kGuesses = 600;
 constexpr size_t kEnoughGuessed = 12;
@@ -63,34 +63,23 @@ class Starts {
     return Accepted{std::move(call), std::move(*settled)};
   }
 
-  /// A size of 1, or one that the call has already, would make it a special case.
   Accepted made_small(Accepted start) const {
-    const auto is_plain_step = [&](const Call& smaller) {
-      const auto before = dimensions_by_size(start.open);
-      const auto after = dimensions_by_size(smaller);
-      const auto shrinks_well = [](const TensorSpec* old, const TensorSpec* now) {
-        return std::ranges::equal(old->shape, now->shape, [](int64_t from, int64_t to) {
-          return to == from || to >= kLeastSize;
-        });
-      };
-      return after.size() >= before.size() &&
-             std::ranges::equal(start.open.tensors(), smaller.tensors(), shrinks_well);
+    const auto sizes = dimensions_by_size(start.open);
+    const bool is_small = largest_numel(start.open) <= kLargestNumel &&
+                          (sizes.empty() || sizes.back().size_in(start.open) <= kLargestSize);
+    if (is_small) return start;
+    // For three ranks, no size becomes less than 3.
+    const Case large{start.open, Mesh{3}};
+    auto maps = size_maps(op_.schema(), large, kMapsOfAnExample);
+    const auto next = [&] {
+      const auto map = maps.next();
+      return map ? scaled(op_.schema(), large, *map) : std::nullopt;
     };
-    const auto is_large = [&] {
-      const auto sizes = dimensions_by_size(start.open);
-      return largest_numel(start.open) > kLargestNumel ||
-             (!sizes.empty() && sizes.back().size_in(start.open) > kLargestSize);
-    };
-    int runs = 0;
-    const auto takes = [&](const Case& smaller) {
-      if (!is_plain_step(smaller.call)) return false;
-      ++runs;
-      auto accepted = try_call(smaller.call);
+    Campaign([&](const Case& small) {
+      auto accepted = try_call(small.call);
       if (accepted) start = std::move(*accepted);
-      return accepted.has_value();
-    };
-    minimise({start.open}, op_.schema(), takes,
-             {.aspects = kSizes, .has_budget = [&] { return is_large() && runs < kMostRuns; }});
+      return accepted ? Campaign::Reply::Passed : Campaign::Reply::Void;
+    }).run(cases_from(kMapsOfAnExample, next), {.passes = 1});
     return start;
   }
 

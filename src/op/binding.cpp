@@ -18,9 +18,8 @@ using Base = Type::Base;
 std::optional<Value> as_number(const Value& value) {
   if (value.is_number()) return value;
   if (!value.is<std::string>()) return std::nullopt;
-  Scanner scanner(value.as<std::string>(), "number");
-  const auto number = scanner.number();
-  if (!number || std::isfinite(*number) || !scanner.at_end()) return std::nullopt;
+  const auto number = parse_number(value.as<std::string>());
+  if (!number || std::isfinite(*number)) return std::nullopt;
   return *number;
 }
 

@@ -17,6 +17,12 @@ Role tensor_role(std::string_view name) {
   if (is_among(name, {"index", "indices", "idx", "ids", "target", "targets", "labels"})) {
     return Role::Index;
   }
+  if (name.ends_with("offsets") || name.ends_with("offs") || name.ends_with("indptr") ||
+      name.starts_with("cu_seqlens") || name.starts_with("cum_seq")) {
+    return Role::Offsets;
+  }
+  if (name.ends_with("lengths") || name.ends_with("batch_sizes")) return Role::Lengths;
+  if (name.ends_with("pivots")) return Role::Pivots;
   if (is_among(name, {"mask", "condition"})) return Role::Mask;
   return is_among(name, {"boundaries", "sorted_sequence", "bins"}) ? Role::Boundaries : Role::Data;
 }

@@ -15,6 +15,10 @@ enum class Role : uint8_t {
   Mask,
   /// A tensor that must ascend along its last dimension, which no kernel checks.
   Boundaries,
+  /// Tensors that cut another into segments, or order its rows.
+  Offsets,
+  Lengths,
+  Pivots,
   /// An `out=` tensor, which follows from the result.
   Output,
   Dim,
@@ -35,6 +39,9 @@ enum class Role : uint8_t {
 
 /// Whether it is a tensor that the operator reads.
 constexpr bool is_operand(Role role) { return role < Role::Output; }
+
+/// Whether its values are valid only beside tensors of certain sizes, which few kernels check.
+constexpr bool describes_others(Role role) { return role >= Role::Offsets && role <= Role::Pivots; }
 
 /// Whether its integers may equal the size of a dimension, and must then change with it.
 constexpr bool may_hold_sizes(Role role) {

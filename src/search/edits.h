@@ -46,11 +46,15 @@ void resize(const Schema& schema, Case& example, const Dimension& dimension, int
 
 /// Makes index ranges, fixed values and strides fit the shapes and dtypes that moves have left.
 /// False if that cannot be done, or if a kernel that took `before` might crash on the case.
-bool mend(const Call& before, Case& example, Checks checks);
+bool mend(const Schema& schema, const Call& before, Case& example, Checks checks);
 
 /// Both, on a copy.
 std::optional<Case> resized(const Schema& schema, const Case& example, const Dimension& dimension,
                             int64_t size, Checks checks);
+
+/// Indices count the elements along neighbouring dimensions, or an integer argument. This is the
+/// least that any such count is in `after`, of those that were within `count` in `before`.
+std::optional<int64_t> count_after(const Call& before, const Call& after, Range count);
 
 /// Gives `dtype` to the data tensors that have the lead tensor's.
 void retype(const Schema& schema, Call& call, DType dtype);

@@ -99,7 +99,7 @@ std::optional<Case> vary(const Case& example, Variation& variation) {
   const bool is_usable =
       varied != example && varied.call.tensors().empty() == example.call.tensors().empty() &&
       largest_numel(varied.call) <= std::max(variation.most_elements, largest_numel(example.call));
-  return is_usable && mend(example.call, varied, variation.checks)
+  return is_usable && mend(variation.schema, example.call, varied, variation.checks)
              ? std::optional(std::move(varied))
              : std::nullopt;
 }

@@ -53,14 +53,13 @@ class Toy final : public Operator {
 /// A built-in kernel without its generator.
 std::shared_ptr<const Operator> builtin(const std::string& name) {
   const auto op = kernels::builtin_registry().get("aten." + name);
-  return std::make_shared<Toy>(op->schema().text,
-                               [op](const Call& call, TensorList inputs) -> Expected<Tensor> {
-                                 if (to_string(call).find("complex") != std::string::npos)
-                                   return reject("not real");
-                                 Tensors outputs;
-                                 const Status status = op->bind(call)->run(inputs, outputs);
-                                 return status ? Expected(outputs.at(0)) : reject(status.error());
-                               });
+  return std::make_shared<Toy>(
+      op->schema().text, [op](const Call& call, TensorList inputs) -> Expected<Tensor> {
+        if (to_string(call).find("complex") != std::string::npos) return reject("not real");
+        Tensors outputs;
+        const Status status = op->bind(call)->run(inputs, outputs);
+        return status ? Expected<Tensor>(outputs.at(0)) : reject(status.error());
+      });
 }
 
 Calls explored(const std::string& name, uint64_t seed, const Examples& examples = {}) {

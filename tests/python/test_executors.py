@@ -131,3 +131,4 @@ def test_ctrl_c_leaves_the_finished_results(monkeypatch):
     first, second = caught.value.report.results
     assert first["rules"][0]["verdict"] == "holds"
     assert "interrupted" in second["error"]
+    assert json.loads(caught.value.report.to_json())["interrupted"]

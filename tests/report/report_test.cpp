@@ -161,17 +161,17 @@ TEST_CASE("a cause that breaks one more rule is new") {
 }
 
 TEST_CASE("a cause is known only within the condition that the baseline has") {
-  const auto seen = [](const std::string& when, std::vector<std::string> facts) {
+  const auto seen = [](std::vector<std::string> condition, std::vector<std::string> facts) {
     JudgedRule finding = judged("S(0) -> S(0)", Verdict::Refuted, "wrong values: S -> S");
     finding.fails = {"S(0) -> S(0)"};
     finding.facts = std::move(facts);
-    if (!when.empty()) finding.notes["when"] = when;
+    finding.condition = std::move(condition);
     return parse_report(to_json(audit_of({finding})), "");
   };
-  const Report narrow = seen("a is True and b is False", {"a is True", "b is False"});
-  CHECK(compare(narrow, seen("", {"a is True", "b is False"})).added.empty());
-  CHECK(compare(narrow, seen("a is True", {"a is True"})).added.size() == 1);
-  CHECK(compare(seen("", {}), narrow).added.empty());
+  const Report narrow = seen({"a", "not b"}, {"a", "not b"});
+  CHECK(compare(narrow, seen({}, {"a", "not b"})).added.empty());
+  CHECK(compare(narrow, seen({"a"}, {"a"})).added.size() == 1);
+  CHECK(compare(seen({}, {}), narrow).added.empty());
 }
 
 TEST_CASE("a baseline without fingerprints excuses what it missed in the same PyTorch") {

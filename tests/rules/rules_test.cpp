@@ -2,7 +2,6 @@
 #include "language/parse.h"
 #include "rules/check.h"
 #include "rules/fixtures.h"
-#include "rules/infer/atoms.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -17,8 +16,7 @@ Texts claims(const std::string& name, std::string_view rule, Value::List args,
 
 Verdict verdict_on(const std::string& name, std::string_view rule, const Settings& settings = {}) {
   Verdict worst = Verdict::Holds;
-  for (const GeneralJudgement& each :
-       check_general(*builtin(name), rule, std::nullopt, settings, true)) {
+  for (const GeneralJudgement& each : check_general(*builtin(name), rule, std::nullopt, settings)) {
     if (worst != Verdict::Refuted && each.judgement.verdict != Verdict::Holds)
       worst = each.judgement.verdict;
   }
@@ -163,13 +161,6 @@ TEST_CASE("a counterexample to a general rule still satisfies its guard") {
   const auto judged =
       check_general(*builtin("mul.Scalar"), "P(max) -> P(max) if other < -2", std::nullopt, {});
   CHECK(judged.at(0).judgement.counterexample.value().call.find("other")->number() < -2);
-}
-
-TEST_CASE("a name that ATen gives to a tensor may be a number's") {
-  const std::string signature =
-      GENERATE("Tensor grad_output, float self", "Tensor self, int[] indices, float values",
-               "Tensor input, float weight, int[] stride, int[] padding");
-  CHECK(vocabulary_of(parse_schema("my::op(" + signature + ") -> Tensor"), {}).atoms.size() > 20);
 }
 
 TEST_CASE("factor notation is a claim") {

@@ -109,7 +109,7 @@ TEST_CASE("fixed values are cropped and tiled to a new shape, and strides are fo
   const Case before = case_of("relu.default", {matrix});
   Case after = before;
   after.call.tensors()[0]->shape = {2, 1, 2};
-  REQUIRE(mend(before.call, after, Checks::Shapes));
+  REQUIRE(mend(schema_of("relu.default"), before.call, after, Checks::Shapes));
   CHECK(*after.call.tensors()[0] ==
         TensorSpec::fixed(Tensor::of(DType::Float32, {2, 1, 2}, {1, 2, 1, 2})));
 }

@@ -57,6 +57,16 @@ TEST_CASE("an operator adds traits of its own") {
   CHECK(has(vocabulary.texts(traits), "size(self, d) % pieces(size(self, d), ranks) != 1"));
 }
 
+TEST_CASE("a name that ATen gives to a tensor may be a number's") {
+  const std::string signature =
+      GENERATE("Tensor grad_output, float self", "Tensor self, int[] indices, float values",
+               "Tensor input, float weight, int[] stride, int[] padding");
+  const std::string schema = "my::op(" + signature + ") -> Tensor";
+  const auto op =
+      kernels::make_operator({schema, [](const Tensor& self) -> Expected<Tensor> { return self; }});
+  CHECK(Vocabulary(*op, {}, kAllUses, /*on_dims=*/true).size() > 20);
+}
+
 TEST_CASE("a plain call has no oddity") {
   const Vocabulary vocabulary(builtin_op("aten.add.Tensor"), {}, kCoverage);
   const auto oddities = [&](Value::List args) {

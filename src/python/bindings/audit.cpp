@@ -79,12 +79,6 @@ void bind_audit(nb::module_& module) {
       .def(nb::init<std::string, Abilities::Rules, audit::Prices, std::string, std::string>(),
            nb::kw_only(), "obstacle"_a, "rules"_a, "prices"_a, "mode"_a, "digest"_a);
 
-  nb::class_<Case>(module, "Case")
-      .def(nb::init<Call, Mesh, Inputs>(), "call"_a, "mesh"_a, "inputs"_a)
-      .def_ro("call", &Case::call)
-      .def_ro("mesh", &Case::mesh)
-      .def_ro("inputs", &Case::inputs);
-
   nb::class_<Context>(module, "Context")
       .def_ro("mode", &Context::mode)
       .def_prop_ro("calls_before",

@@ -1,12 +1,20 @@
+#include <nanobind/stl/function.h>
+
 #include "calls/explore.h"
+#include "calls/miniature.h"
 #include "calls/outputs.h"
 #include "python/bindings/casters.h"
 #include "search/probe.h"
-#include "search/roles.h"
 
 namespace shardcheck {
 
 void bind_calls(nb::module_& module) {
+  nb::class_<Case>(module, "Case")
+      .def(nb::init<Call, Mesh, Inputs>(), "call"_a, "mesh"_a, "inputs"_a)
+      .def_ro("call", &Case::call)
+      .def_ro("mesh", &Case::mesh)
+      .def_ro("inputs", &Case::inputs);
+
   nb::class_<Sampling>(module, "Sampling")
       .def(nb::init<uint64_t, int, std::vector<DType>>(), "seed"_a, "count"_a,
            "dtypes"_a = nb::tuple())
@@ -32,12 +40,8 @@ void bind_calls(nb::module_& module) {
       },
       "op"_a, "call"_a, "most_elements"_a,
       "The call with the ranges that its result needs to be finite; None if it is rejected.");
-  module.def(
-      "names_positions",
-      [](const std::string& name) {
-        return conventional_role({name, {Type::Base::Tensor}}) == Role::Index;
-      },
-      "name"_a);
+  module.def("miniature", miniature, "schema"_a, "real"_a, "settle"_a,
+             "The smallest case like `real` whose call `settle` takes. Raises `InputError`.");
   module.def("is_out_variant", is_out_variant, "op"_a, "functional"_a);
   module.def("with_outputs", with_outputs, "op"_a, "functional"_a, "calls"_a);
   module.def("probe_values", probe_values, "call"_a);

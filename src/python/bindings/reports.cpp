@@ -65,6 +65,13 @@ void bind_reports(nb::module_& module) {
             add_results(self, job, {failure_of(parse_job(text, "a job"), std::move(why))});
           },
           "job"_a, "text"_a, "why"_a)
+      .def(
+          "add_interrupted",
+          [](Report& self, int64_t job, std::string_view text) {
+            self.interrupted = true;
+            add_results(self, job, {failure_of(parse_job(text, "a job"), std::string(kNotRun))});
+          },
+          "job"_a, "text"_a)
       .def("standing", standing_against, baseline())
       .def("to_json", [](const Report& self) { return to_json(self); })
       .def("to_text", rendered<to_text>, baseline())

@@ -32,7 +32,7 @@ def run(*args: str | os.PathLike[str], executor: Executor | None = None) -> Repo
     except KeyboardInterrupt as interrupt:
         finished = {result["job"] for result in Report(report).results}
         for position in sorted(plan.jobs.keys() - finished):
-            report.add_failure(position, plan.jobs[position], "the run was interrupted first")
+            report.add_interrupted(position, plan.jobs[position])
         interrupt.report = Report(report, plan.baseline)  # type: ignore[attr-defined]
         raise
     return Report(report, plan.baseline)

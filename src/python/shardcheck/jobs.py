@@ -37,8 +37,6 @@ def modules_for(texts: Iterable[str]) -> tuple[str, ...]:
     """What these jobs would import, for a worker to load before the clock starts."""
     modules = {"shardcheck.pytorch.operators"}
     for job in map(json.loads, texts):
-        if "args" not in job:
-            modules.add("shardcheck.pytorch.samples.sampler")
         if job["op"].startswith("aten.") and "args" not in job:
             modules.add("torch.testing._internal.common_methods_invocations")
         if _NEEDS_DYNAMO.match(job["op"]):

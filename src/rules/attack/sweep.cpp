@@ -293,7 +293,7 @@ std::vector<Case> small_cases(const Schema& schema, std::span<const Case> instan
         resize(schema, changed, one, 1 + (digits % kLargest));
         digits /= kLargest;
       }
-      if (!mend(instance.call, changed, checks)) continue;
+      if (!mend(schema, instance.call, changed, checks)) continue;
       for (const Mesh& mesh : meshes) small.push_back({changed.call, mesh});
     }
   }

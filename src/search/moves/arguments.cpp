@@ -109,13 +109,15 @@ Moves default_arguments(const Case& example, const Schema& schema) {
 }
 
 /// Integers may be dimensions or codes, so only floats are simplified.
-Moves plain_scalars(const Case& example, const Schema& /*schema*/) {
+Moves plain_scalars(const Case& example, const Schema& schema) {
   // A positive number below this is an epsilon, and 0 in its place would be another case.
   constexpr double kLargestEpsilon = 0.01;
   Moves moves;
   for (size_t position = 0; position < example.call.args.size(); ++position) {
     const Value& value = example.call.args[position].value;
     if (!value.is<double>() || (value.number() > 0 && value.number() < kLargestEpsilon)) continue;
+    const std::optional<Value>& usual = schema.parameters[position].default_value;
+    if (usual && usual->is_number() && usual->number() == value.number()) continue;
     for (const double plain : {0.0, 1.0, -1.0, 2.0}) {
       if (!is_simpler(plain, value.number())) continue;
       moves.emplace_back([=](Case& changed) {

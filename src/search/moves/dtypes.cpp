@@ -31,9 +31,13 @@ void round_scalars(const Schema& schema, Call& call) {
   }
 }
 
+bool has_dtype_default(const Parameter& parameter) {
+  return parameter.default_value && !parameter.default_value->is<None>();
+}
+
 /// Tensors and arguments of one dtype probably have to agree, so they change together.
-Move replacing_dtype(DType from, DType to) {
-  return [=](Case& example) {
+Move replacing_dtype(const Schema& schema, DType from, DType to) {
+  return [=, &schema](Case& example) {
     const auto tensors = example.call.tensors();
     for (size_t input = 0; input < tensors.size(); ++input) {
       if (tensors[input]->dtype != from || tensors[input]->values) continue;
@@ -43,7 +47,8 @@ Move replacing_dtype(DType from, DType to) {
       for (Tensor& share : example.shares[input]) share = share.to(to);
     }
     for (Argument& arg : example.call.args) {
-      if (arg.value == Value(from)) arg.value = to;
+      // An argument with a default becomes plain by taking that.
+      if (arg.value == Value(from) && !has_dtype_default(*schema.find(arg.name))) arg.value = to;
     }
     return true;
   };
@@ -73,12 +78,12 @@ void retype(const Schema& schema, Call& call, DType dtype) {
 namespace moves {
 
 /// Each dtype becomes float32 or, failing that, a narrow integer becomes int64.
-Moves plain_dtypes(const Case& /*example*/, const Schema& /*schema*/) {
+Moves plain_dtypes(const Case& /*example*/, const Schema& schema) {
   Moves moves;
   for (int id = 0; id <= static_cast<int>(DType::Complex128); ++id) {
     const auto dtype = static_cast<DType>(id);
-    moves.push_back(replacing_dtype(dtype, DType::Float32));
-    if (is_integer(dtype)) moves.push_back(replacing_dtype(dtype, DType::Int64));
+    moves.push_back(replacing_dtype(schema, dtype, DType::Float32));
+    if (is_integer(dtype)) moves.push_back(replacing_dtype(schema, dtype, DType::Int64));
   }
   return moves;
 }

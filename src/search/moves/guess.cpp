@@ -156,6 +156,9 @@ Value guess_item(const Schema& schema, const Parameter& parameter, const Call& c
     case Role::Index:
     case Role::Mask:
     case Role::Boundaries:
+    case Role::Offsets:
+    case Role::Lengths:
+    case Role::Pivots:
     case Role::Output:
       return guess_tensor(parameter, lead, draw);
     case Role::Dim:

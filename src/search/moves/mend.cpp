@@ -10,10 +10,10 @@ namespace {
 /// Moves could grow the other sizes of an empty tensor without end.
 constexpr double kLargestEmptyExtent = 40'000;
 
-bool has_segments(const Call& call) {
-  return std::ranges::any_of(call.args, [](const Argument& arg) {
-    return arg.value.is<TensorSpec>() &&
-           (arg.name.ends_with("offsets") || arg.name.ends_with("lengths"));
+bool has_segments(const Schema& schema, const Call& call) {
+  return std::ranges::any_of(call.args, [&](const Argument& arg) {
+    const Role role = schema.find(arg.name)->role;
+    return arg.value.is<TensorSpec>() && (role == Role::Offsets || role == Role::Lengths);
   });
 }
 
@@ -25,13 +25,13 @@ bool has_more_rows(const TensorSpec& tensor, const TensorSpec& than) {
 
 /// Offsets, pivots and the like describe the tensors beside them, and few kernels check that they
 /// still do.
-bool keeps_structure(const Call& before, const Call& after) {
+bool keeps_structure(const Schema& schema, const Call& before, const Call& after) {
   const auto old = before.tensors();
   const auto now = after.tensors();
   if (std::ranges::none_of(old, [](const TensorSpec* t) { return !is_data(*t) && t->values; })) {
     return true;
   }
-  const bool segmented = has_segments(before);
+  const bool segmented = has_segments(schema, before);
   if (now.size() != old.size()) return now.size() < old.size() && !segmented;
   return std::ranges::equal(old, now, [&](const TensorSpec* a, const TensorSpec* b) {
     return a->shape == b->shape || (is_data(*a) && !segmented && !has_more_rows(*b, *a));
@@ -80,7 +80,6 @@ bool refit_values(TensorSpec& tensor) {
   return true;
 }
 
-/// What indices may count: the elements along neighbouring dimensions, or an integer argument.
 std::vector<int64_t> counts_in(const Value& value) {
   std::vector<int64_t> counts;
   for_each_leaf(value, [&](const Value& leaf) {
@@ -95,19 +94,6 @@ std::vector<int64_t> counts_in(const Value& value) {
   return counts;
 }
 
-/// The least that anything which was `count` in `before` is in `after`.
-int64_t count_after(int64_t count, const Call& before, const Call& after) {
-  std::optional<int64_t> least;
-  for (size_t arg = 0; arg < before.args.size(); ++arg) {
-    const std::vector<int64_t> old = counts_in(before.args[arg].value);
-    const std::vector<int64_t> now = counts_in(after.args[arg].value);
-    for (size_t i = 0; i < old.size() && old.size() == now.size(); ++i) {
-      if (old[i] == count && now[i] > 0) least = std::min(least.value_or(now[i]), now[i]);
-    }
-  }
-  return least.value_or(count);
-}
-
 /// A range that looks like one of indices follows what they count. A user may have declared it, so
 /// it widens only if `may_widen`.
 void refit_indices(const Call& before, Case& example, size_t input, bool may_widen) {
@@ -115,10 +101,9 @@ void refit_indices(const Call& before, Case& example, size_t input, bool may_wid
   if (!spec.range || !is_integer(spec.dtype) || spec.range->high > kMaxElements) return;
   auto& [low, high] = *spec.range;
   if (low != 0 && low != -high - 1) return;
-  const auto last =
-      static_cast<double>(count_after(std::llround(high) + 1, before, example.call) - 1);
-  if (last > high && !may_widen) return;
-  high = last;
+  const auto count = count_after(before, example.call, {high + 1, high + 1});
+  if (!count || (static_cast<double>(*count) > high && !may_widen)) return;
+  high = static_cast<double>(*count - 1);
   low = low == 0 ? 0 : -high - 1;
   if (example.shares.empty() || example.shares[input].size() > 1) return;
   Tensor& values = example.shares[input][0] = example.shares[input][0].clone();
@@ -129,11 +114,24 @@ void refit_indices(const Call& before, Case& example, size_t input, bool may_wid
 
 }  // namespace
 
-bool mend(const Call& before, Case& example, Checks checks) {
+std::optional<int64_t> count_after(const Call& before, const Call& after, Range count) {
+  std::optional<int64_t> least;
+  for (size_t arg = 0; arg < before.args.size(); ++arg) {
+    const std::vector<int64_t> old = counts_in(before.args[arg].value);
+    const std::vector<int64_t> now = counts_in(after.args[arg].value);
+    for (size_t i = 0; i < old.size() && old.size() == now.size(); ++i) {
+      if (count.contains(static_cast<double>(old[i])) && now[i] > 0)
+        least = std::min(least.value_or(now[i]), now[i]);
+    }
+  }
+  return least;
+}
+
+bool mend(const Schema& schema, const Call& before, Case& example, Checks checks) {
   Call& call = example.call;
   const bool checks_all = checks == Checks::Everything;
-  const bool may_crash =
-      !keeps_structure(before, call) || (may_divide_by_zero(call) && !may_divide_by_zero(before));
+  const bool may_crash = !keeps_structure(schema, before, call) ||
+                         (may_divide_by_zero(call) && !may_divide_by_zero(before));
   if (may_crash && !checks_all) return false;
 
   const auto old = before.tensors();

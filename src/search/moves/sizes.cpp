@@ -66,7 +66,7 @@ void add_resizings(const Case& example, const Schema& schema, Dimension dimensio
           return !old->values || old->shape == now->shape;
         };
         return std::ranges::equal(before.tensors(), smaller.call.tensors(), keeps_values) &&
-               mend(before, smaller, Checks::Shapes);
+               mend(schema, before, smaller, Checks::Shapes);
       });
     }
   }
@@ -121,7 +121,8 @@ std::optional<Case> resized(const Schema& schema, const Case& example, const Dim
                             int64_t size, Checks checks) {
   Case changed = example;
   resize(schema, changed, dimension, size);
-  return mend(example.call, changed, checks) ? std::optional(std::move(changed)) : std::nullopt;
+  return mend(schema, example.call, changed, checks) ? std::optional(std::move(changed))
+                                                     : std::nullopt;
 }
 
 namespace moves {

@@ -56,6 +56,3 @@ class OverloadOperator(Operator):
         if torch.Tag.nondeterministic_seeded in self.overload.tags:
             return any(call.get(switch) == 0 for switch in _RANDOMNESS_SWITCHES)
         return not _UNINITIALISED.match(self.name)
-
-    def tie_dim(self, call: Call, output: int) -> int | None:
-        return self.schema.aten_tie_dim(call, output)

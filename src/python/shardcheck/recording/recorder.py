@@ -1,6 +1,7 @@
 """Watches a block of PyTorch code and writes its calls as a file for `audit --calls`."""
 
 import contextlib
+import functools
 import json
 import os
 import warnings
@@ -12,11 +13,11 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from shardcheck._core import InputError, args_to_json, write_text
+from shardcheck._core import InputError, args_to_json, miniature, write_text
 from shardcheck.api import Mesh, read_mesh
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.samples.capture import CaptureMode, reproducibly
-from shardcheck.recording.miniature import miniature
+from shardcheck.recording.oracle import settled
 from shardcheck.recording.seen import SeenCall
 
 # Collectives and bookkeeping, which have no sharding rules.
@@ -91,7 +92,10 @@ def _entries(
 
 def _entry(seen: SeenCall, mesh: tuple[int, ...]) -> dict[str, Any]:
     op = TorchOperator(seen.op)
-    small = miniature(op, seen, mesh)
+    small = miniature(op.schema, seen.as_case(op.schema, mesh), functools.partial(settled, op))
     args = json.loads(args_to_json(op.schema.abridge(small.call)))
-    entry = {"op": seen.op, "args": args, "mesh": list(mesh)}
-    return entry | {"placements": small.placements} if small.placements else entry
+    entry: dict[str, Any] = {"op": seen.op, "args": args, "mesh": list(mesh)}
+    if small.inputs:
+        layouts = [", ".join(map(str, layout)) for layout in small.inputs]
+        entry["placements"] = ", ".join(f"[{text}]" if len(mesh) > 1 else text for text in layouts)
+    return entry

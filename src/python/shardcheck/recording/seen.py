@@ -1,14 +1,14 @@
-"""What is kept of a call while a model runs: no tensor, and of integers only an outline."""
+"""What is kept of a call while a model runs: no values but those of integer vectors."""
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.distributed.tensor import DTensor
 
-from shardcheck._core import DType, InputError, Placement, parse_dtype
+from shardcheck._core import Case, DType, InputError, Placement, Schema, Tensor, TensorSpec, parse_dtype
 from shardcheck.pytorch.dtensors import from_dtensor
 from shardcheck.pytorch.samples.capture import named_arguments
 from shardcheck.values import leaves
@@ -18,27 +18,17 @@ Layout = tuple[Placement, ...]
 _ITEMWISE = ("aten._foreach_", "aten._fused_ada", "aten._fused_sgd", "aten._amp_foreach_")
 # Floats count as the same if they lie between the same two of these.
 _EDGES = (-math.inf, -1, 0, 1, math.inf)
-
-
-@dataclass(frozen=True)
-class Run:
-    """A vector of integers, none of them negative, as offsets and lengths are."""
-
-    first: int
-    total: int
-    ascends: bool
+# The values of a vector tell whether it holds offsets or lengths.
+_LONGEST_VECTOR = 1 << 22
 
 
 @dataclass
 class SeenTensor:
-    shape: tuple[int, ...]
-    dtype: DType
+    # Of integers that could be read, a vector has its values and any other tensor their range.
+    spec: TensorSpec
     # Both are None for a plain tensor.
-    mesh: tuple[int, ...] | None
-    layout: Layout | None
-    # For integers, if their values could be read.
-    largest: int | None = field(default=None, compare=False)
-    run: Run | None = field(default=None, compare=False)
+    mesh: tuple[int, ...] | None = None
+    layout: Layout | None = None
 
 
 @dataclass
@@ -63,6 +53,17 @@ class SeenCall:
         if len(meshes) > 1:
             raise InputError("its tensors are on meshes of different shapes")
         return meshes.pop() if meshes else None
+
+    def as_case(self, schema: Schema, mesh: tuple[int, ...]) -> Case:
+        def with_specs(value: Any) -> Any:
+            if isinstance(value, list):
+                return [with_specs(item) for item in value]
+            return value.spec if isinstance(value, SeenTensor) else value
+
+        call = schema.bind({name: with_specs(value) for name, value in self.args.items()})
+        # DTensor takes a plain tensor beside it as replicated.
+        replicated = (Placement.replicate(),) * len(mesh)
+        return Case(call, mesh, [t.layout or replicated for t in self.tensors() if self.mesh()])
 
     def itemized(self) -> list["SeenCall"]:
         """An optimizer's call on all parameters as one call for each, which has its own rule."""
@@ -90,24 +91,27 @@ def _key(value: Any) -> Hashable:
         case list():
             return tuple(map(_key, value))
         case SeenTensor():
-            return value.shape, value.dtype, value.mesh, str(value.layout)
+            return value.spec.shape, value.spec.dtype, value.mesh, str(value.layout)
     return tuple(value > edge for edge in _EDGES), value in _EDGES
 
 
 def _see(tensor: torch.Tensor) -> SeenTensor:
     if tensor.layout != torch.strided or tensor.is_nested:
         raise InputError("a tensor is not dense")
-    seen = SeenTensor(tuple(tensor.shape), parse_dtype(str(tensor.dtype)), None, None)
-    if isinstance(tensor, DTensor):
-        seen.mesh = tuple(tensor.device_mesh.shape)
-        seen.layout = tuple(map(_placement, tensor.placements))
-        tensor = tensor._local_tensor
-    has_values = type(tensor) is torch.Tensor and not tensor.is_meta and tensor.numel() > 0
-    if has_values and tensor.dtype in (torch.int32, torch.int64):
-        seen.largest = int(tensor.max())
-        if tensor.ndim == 1 and int(tensor.min()) >= 0:
-            seen.run = Run(int(tensor[0]), int(tensor.sum()), bool((tensor.diff() >= 0).all()))
-    return seen
+    if not isinstance(tensor, DTensor):
+        return SeenTensor(_spec(tensor.shape, tensor))
+    layout = tuple(map(_placement, tensor.placements))
+    return SeenTensor(_spec(tensor.shape, tensor._local_tensor), tensor.device_mesh.shape, layout)
+
+
+def _spec(shape: Sequence[int], local: torch.Tensor) -> TensorSpec:
+    dtype = parse_dtype(str(local.dtype))
+    has_values = type(local) is torch.Tensor and not local.is_meta and local.numel() > 0
+    if not has_values or local.dtype not in (torch.int32, torch.int64):
+        return TensorSpec.unchecked(shape, dtype)
+    if shape == local.shape and local.ndim == 1 and len(local) <= _LONGEST_VECTOR:
+        return TensorSpec.fixed(Tensor.from_torch(local.cpu()))
+    return TensorSpec.unchecked(shape, dtype, (int(local.min()), int(local.max())))
 
 
 def _placement(given: Any) -> Placement:
