@@ -53,7 +53,7 @@ std::vector<Result> missing_open(const Auditor& auditor) {
   Settings drawing = auditor.settings;
   drawing.calls = kDrawnCalls;
   if (drawing.meshes.empty()) drawing.meshes = {Mesh{2}};
-  std::vector<Case> instances = draw_instances(op, drawing);
+  std::vector<Case> instances = draw_cases(op, drawing);
   std::erase_if(instances, std::not_fn(is_roomy));
   std::ranges::stable_partition(
       instances, [](const Case& one) { return is_float(one.call.tensors()[0]->dtype); });

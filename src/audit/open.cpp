@@ -106,8 +106,8 @@ class OpenAudit {
   OpenAudit(const Auditor& auditor, const std::vector<Case>& drawn, KnownValues known)
       : auditor_(auditor),
         rules_(auditor.rules()),
-        vocabulary_(auditor.op, known, kCoverage | kCauses),
-        oracle_(auditor, vocabulary_),
+        vocabulary_(auditor.op, known, kCoverage),
+        oracle_(auditor, known),
         draw_(auditor.settings.seed),
         variation_{.schema = auditor.schema(), .draw = draw_, .known = std::move(known)} {
     for (const Case& one : drawn)
@@ -353,7 +353,7 @@ class OpenAudit {
 void audit_open(const Auditor& auditor, Result& result) {
   Settings settings = auditor.settings;
   settings.calls = std::max(settings.calls, kLeastCalls);
-  std::vector<Case> drawn = draw_instances(auditor.op, settings);
+  std::vector<Case> drawn = draw_cases(auditor.op, settings);
   std::erase_if(drawn, [&](const Case& one) {
     return one.call.tensors().empty() || !auditor.system.is_natural(one.call);
   });

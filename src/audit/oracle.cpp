@@ -13,7 +13,8 @@ std::optional<Rule> Oracle::judge_claim(const Plan& plan) {
   if (answer.kind == Answer::Kind::Opaque) dispatch(plan, kScreeningTrials);
   if (answer.kind == Answer::Kind::Broken) {
     if (auto broken = reseeded().broken_rules(sample.call, sample.mesh)) {
-      attempts_.push_back({{"broken"}, sample.traits, std::move(broken)});
+      attempts_.push_back(
+          {{"broken"}, vocabulary_.of_call(sample.call, sample.mesh), std::move(broken)});
     }
   }
   if (answer.kind != Answer::Kind::Rule || !suits(sample.call, answer.rule.inputs)) {
@@ -95,13 +96,10 @@ void Oracle::record(const Plan& plan, Forms forms, const Judgement& judgement,
     if (obstacle_.empty()) obstacle_ = judgement.message;
     return;
   }
-  const Sample& sample = *plan.sample;
   const Context context =
       under == Suspect::Under::Rule ? auditor_.context_of_rules() : plan.context;
-  attempts_.push_back(
-      {std::move(forms),
-       sample.traits | vocabulary_.of_placements(sample.call, sample.mesh, plan.rule.inputs),
-       suspect_in(judgement, under, context), sample.oddities});
+  attempts_.push_back({std::move(forms), vocabulary_.traits_of(plan.placed()),
+                       suspect_in(judgement, under, context), plan.sample->oddities});
 }
 
 Auditor Oracle::reseeded() {

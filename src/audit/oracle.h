@@ -13,8 +13,10 @@ namespace shardcheck::audit {
 /// Carries out the plans of one operator's search, and keeps what they show.
 class Oracle {
  public:
-  Oracle(const Auditor& auditor, const Vocabulary& vocabulary)
-      : auditor_(auditor), vocabulary_(vocabulary), seeds_(auditor.settings.seed) {}
+  Oracle(const Auditor& auditor, const KnownValues& values)
+      : auditor_(auditor),
+        vocabulary_(auditor.op, values, kCauses),
+        seeds_(auditor.settings.seed) {}
 
   /// Asks about the plan's inputs and judges the answer, which it returns if it is a rule. A rule
   /// gets the trials that it lacks to hold.
@@ -49,7 +51,7 @@ class Oracle {
   Auditor reseeded();
 
   const Auditor& auditor_;
-  const Vocabulary& vocabulary_;
+  Vocabulary vocabulary_;
   Random seeds_;
 
   Claims claims_;

@@ -22,11 +22,10 @@ char letter_of(DType dtype) {
 }  // namespace
 
 Sample::Sample(const Schema& schema, const Vocabulary& vocabulary, Call bound, const Mesh& mesh)
-    : call(std::move(bound)),
-      mesh(mesh),
-      traits(vocabulary.of_call(call, mesh)),
-      features(vocabulary.features(traits)),
-      oddities(vocabulary.oddities(traits).kinds.count()) {
+    : call(std::move(bound)), mesh(mesh) {
+  const Traits traits = vocabulary.of_call(call, mesh);
+  features = vocabulary.features(traits);
+  oddities = vocabulary.oddities(traits).kinds.count();
   for (const auto& [name, value] : call.args) {
     const Type::Base type = schema.find(name)->type.base;
     if (type == Type::Base::Int || type == Type::Base::Bool || type == Type::Base::String) {

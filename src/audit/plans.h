@@ -15,9 +15,8 @@ struct Sample {
 
   Call call;
   Mesh mesh;
-  Traits traits;
   Features features;
-  size_t oddities;
+  size_t oddities = 0;
   /// What its rules probably depend on: its flags and integer arguments; those with the number of
   /// dimensions of each tensor; and the kinds of its dtypes.
   std::string options;

@@ -21,7 +21,7 @@ constexpr std::array kDTypes = {DType::Bool,    DType::UInt8,   DType::Int8,    
 
 /// The effort for one call: earlier calls to compare, variants to weigh, and variants to run.
 constexpr int kStartsToCompare = 16;
-constexpr int kVariants = 80;
+constexpr int kVariants = 60;
 constexpr int kRuns = 14;
 
 /// A call of this many elements must add twice as much as a tiny one.

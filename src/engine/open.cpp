@@ -63,7 +63,7 @@ std::vector<Mesh> default_meshes(int axes) {
   return {{2}, {3}, {2}, {4}, {2}, {3}, {2}};
 }
 
-std::vector<Case> draw_instances(const Operator& op, const Settings& settings) {
+std::vector<Case> draw_cases(const Operator& op, const Settings& settings) {
   std::vector<Call> calls = op.sample({settings.seed, settings.calls, settings.dtypes});
   if (calls.empty()) calls = generate_calls(op, settings);
   const std::vector<Mesh> meshes = settings.meshes.empty() ? default_meshes(1) : settings.meshes;
@@ -83,7 +83,7 @@ std::vector<Case> draw_instances(const Operator& op, const Settings& settings) {
 Judgement check_open(const Operator& op, const Rule& rule, const Settings& settings) {
   Settings drawing = with_meshes_for(rule, settings);
   drawing.calls *= kCallsPerFit;
-  const std::vector<Case> instances = draw_instances(op, drawing);
+  const std::vector<Case> instances = draw_cases(op, drawing);
   Judgement total{rule, Verdict::Inconclusive, 0, "no call of " + op.name() + " could be drawn"};
   std::string misfit;
   size_t asked = 0;
@@ -127,7 +127,7 @@ KnownValues values_in(const Schema& schema, std::span<const Observation> observa
 
 std::vector<Observation> discover_open(const Operator& op, const Settings& settings,
                                        SetAsideCounts* set_aside) {
-  std::vector<Case> instances = draw_instances(op, settings);
+  std::vector<Case> instances = draw_cases(op, settings);
   std::vector<Observation> observations;
   for (size_t i = 0; i < instances.size(); ++i) {
     Findings findings =

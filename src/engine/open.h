@@ -16,7 +16,7 @@ std::vector<Mesh> default_meshes(int axes);
 
 /// Up to `settings.calls` distinct calls that the kernel accepts, from small to large, each with
 /// one of the meshes. Empty if the operator has no generator or its kernel rejects every draw.
-std::vector<Case> draw_instances(const Operator& op, const Settings& settings);
+std::vector<Case> draw_cases(const Operator& op, const Settings& settings);
 
 /// Judges one concrete rule on the drawn calls that it fits, and shrinks the first counterexample.
 /// Throws an InputError if it fits none of them.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace shardcheck {
@@ -51,6 +52,11 @@ inline constexpr std::array<SetAsideName, 13> kSetAsideNames = {{
 
 constexpr const SetAsideName& name_of(SetAside reason) {
   return kSetAsideNames.at(static_cast<size_t>(reason));
+}
+
+/// Why a trial does not count, as a sentence with the kernel's `message`, if it has one.
+inline std::string why_set_aside(SetAside reason, std::string_view message = "") {
+  return std::string(name_of(reason).why) + (message.empty() ? "" : ": ") + std::string(message);
 }
 
 /// How many were set aside for each reason.

@@ -321,13 +321,13 @@ int unmet_conditions(const GeneralRule& rule, const Site& site) {
 }
 
 std::vector<Rule> instantiate(const GeneralRule& rule, const Site& site) {
-  if (count_instances(rule, site) > kMostInstances) {
-    throw InputError(fmt::format("'{}' stands for more than {} rules on one call", to_string(rule),
-                                 kMostInstances));
-  }
   std::vector<Rule> rules;
   for (const Variables& values : solutions(rule, site.scope)) {
     expand(rule, site, values, [&](const Rule& concrete) {
+      if (std::ssize(rules) == kMostInstances) {
+        throw InputError(fmt::format("'{}' stands for more than {} rules on one call",
+                                     to_string(rule), kMostInstances));
+      }
       rules.push_back(concrete);
       return true;
     });

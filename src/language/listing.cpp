@@ -29,16 +29,18 @@ void add_other_forms(Listing& listing, size_t input, const TensorSpec& tensor) {
 
 /// Where the tensors of a long list have too many ways to choose, they all take the first.
 /// Returns how many rules are left out.
-int64_t add_instances(GeneralRule rule, const Site& site, RuleTable& table) {
+int64_t add_instances(const GeneralRule& rule, const Site& site, RuleTable& table) {
   const int64_t count = count_instances(rule, site);
   if (count > kMostInstances) {
-    for (Item& item : rule.inputs) item.choices.resize(1);
-    if (count_instances(rule, site) > kMostInstances) return count;
+    GeneralRule narrow = rule;
+    for (Item& item : narrow.inputs) item.choices.resize(1);
+    const int64_t fewer = count_instances(narrow, site);
+    return fewer > kMostInstances ? count : count - fewer + add_instances(narrow, site, table);
   }
   std::vector<Rule> rules = instantiate(rule, site);
   const std::vector<bool> read = values_read(rule.guard, site.scope);
   for (Rule& concrete : rules) table.add(plain_form(std::move(concrete), site), read);
-  return count > kMostInstances ? count - std::ssize(rules) : 0;
+  return 0;
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ class FamilyJudge {
       settings_.meshes = meshes_to_attack(axes);
     }
     drawing.calls *= kDrawsPerCall;
-    drawn_ = draw_instances(op, drawing);
+    drawn_ = draw_cases(op, drawing);
   }
 
   GeneralJudgement judge(std::string text, const RuleFamily& family) const {

@@ -16,7 +16,7 @@
 namespace shardcheck {
 namespace {
 
-struct Facts {
+struct DTypeInfo {
   std::string_view name;
   int bytes;
   double epsilon;
@@ -28,7 +28,7 @@ constexpr double kBFloat16Max = 0x1.fep127;
 /// The largest double that fits an int64.
 constexpr double kInt64Max = 0x1.fffffffffffffp62;
 
-constexpr std::array<Facts, 12> kFacts = {{
+constexpr std::array<DTypeInfo, 12> kFacts = {{
     {"bool", 1, 0, 0, 1},
     {"uint8", 1, 0, 0, UINT8_MAX},
     {"int8", 1, 0, INT8_MIN, INT8_MAX},
@@ -82,7 +82,7 @@ std::string bare_name(std::string_view spelling) {
   return std::string(name);
 }
 
-const Facts& facts(DType dtype) { return kFacts[static_cast<size_t>(dtype)]; }
+const DTypeInfo& facts(DType dtype) { return kFacts[static_cast<size_t>(dtype)]; }
 
 }  // namespace
 
@@ -119,7 +119,7 @@ std::optional<DType> find_dtype(std::string_view name) {
 DType parse_dtype(std::string_view name) {
   if (const auto dtype = find_dtype(name)) return *dtype;
   throw InputError(fmt::format("unknown dtype '{}'; the dtypes are {}", name,
-                               join(kFacts, ", ", [](const Facts& row) { return row.name; })));
+                               join(kFacts, ", ", [](const DTypeInfo& row) { return row.name; })));
 }
 
 double round_to_half(double value, DType dtype) {

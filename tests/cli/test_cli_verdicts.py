@@ -159,7 +159,7 @@ def test_an_open_operator_is_shown_as_groups_on_one_screen():
     groups = [result for result in results if "args" in result]
     assert len(groups) > 1
     assert "S(1), S(0) -> P(sum)" in {rule["rule"] for rule in groups[0]["rules"]}
-    assert any(trait["name"].endswith("dtype") for trait in groups[0]["traits"])
+    assert any(trait["name"].endswith(" is float") for trait in groups[0]["traits"])
     lines = run("discover", "mm").stdout.splitlines()
     assert len(lines) <= 45
     assert max(map(len, lines)) <= 120

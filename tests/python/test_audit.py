@@ -176,7 +176,7 @@ def test_each_known_fault_is_refuted_on_its_own_call():
     ("op", "samples", "faults"),
     [
         ("threshold.default", 128, [r"values: P\(max\) -> P\(max\).*value > threshold"]),
-        ("sum.dim_IntList", 128, ["S -> S.*dim has 0 items", "dtype is", "self is bool"]),
+        ("sum.dim_IntList", 128, [r"S -> S.*len\(dim\) == 0", "dtype is", "self is bool"]),
         ("fill_.Scalar", 128, [r"values: P\(sum\) -> P\(sum\)"]),
         ("mse_loss_backward.default", 256, ["values: R, S, S -> S"]),
         ("to.dtype", 128, [r"values: P\(sum\) -> P\(sum\).*inference_mode"]),

@@ -163,7 +163,7 @@ def test_a_fault_from_some_number_of_dimensions_on_is_one_cause():
     )
     (result,) = run("audit", "gated.flip_batches", "--samples", 8).results
     found = [rule["notes"]["when"] for rule in result["rules"] if rule["verdict"] == "refuted"]
-    assert found == ["x has 3 or more dimensions"]
+    assert found == ["ndim(x) > 2"]
 
 
 def test_an_operator_that_cannot_be_judged_has_an_error_and_no_rules():

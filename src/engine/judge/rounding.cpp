@@ -5,7 +5,7 @@
 #include <iterator>
 #include <utility>
 
-#include "engine/judge/evidence.h"
+#include "engine/judge/measurements.h"
 #include "engine/judge/noise.h"
 #include "trace/constants.h"
 
@@ -94,134 +94,134 @@ void keep_lasting(const Run& run, DType precision, Suspects& suspects) {
   }
 }
 
-void excuse_noise_of(DType precision, const Evidence& evidence, Suspects& suspects) {
+void excuse_noise_of(DType precision, const Measurements& measured, Suspects& suspects) {
   if (suspects.empty()) return;
-  Noise noise = noise_of_scalings(evidence.wide, span_for(precision));
+  Noise noise = noise_of_scalings(measured.wide, span_for(precision));
   // A decision that flips in one cell shows that others may, however seldom they do.
-  const bool flips = !evidence.is_float && std::ranges::max(noise) > 0;
-  suspects.excuse(noise_in(evidence.wide), within(evidence.wide, std::move(noise), kNoiseMargin));
-  if (flips) keep_lasting(evidence.wide, precision, suspects);
+  const bool flips = !measured.is_float && std::ranges::max(noise) > 0;
+  suspects.excuse(noise_in(measured.wide), within(measured.wide, std::move(noise), kNoiseMargin));
+  if (flips) keep_lasting(measured.wide, precision, suspects);
 }
 
 /// Whether some error is the same on two nearby inputs.
-bool is_steady(const Evidence& evidence, Cells cells) {
+bool is_steady(const Measurements& measured, Cells cells) {
   for (const double step : {0.61, 0.83}) {
-    const auto again = evidence.wide.scaled(1 - (step * reshuffling(evidence.precision)));
+    const auto again = measured.wide.scaled(1 - (step * reshuffling(measured.precision)));
     std::erase_if(
-        cells, [&](int64_t cell) { return !again || !repeats(*again, evidence.wide.sides, cell); });
+        cells, [&](int64_t cell) { return !again || !repeats(*again, measured.wide.sides, cell); });
   }
   return !cells.empty();
 }
 
-Cells wrong_in_shadows(const Evidence& evidence, const Cells& cells) {
-  const auto& [experiment, outcome, output, sides] = evidence.wide;
+Cells wrong_in_shadows(const Measurements& measured, const Cells& cells) {
+  const auto& [experiment, outcome, output, sides] = measured.wide;
   std::vector<const Tensor*> buffer;
   const Cells distant =
       wrong_cells(sides.actual, sides.expected, outcome.locals(output.output, buffer),
-                  output.layout, output.mesh, tolerance_of(evidence.precision));
+                  output.layout, output.mesh, tolerance_of(measured.precision));
   Cells common;
   std::ranges::set_intersection(cells, distant, std::back_inserter(common));
   std::erase_if(common, [&](int64_t cell) {
-    return std::abs(evidence.wide.sides.error(cell)) * kUnrelated <
-           std::abs(evidence.real.sides.error(cell));
+    return std::abs(measured.wide.sides.error(cell)) * kUnrelated <
+           std::abs(measured.real.sides.error(cell));
   });
   return common;
 }
 
 /// Keeps the cells in which the shadows differ by more than their own rounding explains.
-void keep_beyond_noise(const Evidence& evidence, Suspects& suspects) {
-  const Run& wide = evidence.wide;
-  const DType precision = evidence.precision;
+void keep_beyond_noise(const Measurements& measured, Suspects& suspects) {
+  const Run& wide = measured.wide;
+  const DType precision = measured.precision;
   const auto excuse_nudged = [&](SetAside why, int runs) {
-    if (evidence.steering == nullptr || suspects.empty()) return;
+    if (measured.steering == nullptr || suspects.empty()) return;
     const double size = std::max(kFineNudge, 2 * epsilon(precision));
     suspects.excuse(
-        why, within(wide, noise_of_nudges(wide, *evidence.steering, size, runs), kNudgeMargin));
+        why, within(wide, noise_of_nudges(wide, *measured.steering, size, runs), kNudgeMargin));
   };
-  if (evidence.has_vast_factors()) suspects.excuse_all(SetAside::OutOfRange);
-  if (evidence.overflows()) {
+  if (measured.has_vast_factors()) suspects.excuse_all(SetAside::OutOfRange);
+  if (measured.overflows()) {
     suspects.excuse(SetAside::OutOfRange,
                     [&](int64_t cell) { return !std::isfinite(wide.sides.error(cell)); });
   }
-  if (evidence.is_float) {
+  if (measured.is_float) {
     // No rerun shows these as noise: a term is absorbed in the same way at every scale, and neither
     // a subnormal's rounding nor that of some inner step need follow the float inputs.
-    const double absorbed = kAbsorbedErrors * epsilon(DType::Float64) * evidence.working_size;
-    const bool has_steps = evidence.is_opaque || evidence.steering != nullptr;
-    const double size = std::max(has_steps ? evidence.output_size : 0, smallest_normal(precision));
+    const double absorbed = kAbsorbedErrors * epsilon(DType::Float64) * measured.working_size;
+    const bool has_steps = measured.is_opaque || measured.steering != nullptr;
+    const double size = std::max(has_steps ? measured.output_size : 0, smallest_normal(precision));
     suspects.excuse(SetAside::Rounding,
                     within(wide, std::max(absorbed, kFewErrors * epsilon(precision) * size)));
   }
-  if (evidence.log.close_call || (!evidence.is_float && precision != DType::Float64)) {
+  if (measured.log.close_call || (!measured.is_float && precision != DType::Float64)) {
     excuse_nudged(SetAside::FlippedDecision, kNudgesForDecisions);
   }
   const bool hides_steps =
-      evidence.is_opaque || (evidence.steering != nullptr && precision != DType::Float64);
-  if (suspects.empty() || !(evidence.is_float || hides_steps)) return;
+      measured.is_opaque || (measured.steering != nullptr && precision != DType::Float64);
+  if (suspects.empty() || !(measured.is_float || hides_steps)) return;
 
   // A kernel may work in float32 whatever it is given, and an opaque one in its inputs' dtype.
-  const DType hidden = coarser(DType::Float32, evidence.is_opaque ? evidence.coarsest : precision);
-  const double small = kFewErrors * epsilon(hidden) * std::max(evidence.working_size, 1.0);
+  const DType hidden = coarser(DType::Float32, measured.is_opaque ? measured.coarsest : precision);
+  const double small = kFewErrors * epsilon(hidden) * std::max(measured.working_size, 1.0);
   const bool is_small =
-      evidence.is_float && std::ranges::all_of(suspects.cells, within(wide, small));
+      measured.is_float && std::ranges::all_of(suspects.cells, within(wide, small));
   // A large error is noise only if the problem is ill-conditioned, and then it never repeats.
   const bool can_hurry = !hides_steps && !is_small;
   const auto is_as_real = [&](int64_t cell) {
-    return repeats(evidence.real.sides, wide.sides, cell);
+    return repeats(measured.real.sides, wide.sides, cell);
   };
-  if (can_hurry && evidence.is_finer && std::ranges::any_of(suspects.cells, is_as_real)) return;
+  if (can_hurry && measured.is_finer && std::ranges::any_of(suspects.cells, is_as_real)) return;
   excuse_nudged(noise_in(wide), kNudgesForNoise);
-  if (suspects.empty() || (can_hurry && is_steady(evidence, suspects.cells))) return;
+  if (suspects.empty() || (can_hurry && is_steady(measured, suspects.cells))) return;
 
-  excuse_noise_of(precision, evidence, suspects);
+  excuse_noise_of(precision, measured, suspects);
   if (!is_small) return;
-  if (precision == DType::Float64) excuse_noise_of(DType::Float32, evidence, suspects);
-  if (is_half(hidden) && hidden != precision) excuse_noise_of(hidden, evidence, suspects);
+  if (precision == DType::Float64) excuse_noise_of(DType::Float32, measured, suspects);
+  if (is_half(hidden) && hidden != precision) excuse_noise_of(hidden, measured, suspects);
 }
 
 /// An opaque `x == 0.1` is true of a float32 and false of that value in float64. These are the
 /// cells that go wrong in float64 too, once such inputs are the very constants.
-Cells wrong_on_constants(const Evidence& evidence, Cells cells) {
-  const Outcome& outcome = evidence.real.outcome;
-  PinnedCall& pinned = evidence.real.experiment.pinned();
+Cells wrong_on_constants(const Measurements& measured, Cells cells) {
+  const Outcome& outcome = measured.real.outcome;
+  PinnedCall& pinned = measured.real.experiment.pinned();
   std::vector<double> constants = constants_in(pinned.call());
   for (const double literal : pinned.trace(outcome.inputs, outcome.expected).literals) {
     constants.insert(constants.end(), {literal, -literal});
   }
   const auto sides =
-      evidence.real.output.in(rerun_widened(evidence.wide.experiment, outcome, constants));
+      measured.real.output.in(rerun_widened(measured.wide.experiment, outcome, constants));
   std::erase_if(
-      cells, [&](int64_t cell) { return !sides || !repeats(*sides, evidence.real.sides, cell); });
+      cells, [&](int64_t cell) { return !sides || !repeats(*sides, measured.real.sides, cell); });
   return cells;
 }
 
 /// Keeps the cells in which the real sides differ by more than their dtypes explain, although the
 /// shadows agree. The kernel then does something else in float64.
-void keep_on_another_path(const Evidence& evidence, Suspects& suspects) {
-  const Run& real = evidence.real;
-  const double coarse = epsilon(evidence.coarsest);
+void keep_on_another_path(const Measurements& measured, Suspects& suspects) {
+  const Run& real = measured.real;
+  const double coarse = epsilon(measured.coarsest);
   suspects.excuse(SetAside::OutOfRange,
                   [&](int64_t cell) { return !std::isfinite(real.sides.error(cell)); });
-  if (evidence.is_float) {
-    const double size = std::max(evidence.working_size, evidence.least_normal);
+  if (measured.is_float) {
+    const double size = std::max(measured.working_size, measured.least_normal);
     suspects.excuse(SetAside::Rounding,
                     within(real, std::max(kFewErrors * coarse, kApproximation) * size));
   }
-  if (evidence.is_opaque && !suspects.empty()) {
-    Cells on_constants = wrong_on_constants(evidence, suspects.cells);
+  if (measured.is_opaque && !suspects.empty()) {
+    Cells on_constants = wrong_on_constants(measured, suspects.cells);
     if (!on_constants.empty()) return suspects.cells.swap(on_constants);
   }
-  keep_lasting(real, evidence.coarsest, suspects);
-  if (evidence.log.strayed) suspects.excuse_all(SetAside::FlippedDecision);
-  if (!suspects.empty() && evidence.may_underflow()) suspects.excuse_all(SetAside::OutOfRange);
+  keep_lasting(real, measured.coarsest, suspects);
+  if (measured.log.strayed) suspects.excuse_all(SetAside::FlippedDecision);
+  if (!suspects.empty() && measured.may_underflow()) suspects.excuse_all(SetAside::OutOfRange);
   if (suspects.empty()) return;
 
   // The real run makes the shadow's rounding errors, each larger by the ratio of the epsilons.
-  const double span = std::max(span_for(evidence.precision), kCoarseSpan);
-  suspects.excuse(noise_in(real), within(real, noise_of_scalings(evidence.wide, span),
-                                         kNoiseMargin * coarse / epsilon(evidence.precision)));
-  if (suspects.empty() || evidence.steering == nullptr) return;
-  Noise noise = noise_of_nudges(evidence.wide, *evidence.steering, kCoarseNudge, kNudgesForNoise);
+  const double span = std::max(span_for(measured.precision), kCoarseSpan);
+  suspects.excuse(noise_in(real), within(real, noise_of_scalings(measured.wide, span),
+                                         kNoiseMargin * coarse / epsilon(measured.precision)));
+  if (suspects.empty() || measured.steering == nullptr) return;
+  Noise noise = noise_of_nudges(measured.wide, *measured.steering, kCoarseNudge, kNudgesForNoise);
   suspects.excuse(noise_in(real),
                   within(real, std::move(noise), kFewErrors * coarse / kCoarseNudge));
 }
@@ -264,18 +264,18 @@ std::optional<SetAside> RoundingCheck::discount(const Recombined& output, Cells&
   // multiplies by an infinity.
   if (shadow_ && !shadow_->is_finite) return drop_all(SetAside::NotFinite);
 
-  const Evidence evidence(experiment_, outcome_, output, shadow_, log_);
-  Suspects in_both{wrong_in_shadows(evidence, cells)};
+  const Measurements measured(experiment_, outcome_, output, shadow_, log_);
+  Suspects in_both{wrong_in_shadows(measured, cells)};
   Suspects in_real;
   std::ranges::set_difference(cells, in_both.cells, std::back_inserter(in_real.cells));
-  keep_beyond_noise(evidence, in_both);
+  keep_beyond_noise(measured, in_both);
   if (!in_both.empty()) {
     cells = std::move(in_both.cells);
     return std::nullopt;
   }
   in_real.why = in_both.why;
-  if (!evidence.has_shadow) return drop_all(in_real.why);
-  keep_on_another_path(evidence, in_real);
+  if (!measured.has_shadow) return drop_all(in_real.why);
+  keep_on_another_path(measured, in_real);
   cells = std::move(in_real.cells);
   return cells.empty() ? std::optional(in_real.why) : std::nullopt;
 }

@@ -10,9 +10,9 @@ Expected<std::optional<Counterexample>> run_trial(Experiment& experiment, Tensor
   PinnedCall& pinned = experiment.pinned();
   Tensors expected;
   if (const Status status = pinned.run(inputs, expected); !status) {
-    return reject("the full call fails: " + status.error());
+    return reject(why_set_aside(SetAside::FullCallFails, status.error()));
   }
-  if (!pinned.are_finite(expected)) return reject("the full result is not finite");
+  if (!pinned.are_finite(expected)) return reject(why_set_aside(SetAside::NotFinite));
   const auto& outputs = experiment.rule().outputs;
   if (!outputs.empty() && outputs.size() != expected.size()) {
     return reject("the rule does not have one item for each output");
@@ -28,16 +28,17 @@ Expected<std::optional<Counterexample>> run_trial(Experiment& experiment, Tensor
       defined = defined && domain.is_defined(input, locals[input][rank]);
       run.inputs[rank].push_back(locals[input][rank]);
     }
-    if (!defined) return reject("an input does not fit the integer dtype that it is cast to");
+    if (!defined) return reject(why_set_aside(SetAside::Undefined));
   }
   experiment.run(inputs, expected, run);
-  if (run.end == MeshRun::End::Declined) return reject("the operator declines: " + run.message);
+  if (run.end == MeshRun::End::Declined)
+    return reject(why_set_aside(SetAside::Declined, run.message));
   std::vector<const Tensor*> buffer;
   const Outcome outcome{inputs, expected, run};
   Inspection inspection(experiment, outcome, buffer);
   auto found = inspection.refute(experiment.rule());
   if (found || !inspection.is_undecided()) return found;
-  return reject(std::string(name_of(inspection.set_aside().value()).why));
+  return reject(why_set_aside(inspection.set_aside().value()));
 }
 
 }  // namespace shardcheck

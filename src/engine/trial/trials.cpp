@@ -48,8 +48,8 @@ bool TrialSource::next(Trial& trial) {
 }
 
 std::optional<SetAside> TrialSource::attempt(Trial& trial) {
-  const auto discard = [&](SetAside reason, std::string_view why) {
-    if (obstacle_.empty()) obstacle_ = why;
+  const auto discard = [&](SetAside reason, std::string_view message = "") {
+    if (obstacle_.empty()) obstacle_ = why_set_aside(reason, message);
     return reason;
   };
   trial.seed = derive_seed(seed_, attempts_);
@@ -57,7 +57,7 @@ std::optional<SetAside> TrialSource::attempt(Trial& trial) {
   Random random(trial.seed);
   draw_inputs(domain_, attempts_, random, trial.inputs);
   if (const Status status = pinned_.run(trial.inputs, trial.expected); !status) {
-    return discard(SetAside::FullCallFails, "the full call fails: " + status.error());
+    return discard(SetAside::FullCallFails, status.error());
   }
   if (!has_sample_) {
     learn_from(trial);
@@ -70,12 +70,11 @@ std::optional<SetAside> TrialSource::attempt(Trial& trial) {
     return discard(SetAside::FullCallFails, "the number of results varies");
   }
   if (!pinned_.are_finite(trial.expected)) {
-    return discard(SetAside::NotFinite, name_of(SetAside::NotFinite).why);
+    return discard(SetAside::NotFinite);
   }
   for (size_t input = 0; input < trial.inputs.size(); ++input) {
     if (!domain_.is_defined(input, trial.inputs[input])) {
-      return discard(SetAside::Undefined,
-                     "an input does not fit the integer dtype that it is cast to");
+      return discard(SetAside::Undefined);
     }
   }
   return std::nullopt;

@@ -10,7 +10,7 @@ namespace {
 
 template <class F>
 Expected<Tensor> map_floats(const Tensor& self, F function) {
-  return map_in<Domain::Floats>(self.dtype(), function, self);
+  return map_in<InputRange::Floats>(self.dtype(), function, self);
 }
 
 Expected<Tensor> elu(const Tensor& self, double alpha, double scale, double input_scale) {
@@ -57,7 +57,7 @@ Expected<Tensor> replace_low(const Tensor& kept, const Tensor& self, Scalar thre
   const auto choose = [limit = *limit, low = *low]<class T>(T x, T other) {
     return x <= value_of<T>(limit) ? value_of<T>(low) : other;
   };
-  return map_in<Domain::Numbers>(dtype, choose, self, kept);
+  return map_in<InputRange::Numbers>(dtype, choose, self, kept);
 }
 
 Expected<Tensor> threshold(const Tensor& self, Scalar threshold, Scalar value) {
@@ -103,10 +103,10 @@ Table activation_family() {
       {"aten::leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor", leaky_relu,
        factors_call<1>},
       {"aten::relu(Tensor self) -> Tensor",
-       unary<Domain::Numbers>([]<class T>(T x) { return kLarger(x, T{0}); }),
+       unary<InputRange::Numbers>([]<class T>(T x) { return kLarger(x, T{0}); }),
        unary_call<kNumberTypes>},
       {"aten::silu(Tensor self) -> Tensor",
-       unary<Domain::Floats>([](double x) { return x / (1 + std::exp(-x)); }),
+       unary<InputRange::Floats>([](double x) { return x / (1 + std::exp(-x)); }),
        unary_call<kFloatTypes>},
       {"aten::softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor", softplus,
        factors_call<2>},

@@ -15,7 +15,7 @@ Expected<Tensor> add(Operand self, Operand other, Scalar alpha) {
   const auto factor = checked_cell(alpha, dtype);
   if (!factor) return reject(factor.error());
   const auto sum = [factor = *factor]<class T>(T a, T b) { return a + value_of<T>(factor) * b; };
-  return map_in<Domain::Any>(dtype, sum, self.tensor, other.tensor);
+  return map_in<InputRange::Any>(dtype, sum, self.tensor, other.tensor);
 }
 
 Expected<Tensor> sub(Operand self, Operand other, Scalar alpha) {
@@ -28,12 +28,12 @@ Expected<Tensor> sub(Operand self, Operand other, Scalar alpha) {
 Expected<Tensor> rsub(Operand a, Operand b, Scalar alpha) { return sub(b, a, alpha); }
 
 Expected<Tensor> mul(Operand self, Operand other) {
-  return map_scaling<Domain::Any>(std::multiplies(), self, other);
+  return map_scaling<InputRange::Any>(std::multiplies(), self, other);
 }
 
 Expected<Tensor> atan2(Operand self, Operand other) {
   const auto angle = [](double y, double x) { return std::atan2(y, x); };
-  return map_in<Domain::ToFloat>(result_type({self, other}), angle, self.tensor, other.tensor);
+  return map_in<InputRange::ToFloat>(result_type({self, other}), angle, self.tensor, other.tensor);
 }
 
 /// As in ATen, `out` is resized to fit.
@@ -46,7 +46,7 @@ Expected<Tensor> addcmul(Operand self, Operand a, Operand b, Scalar value) {
   if (const auto fits = checked_cell(value, math_type(dtype)); !fits) return reject(fits.error());
   // Rounding the factor first would leave its error in a sum that cancels.
   const auto sum = [value]<class T>(T x, T y, T z) { return x + value.as<T>() * y * z; };
-  return map_in<Domain::Numbers>(dtype, sum, self.tensor, a.tensor, b.tensor);
+  return map_in<InputRange::Numbers>(dtype, sum, self.tensor, a.tensor, b.tensor);
 }
 
 Expected<Tensor> addcdiv(Operand self, Operand a, Operand b, double value) {
@@ -54,7 +54,8 @@ Expected<Tensor> addcdiv(Operand self, Operand a, Operand b, double value) {
     return unsupported(a.tensor.dtype());
   }
   const auto sum = [=](double x, double y, double z) { return x + value * y / z; };
-  return map_in<Domain::Floats>(result_type({self, a, b}), sum, self.tensor, a.tensor, b.tensor);
+  return map_in<InputRange::Floats>(result_type({self, a, b}), sum, self.tensor, a.tensor,
+                                    b.tensor);
 }
 
 double between(double a, double b, double weight) {
@@ -67,13 +68,13 @@ Expected<Tensor> lerp(const Tensor& self, const Tensor& end, const Tensor& weigh
     return wrong_dtype(self.dtype(), weight.dtype());
   }
   const DType dtype = result_type({{self, false}, {end, false}, {weight, false}});
-  return map_in<Domain::Floats>(dtype, between, self, end, weight);
+  return map_in<InputRange::Floats>(dtype, between, self, end, weight);
 }
 
 Expected<Tensor> lerp_by_number(const Tensor& self, const Tensor& end, double weight) {
   if (end.dtype() != self.dtype()) return wrong_dtype(self.dtype(), end.dtype());
   const auto blend = [=](double a, double b) { return between(a, b, weight); };
-  return map_in<Domain::Floats>(self.dtype(), blend, self, end);
+  return map_in<InputRange::Floats>(self.dtype(), blend, self, end);
 }
 
 /// (self, other), where `other` is now and then a plain number.

@@ -37,15 +37,15 @@ Expected<Tensor> divide(Operand self, Operand other, Divide function) {
     by_zero = true;
     return 0;
   };
-  auto result = kQuotient ? map_scaling<Domain::Numbers>(guarded, self, other)
-                          : map_in<Domain::Numbers>(result_type({self, other}), guarded,
-                                                    self.tensor, other.tensor);
+  auto result = kQuotient ? map_scaling<InputRange::Numbers>(guarded, self, other)
+                          : map_in<InputRange::Numbers>(result_type({self, other}), guarded,
+                                                        self.tensor, other.tensor);
   if (by_zero) return reject("division by 0");
   return result;
 }
 
 Expected<Tensor> div_true(Operand self, Operand other) {
-  return map_scaling<Domain::ToFloat>(std::divides(), self, other);
+  return map_scaling<InputRange::ToFloat>(std::divides(), self, other);
 }
 
 Expected<Tensor> div_floor(Operand self, Operand other) {
@@ -92,8 +92,8 @@ int64_t power(int64_t base, int64_t exponent) {
 
 Expected<Tensor> pow(Operand base, Operand exponent) {
   const auto raise = [](auto a, auto b) { return power(a, b); };
-  return map_in<Domain::Numbers>(result_type({base, exponent}), raise, base.tensor,
-                                 exponent.tensor);
+  return map_in<InputRange::Numbers>(result_type({base, exponent}), raise, base.tensor,
+                                     exponent.tensor);
 }
 
 Expected<Tensor> pow_by_number(Operand base, Operand exponent) {
@@ -101,18 +101,18 @@ Expected<Tensor> pow_by_number(Operand base, Operand exponent) {
   const double value = exponent.tensor.at(0);
   if (value < 0 && !is_float(dtype)) return reject("an integer has no negative powers");
   if (value == 1) return base.tensor.to(dtype);
-  if (value == 0) return map_in<Domain::Any>(dtype, [](auto) { return 1; }, base.tensor);
+  if (value == 0) return map_in<InputRange::Any>(dtype, [](auto) { return 1; }, base.tensor);
   if (const auto fits = checked_cell(first_element(exponent.tensor), dtype); !fits)
     return reject(fits.error());
   if (std::abs(value) != 0.5 || dtype == DType::Float16) return pow(base, exponent);
   // ATen takes a square root here, which unlike `pow` is NaN at -inf.
   const auto root = [=](double x) { return value > 0 ? std::sqrt(x) : 1 / std::sqrt(x); };
-  return map_in<Domain::Floats>(dtype, root, base.tensor);
+  return map_in<InputRange::Floats>(dtype, root, base.tensor);
 }
 
 Expected<Tensor> square(const Tensor& self) {
   const DType dtype = self.dtype() == DType::Bool ? DType::Int64 : self.dtype();
-  return map_in<Domain::Any>(dtype, [](auto x) { return x * x; }, self);
+  return map_in<InputRange::Any>(dtype, [](auto x) { return x * x; }, self);
 }
 
 /// One zero among the divisors voids a trial, so most integer divisors keep clear of it.

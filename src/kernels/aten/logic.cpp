@@ -9,7 +9,7 @@ namespace {
 
 Expected<Tensor> bitwise_not(const Tensor& self) {
   const int64_t ones = self.dtype() == DType::Bool ? 1 : -1;
-  return map_in<Domain::Bits>(self.dtype(), [ones](int64_t x) { return x ^ ones; }, self);
+  return map_in<InputRange::Bits>(self.dtype(), [ones](int64_t x) { return x ^ ones; }, self);
 }
 
 Value::List bits_scalar_call(Draw& draw) {
@@ -20,15 +20,15 @@ Value::List bits_scalar_call(Draw& draw) {
 }  // namespace
 
 Table logic_family() {
-  const Function eq = binary<Domain::Any>(std::equal_to());
-  const Function ne = binary<Domain::Any>(std::not_equal_to());
-  const Function lt = binary<Domain::Any>(std::less());
-  const Function le = binary<Domain::Any>(std::less_equal());
-  const Function gt = binary<Domain::Any>(std::greater());
-  const Function ge = binary<Domain::Any>(std::greater_equal());
-  const Function bit_and = binary<Domain::Bits>(std::bit_and());
-  const Function bit_or = binary<Domain::Bits>(std::bit_or());
-  const Function bit_xor = binary<Domain::Bits>(std::bit_xor());
+  const Function eq = binary<InputRange::Any>(std::equal_to());
+  const Function ne = binary<InputRange::Any>(std::not_equal_to());
+  const Function lt = binary<InputRange::Any>(std::less());
+  const Function le = binary<InputRange::Any>(std::less_equal());
+  const Function gt = binary<InputRange::Any>(std::greater());
+  const Function ge = binary<InputRange::Any>(std::greater_equal());
+  const Function bit_and = binary<InputRange::Bits>(std::bit_and());
+  const Function bit_or = binary<InputRange::Bits>(std::bit_or());
+  const Function bit_xor = binary<InputRange::Bits>(std::bit_xor());
   return {
       {"aten::bitwise_and.Tensor(Tensor self, Tensor other) -> Tensor", bit_and,
        binary_call<kBitTypes>},
@@ -49,13 +49,13 @@ Table logic_family() {
       {"aten::le.Tensor(Tensor self, Tensor other) -> Tensor", le, binary_call<>},
       {"aten::le.Scalar(Tensor self, Scalar other) -> Tensor", le, scalar_call<>},
       {"aten::logical_and(Tensor self, Tensor other) -> Tensor",
-       binary<Domain::Truth>(std::logical_and()), binary_call<>},
-      {"aten::logical_not(Tensor self) -> Tensor", unary<Domain::Truth>(std::logical_not()),
+       binary<InputRange::Truth>(std::logical_and()), binary_call<>},
+      {"aten::logical_not(Tensor self) -> Tensor", unary<InputRange::Truth>(std::logical_not()),
        unary_call<>},
       {"aten::logical_or(Tensor self, Tensor other) -> Tensor",
-       binary<Domain::Truth>(std::logical_or()), binary_call<>},
+       binary<InputRange::Truth>(std::logical_or()), binary_call<>},
       {"aten::logical_xor(Tensor self, Tensor other) -> Tensor",
-       binary<Domain::Truth>(std::not_equal_to()), binary_call<>},
+       binary<InputRange::Truth>(std::not_equal_to()), binary_call<>},
       {"aten::lt.Tensor(Tensor self, Tensor other) -> Tensor", lt, binary_call<>},
       {"aten::lt.Scalar(Tensor self, Scalar other) -> Tensor", lt, scalar_call<>},
       {"aten::ne.Tensor(Tensor self, Tensor other) -> Tensor", ne, binary_call<>},

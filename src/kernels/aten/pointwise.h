@@ -51,7 +51,7 @@ extern template class Aligned<2>;
 extern template class Aligned<3>;
 
 /// The dtypes that a pointwise operator computes in.
-enum class Domain : uint8_t {
+enum class InputRange : uint8_t {
   Any,
   /// All but bool.
   Numbers,
@@ -66,13 +66,13 @@ enum class Domain : uint8_t {
 
 /// The loop of all pointwise operators, for operands that are read as `dtype`. A function that
 /// returns `bool` gives a bool tensor.
-template <Domain kDomain, class F, class... Inputs>
+template <InputRange kDomain, class F, class... Inputs>
 Expected<Tensor> map_in(DType dtype, F function, const Inputs&... inputs) {
-  if (kDomain == Domain::ToFloat) dtype = at_least_float(dtype);
-  if (kDomain == Domain::Truth) dtype = DType::Bool;
-  if ((kDomain == Domain::Numbers && dtype == DType::Bool) ||
-      (kDomain == Domain::Floats && !is_float(dtype)) ||
-      (kDomain == Domain::Bits && is_float(dtype))) {
+  if (kDomain == InputRange::ToFloat) dtype = at_least_float(dtype);
+  if (kDomain == InputRange::Truth) dtype = DType::Bool;
+  if ((kDomain == InputRange::Numbers && dtype == DType::Bool) ||
+      (kDomain == InputRange::Floats && !is_float(dtype)) ||
+      (kDomain == InputRange::Bits && is_float(dtype))) {
     return unsupported(dtype);
   }
   const Aligned<sizeof...(Inputs)> aligned({Source{inputs, dtype}...});
@@ -80,9 +80,9 @@ Expected<Tensor> map_in(DType dtype, F function, const Inputs&... inputs) {
     using Result = std::invoke_result_t<F, std::conditional_t<true, T, Inputs>...>;
     return aligned.template map<T>(std::is_same_v<Result, bool> ? DType::Bool : dtype, function);
   };
-  if constexpr (kDomain == Domain::Floats || kDomain == Domain::ToFloat) {
+  if constexpr (kDomain == InputRange::Floats || kDomain == InputRange::ToFloat) {
     return run(double{});
-  } else if constexpr (kDomain == Domain::Bits || kDomain == Domain::Truth) {
+  } else if constexpr (kDomain == InputRange::Bits || kDomain == InputRange::Truth) {
     return run(int64_t{});
   } else {
     return with_storage(dtype, run);
@@ -91,7 +91,7 @@ Expected<Tensor> map_in(DType dtype, F function, const Inputs&... inputs) {
 
 /// As `map_in`, for products and quotients. Beside half floats, ATen keeps a lone second operand in
 /// float32, so that one may scale by what they cannot hold.
-template <Domain kDomain, class F>
+template <InputRange kDomain, class F>
 Expected<Tensor> map_scaling(F function, Operand self, Operand other) {
   const DType dtype = result_type({self, other});
   if (math_type(dtype) == dtype || other.tensor.numel() != 1) {
@@ -102,13 +102,13 @@ Expected<Tensor> map_scaling(F function, Operand self, Operand other) {
 }
 
 /// The kernel that applies `F` to each element.
-template <Domain kDomain, class F>
+template <InputRange kDomain, class F>
 Function unary(F /*function*/) {
   return [](const Tensor& self) { return map_in<kDomain>(self.dtype(), F{}, self); };
 }
 
 /// The kernel that applies `F` to two promoted operands, each a tensor or a number.
-template <Domain kDomain, class F>
+template <InputRange kDomain, class F>
 Function binary(F /*function*/) {
   return [](Operand a, Operand b) {
     return map_in<kDomain>(result_type({a, b}), F{}, a.tensor, b.tensor);

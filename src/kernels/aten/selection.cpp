@@ -10,11 +10,11 @@ namespace {
 using Bound = std::optional<Scalar>;
 
 Expected<Tensor> maximum(Operand a, Operand b) {
-  return map_in<Domain::Any>(result_type({a, b}), kLarger, a.tensor, b.tensor);
+  return map_in<InputRange::Any>(result_type({a, b}), kLarger, a.tensor, b.tensor);
 }
 
 Expected<Tensor> minimum(Operand a, Operand b) {
-  return map_in<Domain::Any>(result_type({a, b}), kSmaller, a.tensor, b.tensor);
+  return map_in<InputRange::Any>(result_type({a, b}), kSmaller, a.tensor, b.tensor);
 }
 
 /// An absent bound is the end of the storage type.
@@ -37,7 +37,7 @@ Expected<Tensor> clamp(const Tensor& self, Bound min, Bound max) {
   const auto limit = [low = *low, high = *high]<class T>(T x) {
     return kSmaller(kLarger(x, value_of<T>(low)), value_of<T>(high));
   };
-  return map_in<Domain::Numbers>(dtype, limit, self);
+  return map_in<InputRange::Numbers>(dtype, limit, self);
 }
 
 Expected<Tensor> clamp_in_place(const Tensor& self, Bound min, Bound max) {
@@ -52,8 +52,8 @@ Expected<Tensor> clamp_by_tensors(Operand self, std::optional<Operand> min,
   if (!max) return maximum(self, *min);
   if (!min) return minimum(self, *max);
   const auto limit = [](auto x, auto low, auto high) { return kSmaller(kLarger(x, low), high); };
-  return map_in<Domain::Numbers>(result_type({self, *min, *max}), limit, self.tensor, min->tensor,
-                                 max->tensor);
+  return map_in<InputRange::Numbers>(result_type({self, *min, *max}), limit, self.tensor,
+                                     min->tensor, max->tensor);
 }
 
 /// Unlike `clamp`, it never promotes: an integer tensor truncates the bounds.

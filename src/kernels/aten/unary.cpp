@@ -7,7 +7,7 @@
 namespace shardcheck::kernels {
 namespace {
 
-using enum Domain;
+using enum InputRange;
 
 /// A function of the reals. All share one loop, since the call costs less than the function.
 template <double (*kFunction)(double)>
@@ -19,7 +19,7 @@ Expected<Tensor> real(const Tensor& self) {
 template <double (*kFunction)(double)>
 Expected<Tensor> rounding(const Tensor& self) {
   if (is_integer(self.dtype())) return self;
-  return map_in<Domain::Floats>(self.dtype(), kFunction, self);
+  return map_in<InputRange::Floats>(self.dtype(), kFunction, self);
 }
 
 double reciprocal(double x) { return 1 / x; }
@@ -34,7 +34,7 @@ Expected<Tensor> round_decimals(const Tensor& self, int64_t decimals) {
     return decimals < 0 ? std::nearbyint(narrow(x / scale, math)) * scale
                         : std::nearbyint(narrow(x * scale, math)) / scale;
   };
-  return map_in<Domain::Floats>(self.dtype(), round, self);
+  return map_in<InputRange::Floats>(self.dtype(), round, self);
 }
 
 /// For a function that is finite only within [kLow, kHigh], so that most trials count.

@@ -237,7 +237,8 @@ void bind_operators(nb::module_& module) {
       .def("bind", &Operator::bind, "call"_a)
       .def("generate", generate_natively, "draw"_a)
       .def("sample", &Operator::sample, "sampling"_a)
-      .def("specifies_values", &Operator::specifies_values, "call"_a, "output"_a);
+      .def("specifies_values", &Operator::specifies_values, "call"_a, "output"_a)
+      .def("tie_dim", &Operator::tie_dim, "call"_a, "output"_a);
 
   nb::class_<Registry>(module, "Registry")
       .def_static(

@@ -148,9 +148,8 @@ std::string_view obstacle_to(const GeneralRule& rule, const Schema& schema) {
     shards |= term.kind == Term::Kind::Shard || term.kind == Term::Kind::UnitShard;
   });
   const bool spells_sizes = std::ranges::any_of(schema.parameters, [](const Parameter& parameter) {
-    const std::string& name = parameter.name;
-    return name == "size" || name == "shape" || name == "HxW" || name == "sizes" ||
-           name.starts_with("input_size") || name == "input_shape" || name.starts_with("self_size");
+    // Group norm spells its input's sizes as integers.
+    return parameter.role == Role::Shape || parameter.name == "HxW";
   });
   return shards && spells_sizes ? "a strategy cannot make size arguments local" : obstacle;
 }
@@ -200,8 +199,13 @@ std::string dtensor_strategy(const Schema& schema, const Entry& entry) {
   std::ranges::replace_if(function, [](char letter) { return !is_word_letter(letter); }, '_');
   const std::string count =
       entry.output_count ? ", outputs=lambda call: " + python(*entry.output_count) : "";
-  std::string text = fmt::format("\n\n@strategy({}{})\ndef {}(call: Call) -> Rules:\n",
-                                 quoted(schema.name), count, function);
+  std::vector<std::string> dims;
+  for (const Parameter& parameter : schema.parameters) {
+    if (parameter.role == Role::Dim) dims.push_back(quoted(parameter.name));
+  }
+  std::string text =
+      fmt::format("\n\n@strategy({}{}{})\ndef {}(call: Call) -> Rules:\n", quoted(schema.name),
+                  dims.empty() ? "" : ", dims=[" + join(dims, ", ") + "]", count, function);
   for (const GeneralRule& rule : entry.rules) text += python_rule(rule, schema);
   return text.find("    yield [") == std::string::npos ? text + "    yield from ()\n" : text;
 }

@@ -122,7 +122,9 @@ class Argument(Numbers):
 class Call:
     """An operator's arguments by name, and the number of ranks along one mesh dimension."""
 
-    def __init__(self, schema: torch.FunctionSchema, values: dict[str, Any], ranks: int) -> None:
+    def __init__(
+        self, schema: torch.FunctionSchema, dims: Sequence[str], values: dict[str, Any], ranks: int
+    ) -> None:
         self.schema, self.values, self.ranks = schema, values, ranks
         self.arguments = {name: Argument(self, value) for name, value in values.items()}
         self.tensors = [t for argument in self.arguments.values() for t in argument.tensors]
@@ -133,7 +135,7 @@ class Call:
         self.dims = range(max(self.inputs.rank, len(self.sequence("size"))))
         self.named: set[int] | None = None
         for name, argument in self.arguments.items():
-            if name.startswith(("dim", "axis", "axes")) or name.endswith(("_dim", "_dims")):
+            if name in dims:
                 argument.items = [wrap(int(dim), len(self.shape)) for dim in argument.items]
                 argument.dims = {int(dim) for dim in argument.items}
                 # A reduction that is given no dimensions reduces them all.
@@ -481,17 +483,20 @@ def arguments_of(request: OpSchema) -> dict[str, Any]:
 
 
 def plan(
-    rules: Callable[[Call], Rules], count: Callable[[Call], object] | None, request: OpSchema
+    rules: Callable[[Call], Rules],
+    dims: Sequence[str],
+    count: Callable[[Call], object] | None,
+    request: OpSchema,
 ) -> OpStrategy:
     mesh, values = request.get_mesh_from_args(validate=False), arguments_of(request)
-    full = Call(request.op._schema, values, mesh.size())
+    full = Call(request.op._schema, dims, values, mesh.size())
     shapes, outputs = tuple(tensor.shape for tensor in full.tensors), outputs_of(full, count)
 
     @functools.cache
     def allowed(local: tuple[torch.Size, ...], ranks: int) -> list[Strategy]:
         sizes = iter(local)
         cut = tree_map_only(torch.Tensor, lambda tensor: tensor.new_empty(next(sizes)), values)
-        call = Call(request.op._schema, cut, ranks)
+        call = Call(request.op._schema, dims, cut, ranks)
         same_outputs = outputs_of(call, count) == outputs
         return strategies_of(call, rules(call), outputs) if same_outputs else []
 
@@ -516,8 +521,13 @@ def plan(
     )
 
 
-def strategy(name: str, outputs: Callable[[Call], object] | None = None) -> Any:
-    """Registers rules for an operator, in the place of any that DTensor has."""
+def strategy(
+    name: str, dims: Sequence[str] = (), outputs: Callable[[Call], object] | None = None
+) -> Any:
+    """Registers rules for an operator, in the place of any that DTensor has.
+
+    `dims` are the parameters that name dimensions.
+    """
 
     def register(rules: Callable[[Call], Rules]) -> Callable[[Call], Rules]:
         op = operator.attrgetter(name)(torch.ops)
@@ -526,7 +536,7 @@ def strategy(name: str, outputs: Callable[[Call], object] | None = None) -> Any:
         key = RuntimeSchemaInfo(0, keywords or None, needs_pytree=True)
         propagator = DTensor._op_dispatcher.sharding_propagator
         propagator.op_single_dim_strategy_funcs.pop(op, None)
-        propagator.register_op_strategy(op, functools.partial(plan, rules, outputs), key)
+        propagator.register_op_strategy(op, functools.partial(plan, rules, dims, outputs), key)
         return rules
 
     return register

@@ -171,7 +171,7 @@ std::optional<Call> telling_call(const Operator& op, const Entry& entry, const S
   constexpr size_t kEnoughFactors = 4;
   std::optional<Call> best;
   std::tuple<bool, size_t, size_t, bool> most;
-  for (const Case& drawn : draw_instances(op, settings)) {
+  for (const Case& drawn : draw_cases(op, settings)) {
     const Call& call = drawn.call;
     const TensorSpec* lead = lead_tensor(op.schema(), call);
     if (lead == nullptr || !results_of(op, call)) continue;

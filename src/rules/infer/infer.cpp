@@ -90,7 +90,7 @@ class Refinement {
     }
     Settings fresh = reseeded();
     fresh.calls = effort_.attacks + effort_.final_attacks;
-    drawn_ = draw_instances(op_, fresh);
+    drawn_ = draw_cases(op_, fresh);
     std::ranges::move(explored(), std::back_inserter(drawn_));
 
     // The rounds end when even new evidence brings no new rule.
@@ -210,7 +210,7 @@ class Refinement {
     settings.seed = random_.bits();
     Settings drawing = settings;
     drawing.calls = calls;
-    std::vector<Case> narrow = draw_instances(op_, drawing);
+    std::vector<Case> narrow = draw_cases(op_, drawing);
     for (Case& instance : narrow) make_prone_to_wrap(instance.call, random_);
     plan.drawn_calls = calls;
     plan.drawn = narrow;

@@ -84,7 +84,7 @@ void add_numbers(Catalogue& c) {
 
 /// A number may stand in a tensor's place, and a tensor may have a range.
 void add_tensor_values(Catalogue& c) {
-  c.add(for_guards(1.3),
+  c.add(for_guards(1.4),
         {"finite({0})", "{0} >= 0", "{0} > 0", "{0} <= 0", "{0} < 0", "{0} == 0", "{0} == 1"},
         c.tensors);
   c.add({kBoth, 1.2}, {"{0} is number"}, c.later);

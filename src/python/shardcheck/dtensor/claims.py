@@ -8,8 +8,8 @@ import torch
 
 from shardcheck._core import (
     Answer,
-    Kernel,
     Case,
+    Kernel,
     Placement,
     Rule,
     TensorPool,

@@ -1,8 +1,8 @@
 """The adapter: every private name of DTensor that shardcheck depends on."""
 
 import contextlib
-import enum
 import dataclasses
+import enum
 import functools
 import math
 from collections.abc import Iterator, Sequence
@@ -192,7 +192,7 @@ class Decision:
 
 def decide(question: Any) -> Decision:
     """Of the rules from a decomposition, it chooses only between R and the placements as given."""
-    with short_traces(outermost_too=True):
+    with short_traces(outermost_too=True), shapes_remembered():
         sharding = _propagate(question)
     local = sharding.redistribute_schema or question
     return Decision(
@@ -238,10 +238,7 @@ def failures_remembered() -> Iterator[None]:
     """
 
     def trace(question: Any, placements: tuple[Any, ...], mesh: DeviceMesh) -> Any:
-        arguments = question.args_schema, question.kwargs_schema
-        shapes = tree_map_only(DTensorSpec, lambda leaf: leaf.tensor_meta, arguments)
-        call = question.op, shapes, torch.is_inference_mode_enabled()
-        if (key := (repr(call), placements)) in _failed_traces:
+        if (key := (_unplaced(question), placements)) in _failed_traces:
             raise RuntimeError("it failed before")
         try:
             return _trace(question, placements, mesh)
@@ -256,6 +253,38 @@ def failures_remembered() -> Iterator[None]:
         yield
     finally:
         del _DECOMPOSER._propagate_through_decomp
+
+
+_inferred_shapes: dict[str, Any] = {}
+
+
+@contextlib.contextmanager
+def shapes_remembered() -> Iterator[None]:
+    """Has DTensor run a call on fake tensors once, and not again for each placement and rank."""
+
+    def infer(question: Any) -> Any:
+        if (key := _unplaced(question)) not in _inferred_shapes:
+            _inferred_shapes[key] = _infer_shapes(question)
+        return _inferred_shapes[key]
+
+    _PROPAGATOR._propagate_tensor_meta_non_cached = infer
+    try:
+        yield
+    finally:
+        del _PROPAGATOR._propagate_tensor_meta_non_cached
+
+
+def _unplaced(question: Any) -> str:
+    """The whole call but for its placements. Unlike DTensor's own keys, it tells 1 from 1.0."""
+
+    def shapes(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [shapes(item) for item in value]
+        return value.tensor_meta if is_spec(value) else value
+
+    keywords = {name: shapes(value) for name, value in question.kwargs_schema.items()}
+    mode = torch.is_inference_mode_enabled()
+    return repr((question.op, shapes(question.args_schema), keywords, mode))
 
 
 def _leaves(question: Any) -> list[Any]:
@@ -286,6 +315,7 @@ def clear_caches() -> None:
 def release_memory() -> None:
     clear_caches()
     _failed_traces.clear()
+    _inferred_shapes.clear()
     FakeTensorMode.cache_clear()
 
 

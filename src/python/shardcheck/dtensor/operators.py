@@ -1,7 +1,7 @@
 """What `audit --all` stands for."""
 
-from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor import internals
+from shardcheck.dtensor.internals import RuleSource
 from shardcheck.pytorch.operators import TorchOperator, operator_names
 from shardcheck.pytorch.overloads import find_overload
 

@@ -12,8 +12,8 @@ from typing import Any
 import torch
 import torch.distributed.tensor
 
-from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor import internals
+from shardcheck.dtensor.internals import RuleSource
 
 _DTENSOR = torch.distributed.tensor
 _STOCK_NAMESPACES = ("aten", "prims")

@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 from shardcheck._core import (
     Abilities,
+    Case,
     Context,
-    Prices,
-    RuleAccess,
     InputError,
     Label,
     MeshRun,
-    Case,
+    Prices,
     Rule,
+    RuleAccess,
     Tensor,
     announce,
     parse_dtype,
@@ -108,6 +108,7 @@ class DTensorSystem(Propagator):
                     # Real ranks skip nothing, and as forks they would inherit these.
                     if not on_processes:
                         shortcuts.enter_context(internals.short_traces(outermost_too=claimed))
+                        shortcuts.enter_context(internals.shapes_remembered())
                         shortcuts.enter_context(memory())
                     _record(perform(placed.mesh, tasks), run)
             except RankError as error:

@@ -8,7 +8,16 @@ from typing import Any
 import torch
 from torch.distributed.tensor import DTensor
 
-from shardcheck._core import Case, DType, InputError, Placement, Schema, Tensor, TensorSpec, parse_dtype
+from shardcheck._core import (
+    Case,
+    DType,
+    InputError,
+    Placement,
+    Schema,
+    Tensor,
+    TensorSpec,
+    parse_dtype,
+)
 from shardcheck.pytorch.dtensors import from_dtensor
 from shardcheck.pytorch.samples.capture import named_arguments
 from shardcheck.values import leaves

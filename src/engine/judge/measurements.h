@@ -7,10 +7,10 @@
 namespace shardcheck {
 
 /// One recombined output in the real run and in its shadow, and what is known of their rounding.
-struct Evidence {
+struct Measurements {
   /// `shadow` and `log` are those of the outcome's shadow, if it has one.
-  Evidence(Experiment& experiment, const Outcome& outcome, const Recombined& output,
-           const std::optional<Rerun>& shadow, const ShadowLog& log);
+  Measurements(Experiment& experiment, const Outcome& outcome, const Recombined& output,
+               const std::optional<Rerun>& shadow, const ShadowLog& log);
 
   Run real;
   /// The shadow, or the real run again if there is none.

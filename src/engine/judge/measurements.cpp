@@ -1,4 +1,4 @@
-#include "engine/judge/evidence.h"
+#include "engine/judge/measurements.h"
 
 #include <algorithm>
 #include <cmath>
@@ -34,8 +34,8 @@ bool was_computed_in_float32(const Run& run) {
 
 }  // namespace
 
-Evidence::Evidence(Experiment& experiment, const Outcome& outcome, const Recombined& output,
-                   const std::optional<Rerun>& shadow, const ShadowLog& log)
+Measurements::Measurements(Experiment& experiment, const Outcome& outcome, const Recombined& output,
+                           const std::optional<Rerun>& shadow, const ShadowLog& log)
     : real{experiment, outcome, output, output.in(outcome).value()},
       wide(wide_run(real, shadow)),
       has_shadow(&wide.experiment != &experiment),
@@ -77,7 +77,7 @@ Evidence::Evidence(Experiment& experiment, const Outcome& outcome, const Recombi
   }
 }
 
-bool Evidence::may_underflow() const {
+bool Measurements::may_underflow() const {
   const double least = std::sqrt(least_normal);
   const auto has_tiny = [&](TensorList tensors) {
     return std::ranges::any_of(tensors, [&](const Tensor& tensor) {
@@ -87,12 +87,12 @@ bool Evidence::may_underflow() const {
   return has_tiny(real.outcome.inputs) || std::ranges::any_of(real.outcome.run.inputs, has_tiny);
 }
 
-bool Evidence::overflows() const {
+bool Measurements::overflows() const {
   return precision != DType::Float64 && std::ranges::all_of(wide.outcome.inputs, is_finite) &&
          a_rank_gives(wide, [](double value) { return std::isinf(value); });
 }
 
-bool Evidence::has_vast_factors() const {
+bool Measurements::has_vast_factors() const {
   return has_reduction(wide.output.layout, Reduction::Product) &&
          a_rank_gives(wide, [](double value) { return std::abs(value) > highest(DType::Float32); });
 }
