@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "engine/check.h"
+#include "search/placements.h"
 
 namespace shardcheck::audit {
 namespace {
@@ -54,7 +55,8 @@ Judgement Distributed::judge(const Case& placed, int trials) const {
 
 std::unique_ptr<MeshKernel> Distributed::distribute(const Distribution& distribution) const {
   const Case placed{distribution.call, distribution.mesh, distribution.rule.inputs};
-  if (auditor_.avoids_empty_shards && has_empty_shard(placed)) return std::make_unique<NoKernel>();
+  const bool empties = (Cuts(placed.call, placed.mesh, placed.inputs).kinds & Cuts::kEmpty) != 0;
+  if (auditor_.avoids_empty_shards && empties) return std::make_unique<NoKernel>();
   return kernel_for(placed, distribution);
 }
 

@@ -130,7 +130,7 @@ Notes notes_on(const Context& context, const Schema& schema) {
 std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspect,
                                     const CaseTest& may_become) {
   const auto real = shrunk_and_dispatched(auditor, suspect, may_become);
-  if (!real) return std::nullopt;
+  if (!real || resizes_destination(auditor.schema(), real->counterexample)) return std::nullopt;
   const Counterexample& example = real->counterexample;
   JudgedRule finding = reported({.rule = example.rule,
                                  .verdict = Verdict::Refuted,

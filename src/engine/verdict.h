@@ -19,7 +19,7 @@ enum class Reason : uint8_t {
   Values,
   /// The outputs have the wrong shape, dtype or number.
   Shape,
-  /// An output lacks the sharded dimension, or its pieces add up but are not cut as claimed.
+  /// An output cannot have the placement, or its pieces add up but are not cut as claimed.
   Layout,
   /// A rank's kernel rejected its locals.
   Error,

@@ -69,6 +69,13 @@ def test_a_right_rule_holds_beside_wrong_ones_of_its_form():
     assert report.rules == ["R -> R", "S(1) -> S(1)"]
 
 
+def test_an_out_tensor_that_must_be_resized_is_no_finding():
+    (result,) = shardcheck.run("audit", "aten.index.Tensor_out", "--samples", "128").results
+    shown = [rule["counterexample"] for rule in result["rules"] if rule["verdict"] == "refuted"]
+    assert result["tried"] > 0
+    assert all(one["args"]["out"]["shape"] == one["expected"][0]["shape"] for one in shown)
+
+
 def test_sound_rules_hold():
     cases = json.loads((CASES / "dtensor-sound.json").read_text())
     report = shardcheck.run("audit", "--calls", CASES / "dtensor-sound.json")
@@ -187,6 +194,7 @@ def test_each_known_fault_is_refuted_on_its_own_call():
         ("convolution.default", 128, [r"values: P\(sum\), R -> R"]),
         ("copy_.default", 1000, [r"values: P\(sum\), R -> P\(sum\)"]),
         ("argmax.default", 1000, ["values: S -> R"]),
+        ("_fft_r2c.default", 128, [r"shape or dtype: P\(max\) -> P\(max\)"]),
         ("topk.default", 128, ["stale cache"]),
     ],
 )

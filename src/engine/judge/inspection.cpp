@@ -46,11 +46,19 @@ bool can_recombine(const Layout& layout, DType dtype) {
   });
 }
 
+bool picks_a_share(const Layout& layout) {
+  return has_reduction(layout, Reduction::Min) || has_reduction(layout, Reduction::Max);
+}
+
+bool orders_complex(const Layout& layout, DType dtype) {
+  return is_complex(dtype) && picks_a_share(layout);
+}
+
 /// The relative error that passes as rounding without a measurement. In 16 bits a real fault may be
 /// as small as one rounding error, and a minimum or maximum rounds nothing.
 double unquestioned_error(DType dtype, const Layout& layout) {
-  const bool picks = has_reduction(layout, Reduction::Min) || has_reduction(layout, Reduction::Max);
-  return is_half(dtype) || (picks && !adds_shares(layout)) ? 0 : tolerance_of(dtype);
+  return is_half(dtype) || (picks_a_share(layout) && !adds_shares(layout)) ? 0
+                                                                           : tolerance_of(dtype);
 }
 
 bool is_mislabelled(const Outcome& outcome, size_t output) {
@@ -82,6 +90,7 @@ std::optional<Mismatch> Inspection::mismatch(size_t output, const Layout& layout
     return is_diverted() ? std::nullopt : wrong;
   }
   if (!pinned.specifies(output) || expected.numel() == 0) return std::nullopt;
+  if (orders_complex(layout, expected.dtype())) return Mismatch{Reason::Layout};
   if (is_complex(expected.dtype()) && !can_recombine(layout, expected.dtype())) {
     note(SetAside::Undefined);
     return std::nullopt;
@@ -170,6 +179,9 @@ std::string Inspection::describe(size_t output, const Layout& layout, const Mism
     return fmt::format("is labelled {}, but the full result is {}",
                        type_of(label.dtype, label.shape),
                        type_of(expected.dtype(), expected.shape()));
+  }
+  if (orders_complex(layout, expected.dtype())) {
+    return fmt::format("is complex, and so has no order for {}", to_string(layout));
   }
   if (wrong.reason != Reason::Values) {
     return describe_shapes(outcome_.locals(output, buffer_), layout, experiment_.pinned().mesh(),

@@ -28,7 +28,7 @@ try:
     from torch.distributed.tensor._ops.single_dim_strategy import _ShardingPlaceholder
     from torch.distributed.tensor.debug import _clear_sharding_prop_cache
     from torch.distributed.tensor.placement_types import _StridedShard
-    from torch.utils._pytree import tree_leaves, tree_map_only
+    from torch.utils._pytree import tree_leaves
 
     _PROPAGATOR: Any = DTensor._op_dispatcher.sharding_propagator
     _HANDLERS = DTensor._op_dispatcher._custom_op_handlers
