@@ -106,7 +106,7 @@ class FaultScope {
 
   /// Whether the system is right under `inputs` on the very calls on which it failed.
   bool is_spared(const Inputs& inputs) const {
-    if (moves_with_the_call(inputs)) return false;
+    if (follows_an_argument(inputs)) return false;
     int passes = 0;
     for (const Suspect& failure : cause_.failures) {
       const Case failed = origin_of(failure.counterexample);
@@ -124,9 +124,10 @@ class FaultScope {
     return passes > 0;
   }
 
-  /// A fault that shows under several rules may follow an argument such as `dim`. It may then reach
-  /// a dimension that few of the calls have, although it spares that dimension on those few.
-  bool moves_with_the_call(const Inputs& inputs) const {
+  /// A fault may follow an argument: with `dim=3` it breaks `S(3)`, and with `dim=0` only `S(0)`.
+  /// If few failing calls have the dimension that `inputs` shard, passing on those few proves
+  /// nothing.
+  bool follows_an_argument(const Inputs& inputs) const {
     std::vector<Inputs> failing;
     bool is_rare = false;
     for (const Suspect& failure : cause_.failures) {
@@ -215,15 +216,15 @@ std::vector<ClaimedRule> Claims::unrefuted(int trials) const {
   return found;
 }
 
-std::vector<JudgedRule> Claims::settle(const Auditor& auditor, const Vocabulary& vocabulary,
-                                       const std::vector<Cause>& causes) const {
+std::vector<JudgedRule> Claims::verdicts(const Auditor& auditor, const Vocabulary& vocabulary,
+                                         const std::vector<Cause>& causes) const {
   const Settings& settings = auditor.settings;
   std::vector<const ClaimedRule*> open;
   for (const auto& [text, claim] : claims_) {
     const auto is_shown = [&](const Cause& cause) {
       return cause.finding.judgement.rule == claim.judgement.rule;
     };
-    const bool counts = claim.is_owed || claim.has_verdict(settings.trials);
+    const bool counts = claim.was_asked || claim.has_verdict(settings.trials);
     if (counts && std::ranges::none_of(causes, is_shown)) open.push_back(&claim);
   }
   std::vector<JudgedRule> rules;
@@ -251,7 +252,7 @@ std::vector<JudgedRule> Claims::settle(const Auditor& auditor, const Vocabulary&
     const Judgement& judgement = claim->judgement;
     if (holds(*claim)) {
       rules.push_back({.judgement = {judgement.rule, Verdict::Holds, judgement.trials}});
-    } else if (claim->is_owed && is_plain(judgement.rule) &&
+    } else if (claim->was_asked && is_plain(judgement.rule) &&
                settled.insert(inputs_of(*claim)).second) {
       rules.push_back(left_open(*claim, settings.trials));
     }

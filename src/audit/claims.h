@@ -17,7 +17,7 @@ struct ClaimedRule {
   /// The call on which it had the most of them.
   Case example;
   /// Whether it is the answer to a question, and not only a label that a probe happened to see.
-  bool is_owed = false;
+  bool was_asked = false;
 
   bool has_verdict(int trials) const {
     return judgement.verdict == Verdict::Refuted || judgement.trials >= trials;
@@ -29,7 +29,7 @@ struct ClaimedRule {
 class Claims {
  public:
   void tally(const Call& call, const Mesh& mesh, const Judgement& judgement);
-  void owe_verdict(const Rule& rule) { claims_[to_string(rule)].is_owed = true; }
+  void note_asked(const Rule& rule) { claims_[to_string(rule)].was_asked = true; }
   bool has_verdict_on(const Inputs& inputs, int trials) const;
   int trials_of(const Rule& rule) const;
   /// Those that have had so many trials, and have failed none.
@@ -37,8 +37,8 @@ class Claims {
 
   /// The findings, and then the claims that have had their trials and that no finding covers. A
   /// form that is left without a verdict is inconclusive.
-  std::vector<JudgedRule> settle(const Auditor& auditor, const Vocabulary& vocabulary,
-                                 const std::vector<Cause>& causes) const;
+  std::vector<JudgedRule> verdicts(const Auditor& auditor, const Vocabulary& vocabulary,
+                                   const std::vector<Cause>& causes) const;
 
  private:
   std::map<std::string, ClaimedRule> claims_;

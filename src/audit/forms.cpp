@@ -12,7 +12,9 @@ namespace {
 
 std::string kind_of(const Placement& placement) {
   if (placement.is_shard()) return "S";
-  return placement.reduction == Reduction::Norm ? "_NormP" : to_string(placement);
+  // A norm's order is as little a part of the form as a shard's dimension.
+  const std::string text = to_string(placement);
+  return placement.reduction == Reduction::Norm ? text.substr(0, text.find('(')) : text;
 }
 
 std::string form_on_axis(const Call& call, const Rule& rule, int axis, Dims dims) {

@@ -9,6 +9,7 @@
 #include "audit/oracle.h"
 #include "base/unique.h"
 #include "engine/open.h"
+#include "search/edits.h"
 #include "search/placements.h"
 
 namespace shardcheck::audit {
@@ -38,13 +39,11 @@ constexpr int kCacheProbesOfASample = 4;
 /// How much sooner a plan is chosen that the system is likely to have a rule for, or to move into
 /// one.
 constexpr double kAppealOfLikelyRule = 4;
-constexpr double kAppealOfLikelyMove = 3;
+constexpr double kAppealOfFreeRedistribution = 3;
 /// The other calls that a claim must survive, beside the variants of its own.
 constexpr size_t kRetriesOfAClaim = 4;
 /// The calls on which a rule that has no verdict is tried.
 constexpr size_t kCallsOfARule = 6;
-/// An argument that takes no more values than this is a flag or an enumeration.
-constexpr size_t kMostModes = 4;
 
 std::vector<Rule> with_replicated(const Sample& sample) {
   std::vector<Rule> rows = sample.rows;
@@ -68,7 +67,7 @@ bool cuts_all(const Call& call, const Inputs& inputs) {
 }
 
 /// Whether the calls differ in one argument, which holds no tensor.
-bool differ_in_a_setting(const Call& a, const Call& b) {
+bool differ_in_one_option(const Call& a, const Call& b) {
   const auto [first, second] = std::ranges::mismatch(a.args, b.args);
   return first != a.args.end() && std::equal(first + 1, a.args.end(), second + 1) &&
          std::ranges::equal(a.tensors(), b.tensors(), [](auto* x, auto* y) { return *x == *y; });
@@ -79,25 +78,6 @@ auto awkwardness(const Plan& row) {
   const Sample& sample = *row.sample;
   const Case on_line{sample.call, Mesh{sample.mesh.size(0)}, row.rule.inputs};
   return std::tuple(sample.mesh.axes(), has_empty_shard(on_line), sample.oddities);
-}
-
-/// For each argument, its values if it selects a mode, as `reduction` and `keepdim` do. They come
-/// from the calls that lack what `call` lacks: batch norm crashes in evaluation without statistics.
-std::vector<std::vector<Value>> modes_for(const Call& call, const std::vector<Sample>& samples) {
-  const auto is_absent = [](const Argument& arg) { return arg.value.is<None>(); };
-  std::vector<std::vector<Value>> modes(call.args.size());
-  for (size_t arg = 0; arg < modes.size(); ++arg) {
-    for (const Sample& sample : samples) {
-      if (!std::ranges::equal(sample.call.args, call.args, {}, is_absent, is_absent)) continue;
-      const Value& value = sample.call.args[arg].value;
-      if (value.is<bool>() || value.is<int64_t>() || value.is<std::string>()) {
-        add_new(modes[arg], value);
-      }
-      if (modes[arg].size() > kMostModes) break;
-    }
-    if (modes[arg].size() > kMostModes) modes[arg].clear();
-  }
-  return modes;
 }
 
 /// Plans the search of one operator. Its stages go from what the system says to what it does.
@@ -146,16 +126,16 @@ class OpenAudit {
       const auto rows = tabled ? with_replicated(sample) : plain_rules(sample);
       for (Rule& rule : on_mesh(sample, rows, rules_ == Rules::Computed)) {
         const std::string form = form_of(sample.call, rule);
-        Marks marks = {{sample.mesh.axes() == 1 ? form : "several axes"}};
-        if (sample.mesh.axes() == 1) marks.push_back({to_string(rule)});
+        Distinctions distinctions = {{sample.mesh.axes() == 1 ? form : "several axes"}};
+        if (sample.mesh.axes() == 1) distinctions.push_back({to_string(rule)});
         if (sample.mesh.axes() == 1 && !tabled) {
           const double likely = cuts_all(sample.call, rule.inputs) ? kAppealOfLikelyRule : 1;
           // What is learnt here serves all samples with this outline.
           const double reach = std::sqrt(alike[sample.outline]) / kAppealOfLikelyRule;
-          marks.push_back({form + sample.options, likely});
-          marks.push_back({to_string(rule) + sample.outline, likely * reach});
+          distinctions.push_back({form + sample.options, likely});
+          distinctions.push_back({to_string(rule) + sample.outline, likely * reach});
         }
-        plans.add({&sample, std::move(rule)}, price, "", marks);
+        plans.add({&sample, std::move(rule)}, price, "", distinctions);
       }
     }
     std::map<std::string, std::vector<Rule>> learned;
@@ -210,8 +190,8 @@ class OpenAudit {
       for (Rule& rule : on_mesh(sample, sample.rows)) {
         if (rule.outputs.empty() || std::ranges::all_of(rule.inputs, is_replicated)) continue;
         const std::string form = form_of(sample.call, rule);
-        const std::string theme = sample.mesh.axes() == 1 ? form : "several axes";
-        plans.add({&sample, std::move(rule)}, price, theme, {{theme + sample.dtypes}, {form}});
+        const std::string group = sample.mesh.axes() == 1 ? form : "several axes";
+        plans.add({&sample, std::move(rule)}, price, group, {{group + sample.dtypes}, {form}});
       }
     }
     const size_t least = auditor_.are_rules_a_users() ? kLeastScreensOfUsersRules : 1;
@@ -232,17 +212,18 @@ class OpenAudit {
                   {(i == 0 ? claimed : varied(claimed, kPlacements)).inputs},
                   draw_.flag() ? auditor_.context_of_rules() : Context()};
         const std::string form = form_of(call, {.inputs = with_sums(plan.rule.inputs)});
-        const std::string move = redistribution(plan.rule.inputs, claimed.inputs);
-        // A move from R needs no communication, so it is the one that the system prefers.
-        const auto moves_a_replica = [](const Layout& from, const Layout& to) {
+        const std::string transition = redistribution(plan.rule.inputs, claimed.inputs);
+        // R becomes anything without communication, so that is what a system prefers to do.
+        const auto starts_from_replica = [](const Layout& from, const Layout& to) {
           return from == to || is_replicated(from);
         };
         const bool is_free =
-            !move.empty() && std::ranges::equal(plan.rule.inputs, claimed.inputs, moves_a_replica);
-        const double likely = is_free ? kAppealOfLikelyMove : 1;
+            !transition.empty() &&
+            std::ranges::equal(plan.rule.inputs, claimed.inputs, starts_from_replica);
+        const double likely = is_free ? kAppealOfFreeRedistribution : 1;
         const double price = auditor_.dispatch_price(plan.placed(), trials);
         plans.add(std::move(plan), price, is_hidden ? form : "",
-                  {{form}, {move}, {move + sample.dtypes, likely}});
+                  {{form}, {transition}, {transition + sample.dtypes, likely}});
       }
     }
     const double allowed = is_hidden ? std::max(kLeastHiddenRulesBudget, budget(kHiddenRulesBudget))
@@ -257,14 +238,17 @@ class OpenAudit {
     for (const Sample& sample : samples_) {
       for (int i = 0; i < kCacheProbesOfASample; ++i) {
         Call other = varied({sample.call}, kArguments | kScalars).call;
-        if (!differ_in_a_setting(sample.call, other)) continue;
-        const Argument changed = *std::ranges::mismatch(sample.call.args, other.args).in2;
+        if (!differ_in_one_option(sample.call, other)) continue;
+        const auto [own, changed] = std::ranges::mismatch(sample.call.args, other.args);
+        const bool is_equal = own->value.is_number() && changed->value.is_number() &&
+                              own->value.number() == changed->value.number();
+        const Distinctions distinctions = {{own->name + (is_equal ? " as a float" : "")},
+                                           {own->name + to_string(changed->value)}};
         Context context = auditor_.context_of_rules();
         context.program = after_call(auditor_.schema(), std::move(other));
         const Rule rule = draw_.pick(on_mesh(sample, with_replicated(sample)));
         plans.add({&sample, {.inputs = rule.inputs}, std::move(context)},
-                  auditor_.query_price(sample.call, sample.mesh), changed.name,
-                  {{changed.name}, {changed.name + to_string(changed.value)}});
+                  auditor_.query_price(sample.call, sample.mesh), own->name, distinctions);
       }
     }
     std::set<std::string> stale;
@@ -282,7 +266,11 @@ class OpenAudit {
   /// calls.
   void retry_claims() {
     std::vector<Mesh> meshes;
-    for (const Sample& sample : samples_) add_new(meshes, sample.mesh);
+    std::vector<const Call*> calls;
+    for (const Sample& sample : samples_) {
+      add_new(meshes, sample.mesh);
+      calls.push_back(&sample.call);
+    }
     for (const ClaimedRule& claim : oracle_.unrefuted_claims()) {
       const Rule& rule = claim.judgement.rule;
       const auto retry_on = [&](const Call& call, const Mesh& mesh) {
@@ -290,14 +278,7 @@ class OpenAudit {
         oracle_.retry({&variant, rule});
       };
       const Case& own = claim.example;
-      const auto modes = modes_for(own.call, samples_);
-      for (size_t arg = 0; arg < modes.size(); ++arg) {
-        for (const Value& mode : modes[arg]) {
-          Call call = own.call;
-          call.args[arg].value = mode;
-          if (call != own.call) retry_on(call, own.mesh);
-        }
-      }
+      for (const Call& call : in_other_modes(own.call, calls)) retry_on(call, own.mesh);
       for (const Mesh& mesh : meshes) {
         if (mesh != own.mesh && mesh.axes() == own.mesh.axes()) retry_on(own.call, mesh);
       }
@@ -326,7 +307,8 @@ class OpenAudit {
     for (const Rule& row : rows) {
       rules.push_back(spread(row, rows, sample.mesh, draw_));
       if (!strided_too) continue;
-      if (auto strided = with_strides(sample.call, sample.mesh, row)) rules.push_back(*strided);
+      if (auto strided = with_strided_shards(sample.call, sample.mesh, row))
+        rules.push_back(*strided);
     }
     return rules;
   }
@@ -355,7 +337,7 @@ void audit_open(const Auditor& auditor, Result& result) {
   settings.calls = std::max(settings.calls, kLeastCalls);
   std::vector<Case> drawn = draw_cases(auditor.op, settings);
   std::erase_if(drawn, [&](const Case& one) {
-    return one.call.tensors().empty() || !auditor.system.is_natural(one.call);
+    return one.call.tensors().empty() || !auditor.system.takes_as_written(one.call);
   });
   result.calls = std::ssize(drawn);
   if (drawn.empty()) {

@@ -22,7 +22,7 @@ std::optional<Rule> Oracle::judge_claim(const Plan& plan) {
   }
   rewrites_arguments_ |= answer.rewrites_arguments;
   const int trials = auditor_.settings.trials - claims_.trials_of(answer.rule);
-  claims_.owe_verdict(answer.rule);
+  claims_.note_asked(answer.rule);
   claims_.tally(sample.call, sample.mesh,
                 judge_rule({&sample, answer.rule}, std::max(trials, kScreeningTrials)));
   return answer.rule;
@@ -57,7 +57,7 @@ bool Oracle::dispatch(const Plan& plan, int trials) {
 void Oracle::report(Result& result) && {
   result.tried = std::ssize(attempts_);
   const auto causes = find_causes(auditor_, vocabulary_, std::move(attempts_), set_aside_);
-  result.rules = claims_.settle(auditor_, vocabulary_, causes);
+  result.rules = claims_.verdicts(auditor_, vocabulary_, causes);
   result.set_aside = set_aside_;
   std::ranges::stable_sort(result.rules, listed_before,
                            [](const JudgedRule& rule) { return rule.judgement.rule; });

@@ -85,7 +85,7 @@ class PinnedAudit {
         auditor_.rules() == Abilities::Rules::Hidden)
       return rows;
     // The answers to plain inputs name the rules that they would be moved into.
-    const double affordable = kMostQueries / auditor_.query_price(call_, line);
+    const double affordable = kMostQueries / std::max(auditor_.query_price(call_, line), 1.0);
     auto candidates = every_input(call_, static_cast<size_t>(affordable));
     if (candidates.empty()) candidates = plain_inputs(call_);
     for (const Inputs& inputs : candidates) {

@@ -10,7 +10,7 @@ namespace {
 constexpr float kWeightOfAMesh = 4;
 /// Of all that the placements do, taken together.
 constexpr float kWeightOfACut = 8;
-constexpr float kWeightOfAMark = 16;
+constexpr float kWeightOfADistinction = 16;
 
 /// Bools and bytes each have faults of their own.
 char letter_of(DType dtype) {
@@ -43,29 +43,30 @@ const std::string& Plan::varied_argument() const {
   return std::ranges::mismatch(sample->call.args, context.program.before.at(0).call.args).in1->name;
 }
 
-void Plans::add(Plan plan, double price, const std::string& theme, const Marks& marks) {
+void Plans::add(Plan plan, double price, const std::string& group,
+                const Distinctions& distinctions) {
   const Sample& sample = *plan.sample;
   // One oddity may send the system down another path, and so hide what the rest would show. Two
   // halve a plan's appeal.
   const auto oddities = static_cast<float>(sample.oddities);
   const float appeal = 1 / (1 + (oddities * oddities / 4));
   Option option{.price = price};
-  const auto note = [&](uint64_t group, uint64_t id, float weight) {
-    option.features.push_back({static_cast<uint32_t>(derive_seed(group, id)), appeal * weight});
+  const auto note = [&](uint64_t seed, uint64_t id, float weight) {
+    option.features.push_back({static_cast<uint32_t>(derive_seed(seed, id)), appeal * weight});
   };
   const std::hash<std::string> hash;
-  const uint64_t group = hash(theme);
-  for (const Feature& feature : sample.features) note(group, feature.id, feature.weight);
+  const uint64_t salt = hash(group);
+  for (const Feature& feature : sample.features) note(salt, feature.id, feature.weight);
   uint64_t together = derive_seed(sample.mesh.axes(), sample.mesh.ranks());
-  note(group, together, kWeightOfAMesh);
+  note(salt, together, kWeightOfAMesh);
   for (const Feature& feature : vocabulary_.features(
            vocabulary_.of_placements(sample.call, sample.mesh, plan.rule.inputs))) {
-    note(group, feature.id, feature.weight);
+    note(salt, feature.id, feature.weight);
     together = derive_seed(together, feature.id);
   }
-  note(group + 1, together, kWeightOfACut);
-  for (const Mark& mark : marks)
-    note(0, hash(mark.name), kWeightOfAMark * static_cast<float>(mark.weight));
+  note(salt + 1, together, kWeightOfACut);
+  for (const Distinction& distinction : distinctions)
+    note(0, hash(distinction.name), kWeightOfADistinction * static_cast<float>(distinction.weight));
   plans_.push_back(std::move(plan));
   options_.push_back(std::move(option));
 }

@@ -37,19 +37,19 @@ struct Plan {
 };
 
 /// Something that sets a plan apart, and weighs as much as several of its traits.
-struct Mark {
+struct Distinction {
   std::string name;
   double weight = 1;
 };
-using Marks = std::vector<Mark>;
+using Distinctions = std::vector<Distinction>;
 
 /// Far more plans than there is time for, of which the most varied are carried out.
 class Plans {
  public:
   explicit Plans(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
 
-  /// The traits of the plan's case count as new under each new `theme`.
-  void add(Plan plan, double price, const std::string& theme, const Marks& marks);
+  /// The traits of the plan's case count as new under each new `group`.
+  void add(Plan plan, double price, const std::string& group, const Distinctions& distinctions);
   /// Best first. See `most_varied`.
   std::vector<Plan> choose(double budget, size_t least = 1) const;
 

@@ -11,7 +11,7 @@ struct Simplified {
   Suspect suspect;
   /// What could not be made plain, because the failure went away: `self is bool`.
   Traits needs;
-  /// The traits that it may need for all that simplifying has shown.
+  /// Its other unusual traits, which no step has tried to take away.
   Traits untested;
 };
 

@@ -33,8 +33,7 @@ struct Abilities {
     /// `ask` answers for any placements. `table` may list some rules.
     Computed,
     /// It finds a rule by trying placements on the operator's parts. That is slow, a run tries
-    /// many,
-    /// and `ask` refuses inputs that would have to move.
+    /// many, and `ask` refuses inputs that would have to move.
     Derived,
   };
 
@@ -92,7 +91,7 @@ class System {
 
   virtual const Abilities& abilities() const = 0;
   /// Whether the system takes the call as it is written, with no tensor made up for a number.
-  virtual bool is_natural(const Call& /*call*/) { return true; }
+  virtual bool takes_as_written(const Call& /*call*/) { return true; }
 
   /// The rules that are registered as a list, each for one mesh axis. They overstate: only `ask` is
   /// binding.

@@ -17,30 +17,36 @@ KnownValues values_in(const Schema& schema, const Call& call) {
 }  // namespace
 
 CrashPatterns::CrashPatterns(const Operator& op, const Call& example)
-    : vocabulary_(op, values_in(op.schema(), example), kCauses | kCoverage | kBounds) {}
+    : vocabulary_(op, values_in(op.schema(), example), kCauses | kBounds) {}
 
-void CrashPatterns::note_crash(const Call& call) {
-  Traits traits = traits_of(call);
-  for (Pattern& pattern : patterns_) {
-    Traits shared = pattern.traits & traits;
-    const auto has_them = [&](const Traits& success) { return success.includes(shared); };
-    if (std::ranges::any_of(successes_, has_them)) continue;
-    pattern = {std::move(shared), pattern.crashes + 1};
-    return;
+void CrashPatterns::note(const Call& call, bool crashed) {
+  const Traits traits = vocabulary_.of_call(call, Mesh());
+  table_.add_row(traits);
+  crashes_.push_back(crashed);
+  successes_.push_back(!crashed);
+  const auto is_refuted = [&](const Traits& pattern) { return traits.includes(pattern); };
+  if (crashed || (patterns_ && std::ranges::any_of(*patterns_, is_refuted))) patterns_.reset();
+}
+
+/// A guard finds the crashes of one cause. All that they share is then a safer pattern than the
+/// guard, since a call that is left out by mistake is never tried.
+std::vector<Traits> CrashPatterns::learn() const {
+  std::vector<Traits> patterns;
+  Bits left = crashes_;
+  while (const auto guard = table_.separate(left, crashes_, successes_)) {
+    const Bits alike = table_.select(*guard, left);
+    if (alike.count() < kCrashesOfAPattern) break;
+    patterns.push_back(table_.shared_by(alike));
+    left = std::move(left) - alike;
   }
-  patterns_.push_back({std::move(traits)});
+  return patterns;
 }
 
-void CrashPatterns::note_success(const Call& call) {
-  const Traits& traits = *successes_.insert(traits_of(call)).first;
-  std::erase_if(patterns_, [&](const Pattern& pattern) { return traits.includes(pattern.traits); });
-}
-
-bool CrashPatterns::predicts_crash(const Call& call) const {
-  const Traits traits = traits_of(call);
-  return std::ranges::any_of(patterns_, [&](const Pattern& pattern) {
-    return pattern.crashes >= kCrashesOfAPattern && traits.includes(pattern.traits);
-  });
+bool CrashPatterns::predicts_crash(const Call& call) {
+  if (!patterns_) patterns_ = learn();
+  const Traits traits = vocabulary_.of_call(call, Mesh());
+  return std::ranges::any_of(*patterns_,
+                             [&](const Traits& pattern) { return traits.includes(pattern); });
 }
 
 }  // namespace shardcheck

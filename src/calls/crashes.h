@@ -1,9 +1,9 @@
 #pragma once
 
-#include <set>
+#include <optional>
 #include <vector>
 
-#include "search/traits.h"
+#include "search/explain.h"
 
 namespace shardcheck {
 
@@ -14,23 +14,22 @@ class CrashPatterns {
   /// `example` is any call of the operator.
   CrashPatterns(const Operator& op, const Call& example);
 
-  void note_crash(const Call& call);
-  void note_success(const Call& call);
+  void note_crash(const Call& call) { note(call, true); }
+  void note_success(const Call& call) { note(call, false); }
 
   /// Whether `call` has all that several crashes share, and that no successful call has.
-  bool predicts_crash(const Call& call) const;
+  bool predicts_crash(const Call& call);
 
  private:
-  struct Pattern {
-    Traits traits;
-    int crashes = 1;
-  };
-
-  Traits traits_of(const Call& call) const { return vocabulary_.of_call(call, Mesh()); }
+  void note(const Call& call, bool crashed);
+  std::vector<Traits> learn() const;
 
   Vocabulary vocabulary_;
-  std::vector<Pattern> patterns_;
-  std::set<Traits> successes_;
+  TraitTable table_{vocabulary_};
+  Bits crashes_;
+  Bits successes_;
+  /// Nothing if they must be learnt again.
+  std::optional<std::vector<Traits>> patterns_;
 };
 
 }  // namespace shardcheck

@@ -24,13 +24,18 @@ constexpr int kStartsToCompare = 16;
 constexpr int kVariants = 60;
 constexpr int kRuns = 14;
 
+/// An operator may have fewer distinct calls than were asked for.
+constexpr int64_t kRoundsPerCall = 3;
+/// Most variants differ in one thing, since the kernel must accept all that differs.
+constexpr double kChanceOfASecondMove = 0.2;
+
 /// A call of this many elements must add twice as much as a tiny one.
 constexpr double kCostlyNumel = 400;
-/// The most oddities that a call should have, round by round. The last round is for calls that have
-/// nothing to shard.
+/// The most oddities that a call should have, round by round: mostly one or two, and now and then
+/// none or three. The last round is for calls that have nothing to shard.
 constexpr std::array<size_t, 16> kAllowances = {0, 1, 1, 2, 0, 1, 1, 2, 1, 0, 2, 1, 1, 3, 2, 3};
 /// Each oddity past the allowance leaves a call this share of its merit.
-constexpr double kOutOfTurn = 0.02;
+constexpr double kMeritPerExtraOddity = 0.02;
 
 bool have_same_ndims(const Call& a, const Call& b) {
   const auto ndim = [](const TensorSpec* tensor) { return tensor->shape.size(); };
@@ -56,8 +61,7 @@ class Explorer {
   }
 
   std::vector<Call> choose(int count) {
-    // An operator may have fewer distinct calls than were asked for.
-    campaign_.run(cases_from(2 * int64_t{count}, [&] { return next(); }), {.passes = count});
+    campaign_.run(cases_from(kRoundsPerCall * count, [&] { return next(); }), {.passes = count});
     return std::move(chosen_);
   }
 
@@ -93,7 +97,7 @@ class Explorer {
     const size_t excess = std::max(oddities, kAllowances[turn_]) - kAllowances[turn_] +
                           (is_degenerate == (turn_ + 1 == kAllowances.size()) ? 0 : 2);
     const double cost = 1 + (static_cast<double>(largest_numel(call)) / kCostlyNumel);
-    return std::pow(kOutOfTurn, excess) * coverage_.gain(weighed.features) / cost;
+    return std::pow(kMeritPerExtraOddity, excess) * coverage_.gain(weighed.features) / cost;
   }
 
   /// Half of those compared are examples, which hold combinations that no one move reaches.
@@ -116,8 +120,9 @@ class Explorer {
     const auto accepts = [&](const Case& variant) {
       Expected<Call> settled = settle(op_, variant.call, kLargestResult);
       if (!settled) coverage_.note_rejected(last.features);
-      if (settled) admit({{variant.call, std::move(*settled)}, last.features, last.oddities});
-      return settled.has_value();
+      if (!settled || campaign_.has_asked({*settled})) return false;
+      admit({{variant.call, std::move(*settled)}, last.features, last.oddities});
+      return true;
     };
     // A call that has been chosen is worth nothing a second time.
     const double own = campaign_.has_asked({pool_[start].call.settled}) ? 0 : merit(pool_[start]);
@@ -146,7 +151,8 @@ class Explorer {
 
 Variation variation_for(const Operator& op, const Examples& examples, const Sampling& sampling,
                         Draw& draw) {
-  Variation variation{.schema = op.schema(), .draw = draw, .dtypes = kDTypes, .persistence = 0.2};
+  Variation variation{
+      .schema = op.schema(), .draw = draw, .dtypes = kDTypes, .persistence = kChanceOfASecondMove};
   if (examples.unchecked) {
     variation.checks = Checks::Nothing;
     variation.dtypes = kFloatTypes;

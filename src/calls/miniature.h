@@ -8,7 +8,7 @@
 
 namespace shardcheck {
 
-/// A model's call made small, with what decides its sharding rule kept: see `size_maps`.
+/// A model's call made small, with what decides its sharding rule kept: see `scale_down`.
 ///
 /// An integer tensor of `real` has its values or their range, where those are known. `settle` gives
 /// a small call as it is fit for trials, or nothing if the kernel rejects it. Throws an InputError

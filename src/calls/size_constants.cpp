@@ -41,6 +41,7 @@ std::vector<Call> past_size_constants(const Operator& op, const Call& call) {
 
   const std::vector<int64_t> constants = size_constants(trace);
   std::vector<Call> calls;
+  // A multiple; just past it; and so far that the shard of each of four ranks is past it.
   for (const auto& [times, plus] : {std::pair{3, 0}, {1, 1}, {4, 4}}) {
     for (const int64_t constant : constants | std::views::reverse) {
       for (const Dimension& dimension : distinct_dimensions(call)) {

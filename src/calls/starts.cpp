@@ -7,7 +7,6 @@
 
 #include "base/unique.h"
 #include "calls/adapt.h"
-#include "search/campaign.h"
 #include "search/edits.h"
 #include "search/probe.h"
 #include "search/roles.h"
@@ -69,17 +68,12 @@ class Starts {
                           (sizes.empty() || sizes.back().size_in(start.open) <= kLargestSize);
     if (is_small) return start;
     // For three ranks, no size becomes less than 3.
-    const Case large{start.open, Mesh{3}};
-    auto maps = size_maps(op_.schema(), large, kMapsOfAnExample);
-    const auto next = [&] {
-      const auto map = maps.next();
-      return map ? scaled(op_.schema(), large, *map) : std::nullopt;
-    };
-    Campaign([&](const Case& small) {
-      auto accepted = try_call(small.call);
-      if (accepted) start = std::move(*accepted);
-      return accepted ? Campaign::Reply::Passed : Campaign::Reply::Void;
-    }).run(cases_from(kMapsOfAnExample, next), {.passes = 1});
+    scale_down(op_.schema(), {start.open, Mesh{3}}, kMapsOfAnExample,
+               [&](Case small, const SizeMap&) {
+                 auto accepted = try_call(std::move(small.call));
+                 if (accepted) start = std::move(*accepted);
+                 return accepted.has_value();
+               });
     return start;
   }
 

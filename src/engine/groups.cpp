@@ -26,21 +26,18 @@ void describe(const Operator& op, std::span<const Observation> observations,
               std::span<Group> groups) {
   const Vocabulary vocabulary(op, values_in(op.schema(), observations), kGuards | kCauses);
   TraitTable table(vocabulary);
-  std::vector<Traits> traits;
   for (const Observation& observation : observations) {
-    table.add_row(traits.emplace_back(vocabulary.traits_of(observation.instance)));
+    table.add_row(vocabulary.traits_of(observation.instance));
   }
   for (Group& group : groups) {
-    Traits shared = traits[group.members[0]];
     Bits members;
     Bits others;
-    for (size_t call = 0; call < traits.size(); ++call) {
+    for (size_t call = 0; call < observations.size(); ++call) {
       const bool is_member = std::ranges::count(group.members, call) > 0;
-      if (is_member) shared = std::move(shared) & traits[call];
       members.push_back(is_member);
       others.push_back(!is_member);
     }
-    for (const size_t trait : table.explain(members, others, shared, kDetail)) {
+    for (const size_t trait : table.explain(members, others, table.shared_by(members), kDetail)) {
       group.traits.push_back(vocabulary[trait].text);
     }
   }

@@ -8,6 +8,7 @@
 #include "engine/judge/single_trial.h"
 #include "mesh/shards.h"
 #include "search/minimise.h"
+#include "search/placements.h"
 
 namespace shardcheck {
 namespace {
@@ -27,7 +28,7 @@ constexpr double kFaintError = 1e-3;
 constexpr int kTriesForPlainer = 8;
 constexpr int kTrialsForPlainer = 16;
 
-Case case_of(const Operator& op, const Counterexample& found) {
+Case split_of(const Operator& op, const Counterexample& found) {
   const PinnedCall pinned(op, found.call, found.mesh);
   Case example{found.origin.value_or(found.call), found.mesh};
   for (TensorSpec* spec : example.call.tensors()) {
@@ -91,19 +92,15 @@ Counterexample plainest(const Operator& op, Counterexample best) {
 /// Whether each input has its dimensions, and shards as even and as far from empty, in both. If
 /// not, the smaller case may fail for a reason that the call never had.
 bool is_cut_alike(const Case& smaller, const Case& given) {
-  const auto ndim = [](const TensorSpec* tensor) { return tensor->shape.size(); };
   const auto cuts_of = [](const Case& example) {
-    std::vector<std::pair<bool, bool>> cuts;
+    std::vector<std::pair<int, unsigned>> cuts;
     for (const TensorSpec* spec : example.call.tensors()) {
-      const Layout& layout = example.inputs[cuts.size()];
-      const Shape last = local_shape(spec->shape, layout, example.mesh, example.mesh.ranks() - 1);
-      cuts.emplace_back(last == local_shape(spec->shape, layout, example.mesh, 0),
-                        numel(last) == 0);
+      cuts.emplace_back(spec->shape.size(),
+                        Cuts::of(spec->shape, example.inputs[cuts.size()], example.mesh));
     }
     return cuts;
   };
-  return std::ranges::equal(smaller.call.tensors(), given.call.tensors(), {}, ndim, ndim) &&
-         cuts_of(smaller) == cuts_of(given);
+  return cuts_of(smaller) == cuts_of(given);
 }
 
 class Shrinker {
@@ -112,7 +109,7 @@ class Shrinker {
       : op_(op),
         shrinking_(shrinking),
         best_(found),
-        given_(case_of(op, found)),
+        given_(split_of(op, found)),
         least_error_(visible_error(found) / 2) {
     Tensors inputs;
     for (const TensorSpec* spec : found.call.tensors()) inputs.push_back(*spec->values);

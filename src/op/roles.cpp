@@ -1,6 +1,7 @@
 #include "op/roles.h"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <string_view>
 
@@ -27,7 +28,15 @@ Role tensor_role(std::string_view name) {
   return is_among(name, {"boundaries", "sorted_sequence", "bins"}) ? Role::Boundaries : Role::Data;
 }
 
+/// In a model's code `head_dim` and its like are sizes.
+bool names_a_width(std::string_view name) {
+  return std::ranges::any_of(
+      std::array{"head", "embed", "hidden", "model", "latent", "intermediate", "rotary", "rope"},
+      [&](std::string_view word) { return name.find(word) != std::string_view::npos; });
+}
+
 Role integer_role(std::string_view name, bool is_list) {
+  if (names_a_width(name) && !is_list) return Role::Integer;
   if (name.starts_with("dim") || name.ends_with("_dim") || name.ends_with("_dims") ||
       name.ends_with("dimensions") || name.starts_with("axis") ||
       is_among(name, {"axes", "source", "destination", "permutation"})) {

@@ -6,10 +6,8 @@
 #include <ostream>
 
 #include "base/text.h"
-#include "language/scope.h"
 #include "mesh/decompose.h"
 #include "mesh/recombine.h"
-#include "mesh/shards.h"
 
 namespace shardcheck {
 namespace {
@@ -49,8 +47,14 @@ std::string text_of(const Tensor& tensor) {
 std::string identity_of(const Case& example) {
   std::string identity = to_string(example.call) + to_string(example.mesh);
   for (const TensorSpec* tensor : example.call.tensors()) {
-    const auto [low, high] = rules::values_of(*tensor);
-    identity += fmt::format(" {}..{}", low, high);
+    if (tensor->range) identity += fmt::format(" {}..{}", tensor->range->low, tensor->range->high);
+    for (const double extra : tensor->also) identity += fmt::format(" {}", extra);
+    if (tensor->values) {
+      const auto bytes = std::as_bytes(tensor->values->data<Cell>());
+      const std::string_view cells(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+      identity += fmt::format(" {:x}", std::hash<std::string_view>()(cells));
+    }
+    identity += ';';
   }
   return identity + text_of(example.inputs);
 }
@@ -64,13 +68,6 @@ bool suits(const Call& call, const Inputs& inputs) {
   return std::ranges::equal(call.tensors(), inputs, [](const auto* tensor, const Layout& layout) {
     return std::ranges::all_of(layout, [&](const Placement& p) { return can_take(*tensor, p); });
   });
-}
-
-bool has_empty_shard(const Case& example) {
-  const auto is_filled = [&](const TensorSpec* tensor, const Layout& layout) {
-    return numel(local_shape(tensor->shape, layout, example.mesh, example.mesh.ranks() - 1)) > 0;
-  };
-  return !std::ranges::equal(example.call.tensors(), example.inputs, is_filled);
 }
 
 std::optional<Tensors> full_inputs(const Case& example) {

@@ -31,8 +31,8 @@ struct Case {
   /// Empty while the oracle chooses the placements.
   Inputs inputs;
   /// `shares[input]`: its uncut Partial shares in the order of `share_of`, or else its full value.
-  /// Any shares are a split of something, so a move never has to keep them in step. Empty while the
-  /// oracle draws the values.
+  /// Any shares are a split of something, so a move may change one and leave the others. Empty
+  /// while the oracle draws the values.
   std::vector<Tensors> shares;
   Program program;
 
@@ -45,9 +45,6 @@ std::string identity_of(const Case& example);
 /// Whether the call's tensors have the dimensions and the dtypes for these layouts.
 bool suits(const Call& call, const Inputs& inputs);
 bool can_take(const TensorSpec& tensor, const Placement& placement);
-
-/// Whether the placements leave some rank with no element of an input.
-bool has_empty_shard(const Case& example);
 
 /// The full value of each input of a case with shares. Nothing if a dtype cannot hold one exactly,
 /// or if one leaves its range or its fixed values.

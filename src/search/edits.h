@@ -11,14 +11,18 @@ namespace shardcheck {
 /// Which of the sizes that equal a dimension's own change with it. Only the kernel knows which
 /// must.
 struct Link {
-  enum class Tensors : uint8_t { None, SameFromEnd, All };
+  enum class Tensors : uint8_t { None, SameFromEnd, SameFromFront, Some, All };
 
   Tensors tensors = Tensors::All;
   /// Integer arguments too, such as the `size` of a view.
   bool arguments = true;
+  /// Multiples of the size keep their ratio to it, as the heads of grouped attention must.
+  bool multiples = false;
+  /// For `Some`: one bit for each dimension of the call's tensors, in order.
+  uint64_t chosen = 0;
 };
 
-/// From the loosest to the tightest.
+/// The likely ones, from the loosest to the tightest.
 inline constexpr std::array<Link, 5> kLinks = {{{Link::Tensors::None, false},
                                                 {Link::Tensors::SameFromEnd, false},
                                                 {Link::Tensors::SameFromEnd, true},
@@ -55,6 +59,11 @@ std::optional<Case> resized(const Schema& schema, const Case& example, const Dim
 /// Indices count the elements along neighbouring dimensions, or an integer argument. This is the
 /// least that any such count is in `after`, of those that were within `count` in `before`.
 std::optional<int64_t> count_after(const Call& before, const Call& after, Range count);
+
+/// `call` with each other value of each argument that selects a mode, as `reduction` and `keepdim`
+/// do. The values come from those of `others` that lack what `call` lacks: batch norm crashes in
+/// evaluation without statistics.
+std::vector<Call> in_other_modes(const Call& call, std::span<const Call* const> others);
 
 /// Gives `dtype` to the data tensors that have the lead tensor's.
 void retype(const Schema& schema, Call& call, DType dtype);

@@ -145,6 +145,12 @@ void TraitTable::add_row(const Traits& traits) {
   for (size_t trait = 0; trait < columns_.size(); ++trait) columns_[trait].push_back(traits[trait]);
 }
 
+Traits TraitTable::shared_by(const Bits& rows) const {
+  Traits shared;
+  for (const Bits& column : columns_) shared.push_back(column.includes(rows));
+  return shared;
+}
+
 double TraitTable::cost_of(const Guard& guard) const {
   double cost = 0;
   for (const size_t trait : guard) cost += vocabulary_[trait].cost;

@@ -23,6 +23,8 @@ class TraitTable {
 
   /// Those of `rows` that satisfy the guard.
   Bits select(const Guard& guard, Bits rows) const;
+  /// The traits that all of `rows` have.
+  Traits shared_by(const Bits& rows) const;
   double cost_of(const Guard& guard) const;
 
   /// A cheap guard that admits many `wanted` rows and no `bad` one. Where that leaves a choice, it

@@ -174,7 +174,7 @@ Cases draws(rc::Gen<Case> generator, uint64_t seed, int64_t count, int ramp) {
                      gave_up = false]() mutable -> std::optional<Case> {
                       if (gave_up) return std::nullopt;
                       const int size = kLeastScale + ((Draw::kFullScale - kLeastScale) *
-                                                      std::min(done++, ramp) / ramp);
+                                                      std::min(done++, ramp) / std::max(ramp, 1));
                       try {
                         return generator(random.split(), size).value();
                       } catch (const rc::GenerationFailure&) {

@@ -51,11 +51,13 @@ constexpr auto kCatalogue = std::to_array<MoveKind>({
     {kSizes, nullptr, change_one_size, 2, Checks::Shapes},
     // Equal sizes become a number of groups, but for one that counts all the groups' members.
     {kSizes, nullptr, group_sizes, 1, Checks::Shapes},
-    // Drops a last dimension of size 1, which renumbers no other.
+    // Drops a last dimension of size 1, which changes no shard's number.
     {kSizes, without_last_dim},
 
     // A number or a dtype argument gets another value.
     {kScalars, plain_scalars, change_scalar},
+    // 2 and 2.0 are equal, also as the keys of a cache, but they promote differently.
+    {kScalars, nullptr, integer_to_float, 1, Checks::DTypes},
 
     {kExtremes, nullptr, extreme_scalar, 7},
     {kExtremes, nullptr, extreme_size, 2, Checks::DTypes},

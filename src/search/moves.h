@@ -73,6 +73,10 @@ using Move = std::function<bool(Case&)>;
 using Moves = std::vector<Move>;
 
 /// A row of the catalogue: the moves that change one thing. It has either function, or both.
+///
+/// `vary` calls `mend` after a random move, and drops the case if its placements no longer fit. A
+/// simplifying move does all that itself: it keeps `inputs`, `shares` and dim arguments in step
+/// with the tensors. No two of those may undo each other.
 struct MoveKind {
   Aspect aspect;
   /// All its moves that make a case simpler, the boldest first.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <functional>
 
 #include "base/unique.h"
@@ -41,17 +42,33 @@ void stride(Layout& layout, int split_factor) {
 
 }  // namespace
 
+unsigned Cuts::of(const Shape& shape, const Layout& layout, const Mesh& mesh) {
+  const Shape last = local_shape(shape, layout, mesh, mesh.ranks() - 1);
+  unsigned kinds = numel(last) == 0 ? kEmpty : 0;
+  if (last != local_shape(shape, layout, mesh, 0)) kinds |= kUneven;
+  std::bitset<kMaxDims> sharded;
+  for (const Placement& placement : layout) {
+    if (!placement.is_shard()) continue;
+    if (placement.split_factor > 1) kinds |= kStrided;
+    if (sharded[placement.dim]) kinds |= kNested;
+    sharded.set(placement.dim);
+  }
+  return kinds;
+}
+
+bool has_empty_shard(const Case& example) {
+  const auto is_filled = [&](const TensorSpec* tensor, const Layout& layout) {
+    return (Cuts::of(tensor->shape, layout, example.mesh) & Cuts::kEmpty) == 0;
+  };
+  return !std::ranges::equal(example.call.tensors(), example.inputs, is_filled);
+}
+
 Cuts::Cuts(const Call& call, const Mesh& mesh, const Inputs& inputs) {
   const int axes = mesh.axes();
   if (axes > 1) kinds |= kSeveralAxes;
   const auto tensors = call.tensors();
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Layout& layout = inputs[i];
-    if (!has_shard(layout)) continue;
-    const Shape last = local_shape(tensors[i]->shape, layout, mesh, mesh.ranks() - 1);
-    if (last != local_shape(tensors[i]->shape, layout, mesh, 0)) kinds |= kUneven;
-    if (numel(last) == 0) kinds |= kEmpty;
-    if (axes > 1 && layout[0].is_shard() && layout[0] == layout[1]) kinds |= kNested;
+    if (has_shard(inputs[i])) kinds |= of(tensors[i]->shape, inputs[i], mesh);
   }
   for (int axis = 0; axis < axes; ++axis) {
     std::optional<int64_t> first_size;
@@ -62,7 +79,6 @@ Cuts::Cuts(const Call& call, const Mesh& mesh, const Inputs& inputs) {
       if (!first_size) dims |= 1U << placement.dim;
       first_size = first_size.value_or(size);
       if (size != first_size) kinds |= kSizesDiffer;
-      if (placement.split_factor > 1) kinds |= kStrided;
     }
   }
 }
@@ -136,7 +152,7 @@ Rule spread(const Rule& rule, std::span<const Rule> others, const Mesh& mesh, Ra
   return nested;
 }
 
-std::optional<Rule> with_strides(const Call& call, const Mesh& mesh, Rule rule) {
+std::optional<Rule> with_strided_shards(const Call& call, const Mesh& mesh, Rule rule) {
   if (mesh.axes() > 1 || std::ranges::none_of(rule.inputs, has_shard)) return std::nullopt;
   const auto tensors = call.tensors();
   for (const int split_factor : {2, 3}) {

@@ -24,11 +24,16 @@ struct Cuts {
   };
 
   Cuts(const Call& call, const Mesh& mesh, const Inputs& inputs);
+  /// The kinds that one tensor's layout has.
+  static unsigned of(const Shape& shape, const Layout& layout, const Mesh& mesh);
 
   unsigned kinds = 0;
   /// One bit for each dimension that is the first to be sharded on some axis.
   uint32_t dims = 0;
 };
+
+/// Whether some rank has no element of an input, sharded or not.
+bool has_empty_shard(const Case& example);
 
 /// R, a shard of each dimension, and each Partial that the dtype has.
 std::vector<Placement> placements_for(const TensorSpec& tensor);
@@ -46,7 +51,7 @@ Rule nest(const Rule& outer, const Rule& inner);
 Rule spread(const Rule& rule, std::span<const Rule> others, const Mesh& mesh, Random& random);
 
 /// `rule` with strided shards for its plain ones, if the sizes divide that way.
-std::optional<Rule> with_strides(const Call& call, const Mesh& mesh, Rule rule);
+std::optional<Rule> with_strided_shards(const Call& call, const Mesh& mesh, Rule rule);
 /// `inputs` with P(sum) for every Partial.
 Inputs with_sums(Inputs inputs);
 

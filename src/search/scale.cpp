@@ -1,7 +1,5 @@
 #include "search/scale.h"
 
-#include <rapidcheck/seq/Transform.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -79,16 +77,16 @@ class SizeMaps {
     frontier_.emplace();
   }
 
-  rc::Maybe<SizeMap> operator()() {
+  std::optional<SizeMap> next() {
     while (!frontier_.empty()) {
       const auto [excess, known] = frontier_.top();
       frontier_.pop();
-      const auto next = known.empty() ? sizes_.begin() : sizes_.upper_bound(known.rbegin()->first);
-      if (next == sizes_.end()) return known;
-      const std::set<int64_t> options = stand_ins(*next, known);
+      const auto size = known.empty() ? sizes_.begin() : sizes_.upper_bound(known.rbegin()->first);
+      if (size == sizes_.end()) return known;
+      const std::set<int64_t> options = stand_ins(*size, known);
       for (const int64_t option : options) {
         SizeMap longer = known;
-        longer[*next] = option;
+        longer[*size] = option;
         // Measured against the best choice, so that a longer map does not count as a larger one.
         const double cost =
             option == 0
@@ -97,11 +95,11 @@ class SizeMaps {
         frontier_.emplace(excess + cost, std::move(longer));
       }
     }
-    return rc::Nothing;
+    return std::nullopt;
   }
 
  private:
-  using Partial = std::pair<double, SizeMap>;
+  using Prefix = std::pair<double, SizeMap>;
 
   void add_multiple(int64_t groups, int64_t members) {
     if (groups > 1 && groups < members && members % groups == 0)
@@ -137,15 +135,10 @@ class SizeMaps {
   int64_t ranks_;
   std::set<int64_t> sizes_;
   std::set<std::pair<int64_t, int64_t>> multiples_;
-  std::priority_queue<Partial, std::vector<Partial>, std::greater<>> frontier_;
+  std::priority_queue<Prefix, std::vector<Prefix>, std::greater<>> frontier_;
 };
 
-}  // namespace
-
-rc::Seq<SizeMap> size_maps(const Schema& schema, const Case& example, size_t count) {
-  return rc::seq::take(count, rc::makeSeq<SizeMaps>(schema, example));
-}
-
+/// Nothing if the case's fixed values cannot follow.
 std::optional<Case> scaled(const Schema& schema, const Case& example, const SizeMap& sizes) {
   const auto scale = [&](auto& size) {
     const auto small = sizes.find(size);
@@ -160,6 +153,20 @@ std::optional<Case> scaled(const Schema& schema, const Case& example, const Size
   }
   return mend(schema, example.call, small, Checks::Shapes) ? std::optional(std::move(small))
                                                            : std::nullopt;
+}
+
+}  // namespace
+
+bool scale_down(const Schema& schema, const Case& example, int most_maps,
+                const std::function<bool(Case small, const SizeMap& sizes)>& accepts) {
+  SizeMaps maps(schema, example);
+  for (int tried = 0; tried < most_maps; ++tried) {
+    const std::optional<SizeMap> sizes = maps.next();
+    if (!sizes) break;
+    std::optional<Case> small = scaled(schema, example, *sizes);
+    if (small && accepts(std::move(*small), *sizes)) return true;
+  }
+  return false;
 }
 
 }  // namespace shardcheck

@@ -53,7 +53,8 @@ TEST_CASE("binding names the argument that is unknown, missing or of the wrong t
 TEST_CASE("a parameter's role follows from its type and its name") {
   const Schema schema = parse_schema(
       "a::f(Tensor self, Tensor index, Tensor mask, int[] dims, SymInt[] size, int[2] kernel_size, "
-      "int reduction, int k, Scalar alpha, bool keepdim, bool pin_memory, *, Tensor(a!) out) -> "
+      "int reduction, int head_dim, Scalar alpha, bool keepdim, bool pin_memory, *, Tensor(a!) "
+      "out) -> "
       "()");
   std::vector<Role> roles;
   for (const Parameter& parameter : schema.parameters) roles.push_back(parameter.role);

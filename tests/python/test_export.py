@@ -128,8 +128,8 @@ def combinations(rules):
 def test_exported_conditions_mean_what_the_library_s_do(tmp_path):
     """The export restates the vocabulary in Python, so the two are compared on every operator."""
     source = command("export", "aten.*", "--to", "dtensor")
-    registrations = "FOUND = {}\ndef strategy(name, outputs=None):\n"
-    registrations += "    return lambda rules: FOUND.update({name: (rules, outputs)})\n"
+    registrations = "FOUND = {}\ndef strategy(name, dims=(), outputs=None):\n"
+    registrations += "    return lambda rules: FOUND.update({name: (rules, dims, outputs)})\n"
     (tmp_path / "all.py").write_text(source.replace("@strategy(", registrations + "@strategy(", 1))
     module = runpy.run_path(str(tmp_path / "all.py"))
 
@@ -148,12 +148,12 @@ def test_exported_conditions_mean_what_the_library_s_do(tmp_path):
 
     compared = 0
     for result in looked_up["results"]:
-        rules, count = module["FOUND"][result["op"]]
+        rules, dims, count = module["FOUND"][result["op"]]
         _, name, overload = result["op"].split(".")
         schema = getattr(getattr(torch.ops.aten, name), overload)._schema
         values = {p.name: p.default_value for p in schema.arguments}
         values |= {name: as_argument(value) for name, value in result["args"].items()}
-        call = module["Call"](schema, values, result["mesh"][0])
+        call = module["Call"](schema, dims, values, result["mesh"][0])
         if any(tensor.numel() == 0 for tensor in call.inputs.tensors):
             continue
         outputs = module["outputs_of"](call, count)

@@ -32,6 +32,26 @@ TEST_CASE("cases that differ in a range, the mesh or a placement have different 
         identity_of(case_of("relu.default", {tensor({4}, DType::Float32, 1, 2)}, {2}, "R")));
 }
 
+TEST_CASE("fixed values with the same extremes tell cases apart") {
+  const auto offsets = [](double middle) {
+    return identity_of(case_of("relu.default",
+                               {TensorSpec::fixed(Tensor::of(DType::Int64, {3}, {0, middle, 5}))}));
+  };
+  CHECK(offsets(1) == offsets(1));
+  CHECK(offsets(1) != offsets(3));
+}
+
+TEST_CASE("a rule spreads over a mesh, and takes strided shards where the sizes divide") {
+  const Rule rows = parse_rule("S(0) -> S(0)");
+  Random random(0);
+  CHECK(to_string(spread(rows, {&rows, 1}, {2, 2}, random)) == "[S(0), S(0)] -> [S(0), S(0)]");
+  const auto strided = [&](int64_t size) {
+    return with_strided_shards(case_of("relu.default", {f32({size})}).call, {2}, rows);
+  };
+  CHECK(strided(6) == parse_rule("_S(0, 3) -> _S(0, 3)"));
+  CHECK(!strided(5));
+}
+
 TEST_CASE("cuts tell uneven, empty and nested shards") {
   const auto cuts = [](int64_t size, const Mesh& mesh, const char* placements) {
     const Case placed = case_of("relu.default", {f32({size})}, mesh, placements);
@@ -43,6 +63,8 @@ TEST_CASE("cuts tell uneven, empty and nested shards") {
   CHECK(cuts(5, {2}, "S(0)") == Cuts::kUneven);
   CHECK(cuts(5, {4}, "S(0)") == (Cuts::kUneven | Cuts::kEmpty));
   CHECK(cuts(4, {2, 2}, "[S(0), S(0)]") == (Cuts::kSeveralAxes | Cuts::kNested));
+  CHECK(cuts(8, {2, 2}, "[_S(0, 2), S(0)]") ==
+        (Cuts::kSeveralAxes | Cuts::kNested | Cuts::kStrided));
 }
 
 TEST_CASE("the lead tensor is data, and neither a mask nor indices") {

@@ -3,6 +3,7 @@
 #include "search/edits.h"
 #include "search/fixtures.h"
 #include "search/generators.h"
+#include "search/traits.h"
 
 namespace shardcheck::testing {
 namespace {
@@ -82,6 +83,47 @@ TEST_CASE("each link resizes more than the one before") {
   CHECK_THAT(calls[1], ContainsSubstring("self=float32[4, 7], size=[4, 4]"));
   CHECK_THAT(calls[3], ContainsSubstring("self=float32[7, 7], size=[4, 4]"));
   CHECK_THAT(calls[4], ContainsSubstring("self=float32[7, 7], size=[7, 7]"));
+}
+
+TEST_CASE("multiples keep their ratio if the link says so") {
+  const Case heads = case_of("add.Tensor", {f32({2, 5}), f32({8, 5})});
+  const Link link{.tensors = Link::Tensors::SameFromFront, .multiples = true};
+  CHECK(
+      shape_of(
+          resized(schema_of("add.Tensor"), heads, {0, 0, link}, 3, Checks::Shapes).value_or(heads),
+          1) == Shape{12, 5});
+}
+
+TEST_CASE("a new dtype spares the mask, and makes the scalars whole") {
+  Case fill = case_of("masked_fill.Scalar", {f32({4}), tensor({4}, DType::Bool), 2.5});
+  retype(schema_of("masked_fill.Scalar"), fill.call, DType::Int32);
+  CHECK(to_string(fill.call) == "self=int32[4], mask=bool[4], value=2");
+}
+
+TEST_CASE("a call meets the modes that other calls have") {
+  const auto sum = [](bool keepdim) {
+    return case_of("sum.dim_IntList", {f32({4}), Shape{0}, keepdim}).call;
+  };
+  const Call kept = sum(true);
+  CHECK(in_other_modes(sum(false), std::array{&kept}) == std::vector{kept});
+  CHECK(in_other_modes(kept, std::array{&kept}).empty());
+}
+
+TEST_CASE("lists with absent items are varied and described like any other") {
+  const auto op = kernels::make_operator(
+      {"a::f(Tensor x, Tensor?[]? xs, int?[] dims, bool?[] flags, int?[] n) -> Tensor",
+       [](const Tensor& x) -> Expected<Tensor> { return x; }});
+  const Vocabulary vocabulary(*op, {}, kCoverage | kCauses);
+  const Value::List items = {None()};
+  Case example{bind_positional(op->schema(), {f32({2, 3}), None(), items, items, items})};
+  Draw draw(0);
+  Variation variation{op->schema(), draw};
+  std::set<Traits> seen;
+  for (int i = 0; i < 2000; ++i) {
+    example = vary(example, variation).value_or(example);
+    seen.insert(vocabulary.traits_of(example));
+  }
+  CHECK(seen.size() > 100);
 }
 
 TEST_CASE("a dim that equals a size is not resized") {

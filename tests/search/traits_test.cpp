@@ -57,10 +57,11 @@ TEST_CASE("an operator adds traits of its own") {
   CHECK(has(vocabulary.texts(traits), "size(self, d) % pieces(size(self, d), ranks) != 1"));
 }
 
-TEST_CASE("a name that ATen gives to a tensor may be a number's") {
-  const std::string signature =
-      GENERATE("Tensor grad_output, float self", "Tensor self, int[] indices, float values",
-               "Tensor input, float weight, int[] stride, int[] padding");
+TEST_CASE("a user's names may be those of other things in ATen or in the rule language") {
+  const std::string signature = GENERATE(
+      "Tensor grad_output, float self", "Tensor self, int[] indices, float values",
+      "Tensor x, Tensor D, int N", "Tensor d, Tensor x, int[] size", "Tensor x, bool not, float in",
+      "Tensor input, float weight, int[] stride, int[] padding");
   const std::string schema = "my::op(" + signature + ") -> Tensor";
   const auto op =
       kernels::make_operator({schema, [](const Tensor& self) -> Expected<Tensor> { return self; }});

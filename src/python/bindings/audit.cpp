@@ -21,17 +21,22 @@ class PythonSystem final : public audit::System {
       : system_(std::move(system)), abilities_(call<Abilities>("abilities")) {}
 
   const Abilities& abilities() const override { return abilities_; }
-  bool is_natural(const Call& bound) override { return call<bool>("is_natural", bound); }
+  bool takes_as_written(const Call& bound) override {
+    return has("takes_as_written") ? call<bool>("takes_as_written", bound)
+                                   : System::takes_as_written(bound);
+  }
 
   std::vector<Rule> table(const Call& bound) override {
-    return call<std::vector<Rule>>("table", bound);
+    return has("table") ? call<std::vector<Rule>>("table", bound) : System::table(bound);
   }
-  Answer ask(const Case& placed) override { return call<Answer>("ask", placed); }
+  Answer ask(const Case& placed) override {
+    return has("ask") ? call<Answer>("ask", placed) : System::ask(placed);
+  }
   std::vector<std::shared_ptr<Kernel>> local_kernels(const Case& placed) override {
     return call<std::vector<std::shared_ptr<Kernel>>>("local_kernels", placed);
   }
   bool shares_cache_key(const Case& placed, const Call& other) override {
-    return call<bool>("shares_cache_key", placed, other);
+    return has("shares_cache_key") && call<bool>("shares_cache_key", placed, other);
   }
 
   std::unique_ptr<MeshKernel> dispatch(const Case& placed, const Context& context,
@@ -46,6 +51,8 @@ class PythonSystem final : public audit::System {
   }
 
  private:
+  bool has(const char* method) const { return nb::hasattr(system_, method); }
+
   template <class Returned, class... Args>
   Returned call(const char* method, const Args&... args) const {
     return nb::cast<Returned>(system_.attr(method)(nb::cast(args, nb::rv_policy::copy)...));

@@ -81,8 +81,9 @@ class Attack {
     const auto accepts = [&](const Case& variant) {
       return family_.concerns(variant) || results_of(op_, variant.call);
     };
-    // A start that meets the guard must be left all the same.
-    return climb(start, std::min<double>(nearness(start), -0.5), variation_,
+    // Any variant that meets the guard beats the start, even if that meets it too.
+    const double own = std::min<double>(nearness(start), std::nextafter(0.0, -1.0));
+    return climb(start, own, variation_,
                  {.merit = nearness, .accepts = accepts, .variants = kStepsToGuard, .enough = 0});
   }
 

@@ -1,9 +1,5 @@
 #include "rules/infer/spellings.h"
 
-#include <fmt/format.h>
-
-#include "language/evaluate.h"
-#include "language/parse.h"
 #include "search/traits/catalogue.h"
 
 namespace shardcheck::rules {
@@ -14,7 +10,7 @@ Spellings::Spellings(const Operator& op) {
   const auto add = [&](std::vector<Expr>& list, std::initializer_list<std::string_view> forms,
                        const Names& firsts = {""}, const Names& seconds = {" "}) {
     for (const std::string& text : traits::fill_in(forms, firsts, seconds)) {
-      list.push_back(resolve(parse_expr(text), op.schema(), {"d"}));
+      if (auto expr = traits::read_expression(text, op.schema())) list.push_back(std::move(*expr));
     }
   };
   add(dims, {"d", "0", "1", "2", "3"});

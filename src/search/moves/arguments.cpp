@@ -1,11 +1,14 @@
 #include <algorithm>
 
+#include "base/unique.h"
 #include "op/binding.h"
+#include "search/edits.h"
 #include "search/moves/guess.h"
 #include "search/moves/kinds.h"
 #include "search/roles.h"
 
-namespace shardcheck::moves {
+namespace shardcheck {
+namespace moves {
 namespace {
 
 /// Each tensor multiplies the placements to try.
@@ -33,16 +36,16 @@ void nudge(Value& item, const Parameter& parameter, const Call& call, Variation&
   Draw& draw = variation.draw;
   const Role role = parameter.role;
   const TensorSpec* lead = lead_tensor(variation.schema, call);
-  if (role == Role::Flag) {
+  if (item.is<None>()) {
+    item = guess_item(variation.schema, parameter, call, draw);
+  } else if (role == Role::Flag) {
     item = !item.as<bool>();
   } else if (may_hold_sizes(role) && draw.flag()) {
-    item = item.as<int64_t>() + draw.pick({-1, 1});
+    item =
+        std::clamp<int64_t>(item.as<int64_t>(), INT64_MIN + 1, INT64_MAX - 1) + draw.pick({-1, 1});
   } else if (role == Role::Dim && lead != nullptr && draw.one_in(3)) {
     const int64_t dim = item.as<int64_t>();
     item = dim < 0 ? dim + lead->shape.size() : dim - lead->shape.size();
-  } else if (role == Role::Number && item.is<int64_t>() && draw.one_in(6)) {
-    // 2 and 2.0 are equal, also as the keys of a cache, but they promote differently.
-    item = item.number();
   } else if (parameter.type.optional_items && draw.flag()) {
     item = None();
   } else {
@@ -148,6 +151,15 @@ void change_scalar(Case& example, Variation& variation) {
   if (position) change_value(call, *position, variation);
 }
 
+void integer_to_float(Case& example, Variation& variation) {
+  auto& args = example.call.args;
+  const auto position = pick_parameter(variation, [&](const Parameter& parameter, size_t i) {
+    return args[i].value.is<int64_t>() && parameter.type.base != Type::Base::Int &&
+           parameter.role != Role::Setting;
+  });
+  if (position) args[*position].value = args[*position].value.number();
+}
+
 void swap_number_and_tensor(Case& example, Variation& variation) {
   Call& call = example.call;
   const auto position = pick_parameter(variation, [](const Parameter& parameter, size_t) {
@@ -200,4 +212,28 @@ void change_positions(Case& example, Variation& variation) {
   }
 }
 
-}  // namespace shardcheck::moves
+}  // namespace moves
+
+std::vector<Call> in_other_modes(const Call& call, std::span<const Call* const> others) {
+  // An argument that takes no more values than this is a flag or an enumeration.
+  constexpr size_t kMostModes = 4;
+  const auto is_absent = [](const Argument& arg) { return arg.value.is<None>(); };
+  std::vector<Call> calls;
+  for (size_t arg = 0; arg < call.args.size(); ++arg) {
+    Value::List modes;
+    for (const Call* other : others) {
+      const Value& value = other->args[arg].value;
+      const bool is_discrete = value.is<bool>() || value.is<int64_t>() || value.is<std::string>();
+      if (is_discrete && std::ranges::equal(other->args, call.args, {}, is_absent, is_absent))
+        add_new(modes, value);
+      if (modes.size() > kMostModes) break;
+    }
+    if (modes.size() > kMostModes) continue;
+    for (const Value& mode : modes) {
+      if (mode != call.args[arg].value) calls.emplace_back(call).args[arg].value = mode;
+    }
+  }
+  return calls;
+}
+
+}  // namespace shardcheck

@@ -15,7 +15,8 @@ Vary change_placement, change_mesh;
 
 // arguments.cpp
 Simplify default_arguments, plain_scalars;
-Vary change_argument, change_scalar, swap_number_and_tensor, change_list_lengths, change_positions;
+Vary change_argument, change_scalar, integer_to_float, swap_number_and_tensor, change_list_lengths,
+    change_positions;
 
 // dtypes.cpp
 Simplify plain_dtypes;

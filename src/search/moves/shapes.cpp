@@ -23,7 +23,7 @@ void wrap_dims(const Schema& schema, Call& call) {
     if (!is_dim(schema.parameters[i].role) || !dims.is<Value::List>()) continue;
     std::set<std::optional<int>> seen;
     std::erase_if(dims.as<Value::List>(), [&](const Value& dim) {
-      return !seen.insert(wrap_dim(dim.as<int64_t>(), ndim)).second;
+      return dim.is<int64_t>() && !seen.insert(wrap_dim(dim.as<int64_t>(), ndim)).second;
     });
   }
 }
@@ -109,20 +109,21 @@ void change_one_ndim(Case& example, Variation& variation) {
   const std::vector<TensorSpec*> tensors = operands(variation.schema, call);
   if (tensors.empty()) return;
   Shape& shape = draw.pick(tensors)->shape;
-  switch (draw.below(6)) {
-    case 0:
+  enum Change : uint8_t { Scalar, Trade, Copy, Grow, Shrink };
+  switch (draw.pick({Scalar, Trade, Copy, Grow, Shrink, Shrink})) {
+    case Scalar:
       shape = {};
       break;
-    case 1:
+    case Trade:
       std::swap(shape, draw.pick(tensors)->shape);
       break;
-    case 2:
+    case Copy:
       shape = draw.pick(tensors)->shape;
       break;
-    case 3:
+    case Grow:
       if (shape.size() < kMostDims) shape.insert(0, draw.one_in(3) ? 1 : guess_size(draw));
       break;
-    default:
+    case Shrink:
       if (!shape.empty()) shape.erase(draw.one_in(4) ? shape.size() - 1 : 0);
   }
   wrap_dims(variation.schema, call);

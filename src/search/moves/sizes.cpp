@@ -100,14 +100,23 @@ void resize(const Schema& schema, Case& example, const Dimension& dimension, int
   const auto tensors = example.call.tensors();
   const int64_t from = tensors[dimension.input]->shape[dimension.dim];
   const int from_end = tensors[dimension.input]->shape.size() - dimension.dim;
-  const Link::Tensors link = dimension.link.tensors;
+  const Link& link = dimension.link;
+  int position = 0;
+  const auto is_linked = [&](size_t input, int dim) {
+    const bool is_chosen = (link.chosen >> (position++ % 64) & 1U) != 0;
+    return (input == dimension.input && dim == dimension.dim) ||
+           link.tensors == Link::Tensors::All ||
+           (link.tensors == Link::Tensors::Some && is_chosen) ||
+           (link.tensors == Link::Tensors::SameFromFront && dim == dimension.dim) ||
+           (link.tensors == Link::Tensors::SameFromEnd &&
+            tensors[input]->shape.size() - dim == from_end);
+  };
   for (size_t input = 0; input < tensors.size(); ++input) {
     Shape& shape = tensors[input]->shape;
-    if (link == Link::Tensors::None && input != dimension.input) continue;
     for (int dim = 0; dim < shape.size(); ++dim) {
-      if (shape[dim] != from || (link != Link::Tensors::All && shape.size() - dim != from_end))
-        continue;
-      shape[dim] = size;
+      const bool is_multiple = link.multiples && from > 1 && shape[dim] % from == 0;
+      if (!is_linked(input, dim) || (shape[dim] != from && !is_multiple)) continue;
+      shape[dim] = is_multiple ? shape[dim] / from * size : size;
       if (example.shares.empty()) continue;
       for (Tensor& share : example.shares[input]) {
         share = slice(share, dim, keeps_back ? from - size : 0, size);
@@ -146,31 +155,17 @@ Moves smaller_sizes(const Case& example, const Schema& schema) {
 }
 
 void change_linked_sizes(Case& example, Variation& variation) {
-  Call& call = example.call;
   Draw& draw = variation.draw;
-  const std::vector<Place> places = places_of(variation.schema, call);
+  const std::vector<Place> places = places_of(variation.schema, example.call);
   if (places.empty()) return;
   const Place chosen = draw.pick(places);
-  const int64_t from = chosen.size();
-  const int64_t to = next_size(places, draw);
-
+  const auto tensors = example.call.tensors();
+  const size_t input = std::ranges::find(tensors, chosen.tensor) - tensors.begin();
   // Sizes can be equal by chance, so the link is also tried by position, and at random.
-  enum class Among : uint8_t { All, FromEnd, FromFront, Random };
-  const Among among =
-      draw.pick({Among::All, Among::All, Among::FromEnd, Among::FromFront, Among::Random});
-  for (const Place& place : places) {
-    const bool linked = among == Among::All || (among == Among::Random && draw.flag()) ||
-                        (among == Among::FromEnd && place.from_end() == chosen.from_end()) ||
-                        (among == Among::FromFront && place.dim == chosen.dim);
-    // Multiples keep their ratio, as the heads of grouped attention must.
-    const bool scaled = among != Among::All && from > 1 && place.size() % from == 0;
-    if (linked && scaled) {
-      place.size() = place.size() / from * to;
-    } else if (linked && place.size() == from) {
-      place.size() = to;
-    }
-  }
-  if (from > 1 && !draw.one_in(3)) resize_arguments(variation.schema, call, from, to);
+  using enum Link::Tensors;
+  const Link::Tensors among = draw.pick({All, All, SameFromEnd, SameFromFront, Some});
+  const Link link{among, chosen.size() > 1 && !draw.one_in(3), among != All, draw.bits()};
+  resize(variation.schema, example, {input, chosen.dim, link}, next_size(places, draw));
 }
 
 void change_one_size(Case& example, Variation& variation) {

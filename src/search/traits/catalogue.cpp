@@ -47,6 +47,12 @@ Names fill_in(std::initializer_list<std::string_view> forms, const Names& firsts
   return texts;
 }
 
+std::optional<rules::Expr> read_expression(const std::string& text, const Schema& schema) try {
+  return resolve(rules::parse_expr(text), schema, {"d"});
+} catch (const InputError&) {
+  return std::nullopt;
+}
+
 bool Catalogue::wants(const Row& row) const {
   const bool covers = row.weight > 0 || row.oddity != Oddity::None;
   return ((row.uses | (covers ? kCoverage : 0)) & uses_) != 0;
@@ -56,9 +62,9 @@ void Catalogue::add(const Row& row, std::initializer_list<std::string_view> form
                     const Names& firsts, const Names& seconds) {
   if (!wants(row)) return;
   for (std::string& text : fill_in(forms, firsts, seconds)) {
-    rules::Expr guard = resolve(rules::parse_expr(text), schema, {"d"});
-    if (!on_dims_ && mentions(guard, "d")) continue;
-    traits.push_back({std::move(text), row.cost, row.weight, row.oddity, std::move(guard)});
+    std::optional<rules::Expr> guard = read_expression(text, schema);
+    if (!guard || (!on_dims_ && mentions(*guard, "d"))) continue;
+    traits.push_back({std::move(text), row.cost, row.weight, row.oddity, std::move(*guard)});
   }
 }
 

@@ -25,11 +25,11 @@ constexpr Row for_guards(double cost) { return {kGuards, cost}; }
 constexpr Row for_coverage(float weight, Oddity oddity = Oddity::None) {
   return {.weight = weight, .oddity = oddity};
 }
-inline constexpr Uses kBoth = kCauses | kGuards;
+inline constexpr Uses kCausesAndGuards = kCauses | kGuards;
 
 /// The weight of a trait that most calls should have, and of one that few need.
-inline constexpr float kPlain = 3;
-inline constexpr float kMinor = 0.3F;
+inline constexpr float kCommon = 3;
+inline constexpr float kSeldom = 0.3F;
 
 /// An operator's parameters, by what a guard can ask of them.
 struct Parameters {
@@ -49,6 +49,10 @@ struct Parameters {
 /// each pair of different names comes once.
 Names fill_in(std::initializer_list<std::string_view> forms, const Names& firsts,
               const Names& seconds);
+
+/// A resolved expression with the variable `d`. Nothing if a name of the user's does not fit into
+/// it, as a parameter called `not` or `d`, or if it is past the parser's limits.
+std::optional<rules::Expr> read_expression(const std::string& text, const Schema& schema);
 
 /// Collects the traits of one operator.
 class Catalogue : public Parameters {

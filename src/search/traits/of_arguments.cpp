@@ -38,14 +38,14 @@ void add_unusual(Catalogue& c, const std::string& name) {
 
 void add_numbers(Catalogue& c) {
   for (const Names* numbers : {&c.scalars, &c.integers}) {
-    c.add({kBoth, 1, 2}, {"{0} == 0", "{0} == 1"}, *numbers);
-    c.add({kBoth, 1}, {"{0} < 0", "{0} > 0", "{0} != 0"}, *numbers);
+    c.add({kCausesAndGuards, 1, 2}, {"{0} == 0", "{0} == 1"}, *numbers);
+    c.add({kCausesAndGuards, 1}, {"{0} < 0", "{0} > 0", "{0} != 0"}, *numbers);
     c.add(for_guards(1), {"{0} >= 0", "{0} <= 0"}, *numbers);
-    c.add({kBoth, 1.2, 2}, {"{0} == 2", "{0} == -1"}, *numbers);
+    c.add({kCausesAndGuards, 1.2, 2}, {"{0} == 2", "{0} == -1"}, *numbers);
     c.add(for_guards(1.2), {"{0} >= 1", "{0} <= 1", "{0} != 1"}, *numbers);
     c.add(for_coverage(2), {"{0} > 2 and finite({0})", "{0} < -1 and finite({0})"}, *numbers);
   }
-  c.add({kBoth, 1.1}, {"{1} == {0}", "{1} < {0}", "{1} > {0}"}, c.scalars, c.scalars);
+  c.add({kCausesAndGuards, 1.1}, {"{1} == {0}", "{1} < {0}", "{1} > {0}"}, c.scalars, c.scalars);
   c.add(for_guards(1.1), {"{1} <= {0}", "{1} >= {0}"}, c.scalars, c.scalars);
   for (size_t i = 1; i < c.scalars.size(); ++i) {
     c.add(for_coverage(2), {"{0} == {1}", "{0} > {1}", "{0} < {1}"}, {c.scalars[i - 1]},
@@ -53,8 +53,8 @@ void add_numbers(Catalogue& c) {
   }
   c.add(for_coverage(2), {"{0} > -1 and {0} < 0", "{0} > 0 and {0} < 1", "{0} > 1 and {0} < 2"},
         c.scalars);
-  c.add({kBoth, 1.2, 2, Oddity::Infinity}, {"{0} == inf", "{0} == -inf"}, c.scalars);
-  c.add({kGuards, 1.3, kMinor}, {"{0} is float", "{0} is not float"}, c.scalars);
+  c.add({kCausesAndGuards, 1.2, 2, Oddity::Infinity}, {"{0} == inf", "{0} == -inf"}, c.scalars);
+  c.add({kGuards, 1.3, kSeldom}, {"{0} is float", "{0} is not float"}, c.scalars);
   c.add(for_guards(1.2), {"finite({0})", "{0} % 2 == 1", "{0} % 1 == 0", "abs({0}) < 1"},
         c.scalars);
   for (const std::string& name : c.scalars) {
@@ -87,16 +87,16 @@ void add_tensor_values(Catalogue& c) {
   c.add(for_guards(1.4),
         {"finite({0})", "{0} >= 0", "{0} > 0", "{0} <= 0", "{0} < 0", "{0} == 0", "{0} == 1"},
         c.tensors);
-  c.add({kBoth, 1.2}, {"{0} is number"}, c.later);
+  c.add({kCausesAndGuards, 1.2}, {"{0} is number"}, c.later);
   c.add(for_guards(1.2), {"{0} is not number"}, c.later);
   for (const Names* names : {&c.lead, &c.others}) {
-    c.add(for_coverage(kMinor, Oddity::NumberAsTensor),
+    c.add(for_coverage(kSeldom, Oddity::NumberAsTensor),
           {"{0} is number and {0} < 0", "{0} is number and {0} == 0", "{0} is number and {0} > 0"},
           *names);
   }
   for (const std::string& name : c.others) {
     if (c.parameter(name).role != Role::Index) continue;
-    c.add(for_coverage(kMinor), {"{0} is integer and not {0} >= 0"}, {name});
+    c.add(for_coverage(kSeldom), {"{0} is integer and not {0} >= 0"}, {name});
   }
 }
 
@@ -119,7 +119,7 @@ void add_dim_arguments(Catalogue& c) {
       continue;
     }
     // An empty list has no items to add to its weight.
-    c.add(for_coverage(kPlain), {"len({0}) < 1"}, {name});
+    c.add(for_coverage(kCommon), {"len({0}) < 1"}, {name});
     c.add(for_coverage(1),
           {"{0}[0] < {0}[1]", "{0}[0] > {0}[1]", "len({0}) > 1 and {0}[0] == {0}[-1]"}, {name});
   }
@@ -131,7 +131,7 @@ void add_lists(Catalogue& c) {
     const Role role = parameter.role;
     if (!parameter.type.list || role == Role::Setting || role == Role::Output) continue;
     const Names list = {parameter.name};
-    const Uses uses = is_operand(role) ? Uses{kCauses} : kBoth;
+    const Uses uses = is_operand(role) ? Uses{kCauses} : kCausesAndGuards;
     c.add({uses, 1.2, 2}, {"len({0}) == 0"}, list);
     c.add({uses, 1.2, 1}, {"len({0}) == 1"}, list);
     c.add({kCauses, 1.2, 1}, {"len({0}) == 2", "len({0}) == 3", "len({0}) > 3"}, list);
@@ -145,12 +145,13 @@ void add_lists(Catalogue& c) {
       if (!parameter.type.optional_items) continue;
       c.add({kCauses, 1.2, 1}, name + " is None",
             [item, at = c.position(parameter.name)](const Call& call) {
+              if (!call.args[at].value.is<Value::List>()) return false;
               const auto& items = call.args[at].value.as<Value::List>();
               return item < items.size() && items[item].is<None>();
             });
     }
   }
-  c.add({kBoth, 1}, {"{0} == 0", "{0} == 1"}, c.lists);
+  c.add({kCausesAndGuards, 1}, {"{0} == 0", "{0} == 1"}, c.lists);
   c.add(for_guards(1), {"{0} >= 0", "{0} <= 0"}, c.lists);
   c.add({kCauses, 1.2}, {"0 in {0}", "-1 in {0}"}, c.lists);
 }
@@ -165,7 +166,7 @@ void add_strings(Catalogue& c, const KnownValues& values) {
         words.push_back(to_string(value));
       }
     }
-    c.add({kBoth, 1, 2}, {"{0} == {1}"}, {name}, words);
+    c.add({kCausesAndGuards, 1, 2}, {"{0} == {1}"}, {name}, words);
     c.add(for_guards(1), {"{0} != {1}"}, {name}, words);
   }
 }
@@ -173,9 +174,9 @@ void add_strings(Catalogue& c, const KnownValues& values) {
 }  // namespace
 
 void add_arguments(Catalogue& c, const KnownValues& values) {
-  c.add({kBoth, 0.9, 2}, {"{0}", "not {0}"}, c.flags);
-  c.add({kBoth, 1, 2}, {"{0} is None"}, c.optionals);
-  c.add({kBoth, 1}, {"{0} is not None"}, c.optionals);
+  c.add({kCausesAndGuards, 0.9, 2}, {"{0}", "not {0}"}, c.flags);
+  c.add({kCausesAndGuards, 1, 2}, {"{0} is None"}, c.optionals);
+  c.add({kCausesAndGuards, 1}, {"{0} is not None"}, c.optionals);
   add_strings(c, values);
   add_numbers(c);
   add_tensor_values(c);

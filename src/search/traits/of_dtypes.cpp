@@ -11,7 +11,7 @@ void add_classes(Catalogue& c, const Names& names, const std::string& when, floa
           c.lead.empty() ? Names{""} : c.lead);
   };
   add(5, "{0} is float32");
-  add(kPlain, "{0} is integer and {0} is not uint8");
+  add(kCommon, "{0} is integer and {0} is not uint8");
   for (const char* form : {"{0} is bool", "{0} is uint8"}) add(2, form);
   for (const char* form : {"{0} is complex", "{0} is float64", "{0} is small_float"})
     add(kRare, form);
@@ -26,7 +26,7 @@ void add_dtypes(Catalogue& c) {
   c.add(for_coverage(0, Oddity::DType), {"not {0} is float32"}, c.lead);
   c.add(for_coverage(0, Oddity::DTypeArgument), {"not same_dtype({0}, {1})"}, c.lead, c.dtypes);
   for (const std::string& other : c.others) {
-    c.add(for_coverage(kPlain), {"{1} is not None and same_dtype({0}, {1})"}, c.lead, {other});
+    c.add(for_coverage(kCommon), {"{1} is not None and same_dtype({0}, {1})"}, c.lead, {other});
     if (c.parameter(other).role != Role::Data) continue;
     c.add(for_coverage(1, Oddity::MixedDTypes), {"{1} is not number and not same_dtype({0}, {1})"},
           c.lead, {other});
@@ -35,7 +35,7 @@ void add_dtypes(Catalogue& c) {
   // No guard admits int16 without the 8-bit types. A rule that wraps around in those holds in it
   // only for the small values that trials draw.
   for (const Names* names : {&c.tensors, &c.inputs, &c.dtypes}) {
-    const Uses uses = names == &c.inputs ? Uses{kGuards} : kBoth;
+    const Uses uses = names == &c.inputs ? Uses{kGuards} : kCausesAndGuards;
     c.add({uses, 1}, {"{0} is float"}, *names);
     c.add(for_guards(1), {"{0} is not bool"}, *names);
     c.add({uses, 1}, {"{0} is integer"}, *names);

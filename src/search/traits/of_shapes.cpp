@@ -24,10 +24,10 @@ Names size_of(const std::string& tensor, int dim) {
 
 void add_lead_shape(Catalogue& c) {
   // A 0-d tensor has no sizes to add to its weight.
-  c.add(for_coverage(kPlain), {"ndim({0}) == 0"}, c.lead);
+  c.add(for_coverage(kCommon), {"ndim({0}) == 0"}, c.lead);
   c.add(for_coverage(2), {"ndim({0}) == 2", "ndim({0}) == 3"}, c.lead);
   c.add(for_coverage(1), {"ndim({0}) == 1", "ndim({0}) == 4"}, c.lead);
-  c.add(for_coverage(kMinor, Oddity::ManyDims), {"ndim({0}) > 4"}, c.lead);
+  c.add(for_coverage(kSeldom, Oddity::ManyDims), {"ndim({0}) > 4"}, c.lead);
   for (int dim = 0; dim < kCoveredDims; ++dim) {
     // Later dimensions weigh less, or calls would win by having many.
     const float share = 1 / static_cast<float>(dim + 2);
@@ -67,7 +67,7 @@ void add_relation(Catalogue& c, const std::string& small, const std::string& lar
   for (int dim = -1; dim >= -kCoveredDims; --dim) {
     const Names a = size_of(small, dim);
     const Names b = size_of(large, dim);
-    c.add(for_coverage(kMinor / 2, Oddity::OtherSize), {"{0} == 0 and {1} > 0"}, a, b);
+    c.add(for_coverage(kSeldom / 2, Oddity::OtherSize), {"{0} == 0 and {1} > 0"}, a, b);
     c.add(for_coverage(0.8F, Oddity::Broadcast), {"{0} == 1 and {1} > 1"}, a, b);
     c.add(for_coverage(0.8F, Oddity::OtherSize), {"{1} > {0} and {1} % {0} > 0"}, a, b);
     c.add(for_coverage(1.2F, Oddity::OtherSize),
@@ -78,20 +78,19 @@ void add_relation(Catalogue& c, const std::string& small, const std::string& lar
 void add_relations(Catalogue& c) {
   for (const std::string& other :
        std::span(c.others).first(std::min(c.others.size(), kComparedTensors))) {
-    c.add(for_coverage(kPlain), {"same_shape({0}, {1})"}, c.lead, {other});
+    c.add(for_coverage(kCommon), {"same_shape({0}, {1})"}, c.lead, {other});
     add_relation(c, other, c.lead[0]);
     add_relation(c, c.lead[0], other);
   }
   for (const std::string& name : c.tensors) {
     if (!c.parameter(name).type.list) continue;
-    c.add(for_coverage(kPlain), {"same_shape({0}, {0})"}, {name});
+    c.add(for_coverage(kCommon), {"same_shape({0}, {0})"}, {name});
     c.add(for_coverage(2, Oddity::OtherSize), {"not same_shape({0}, {0})"}, {name});
     c.add(for_guards(1.1), {"len({0}) == 1", "not numel({0}) > 0"}, {name});
   }
 }
 
-/// That all required tensors agree is one thought. Pair by pair, a guard would run out of traits,
-/// or fit the evidence with a pair left out.
+/// One trait for "all required tensors agree". Pair by pair it would take too many for a guard.
 void add_peers(Catalogue& c) {
   Names peers = c.later;
   std::erase_if(peers, [&](const std::string& name) { return c.parameter(name).type.optional; });
@@ -120,7 +119,7 @@ void add_bounds(Catalogue& c) {
       const Names size = size_of(tensor, dim);
       c.add({kBounds}, {"{0} % 2 == 0", "{0} % 2 == 1"}, size);
       for (int bound = 0; bound <= kLargestSize; ++bound) {
-        c.add({kBounds}, {"{0} >= {1}", "{0} <= {1}"}, size, {std::to_string(bound)});
+        c.add({kBounds}, {"{0} >= {1}", "{0} == {1}"}, size, {std::to_string(bound)});
       }
     }
   }
@@ -169,9 +168,9 @@ void add_shapes(Catalogue& c) {
   c.add({kCauses, 1.1}, {"not same_shape({0}, {1})", "ndim({0}) != ndim({1})"}, c.tensors,
         c.tensors);
   c.add({kCauses, 1.5}, {"ndim({0}) > 2", "ndim({0}) > 3", "ndim({0}) > 4"}, c.tensors);
-  c.add({kBoth, 2}, {"ndim({0}) == 0", "ndim({0}) == 1", "ndim({0}) > 1", "ndim({0}) == 2"},
-        c.tensors);
-  c.add({kBoth, 2.5}, {"ndim({0}) == 3", "ndim({0}) == 4"}, c.first);
+  c.add({kCausesAndGuards, 2},
+        {"ndim({0}) == 0", "ndim({0}) == 1", "ndim({0}) > 1", "ndim({0}) == 2"}, c.tensors);
+  c.add({kCausesAndGuards, 2.5}, {"ndim({0}) == 3", "ndim({0}) == 4"}, c.first);
 
   c.add(for_guards(1.2), {"not numel({0}) > 0"}, c.inputs);
   if (!c.inputs.empty()) {

@@ -46,7 +46,7 @@ class Propagator:
     def source(self) -> RuleSource:
         return internals.rule_source(self._op.overload)
 
-    def is_natural(self, call: Call) -> bool:
+    def takes_as_written(self, call: Call) -> bool:
         return all(isinstance(leaf, Gap) for leaf in _operands(Template.of(self._op.schema, call)))
 
     def table(self, call: Call) -> list[Rule]:
