@@ -25,19 +25,20 @@ Case origin_of(const Counterexample& example) {
 std::vector<Judgement> Auditor::judge(const Call& call, const Mesh& mesh,
                                       std::span<const Rule> rules, bool rewrites_arguments,
                                       int trials) const {
-  return ByRule(*this, rewrites_arguments).judge(call, mesh, rules, trials);
+  return Distributed(*this, ByRule{rewrites_arguments}).judge(call, mesh, rules, trials);
 }
 
 Judgement Auditor::dispatch(const Case& placed, const Context& context, int trials) const {
-  return ByDispatch(*this, context, Raising::Declines).judge(placed, trials);
+  return Distributed(*this, ByDispatch{context}).judge(placed, trials);
 }
 
 std::optional<Suspect> Auditor::broken_rules(const Call& call, const Mesh& mesh) const {
   const Case placed{call, mesh, all_replicated(call, mesh)};
   if (system.ask(placed).kind != Answer::Kind::Broken) return std::nullopt;
   const Context context = context_of_rules();
-  return suspect_in(ByDispatch(*this, context, Raising::Refutes).judge(placed, 1),
-                    Suspect::Under::Dispatch, context);
+  return suspect_in(
+      Distributed(*this, ByDispatch{.context = context, .raising_refutes = true}).judge(placed, 1),
+      Suspect::Under::Dispatch, context);
 }
 
 double Auditor::query_price(const Call& call, const Mesh& mesh) const {

@@ -7,25 +7,19 @@
 namespace shardcheck::audit {
 namespace {
 
+/// Shows nothing where `kernel` raises. Without a kernel it never shows anything.
 class Declining final : public MeshKernel {
  public:
   explicit Declining(std::unique_ptr<MeshKernel> kernel) : kernel_(std::move(kernel)) {}
 
   void run(TensorList full, MeshRun& run) override {
-    kernel_->run(full, run);
+    kernel_ ? kernel_->run(full, run)
+            : run.raise(0, "its tensor would be empty, and the kernel may crash on that");
     if (run.end == MeshRun::End::Raised) run.end = MeshRun::End::Declined;
   }
 
  private:
   std::unique_ptr<MeshKernel> kernel_;
-};
-
-class NoKernel final : public MeshKernel {
- public:
-  void run(TensorList /*full*/, MeshRun& run) override {
-    run.end = MeshRun::End::Declined;
-    run.message = "a rank's tensor would be empty, and the kernel may crash on that";
-  }
 };
 
 }  // namespace
@@ -56,43 +50,27 @@ Judgement Distributed::judge(const Case& placed, int trials) const {
 std::unique_ptr<MeshKernel> Distributed::distribute(const Distribution& distribution) const {
   const Case placed{distribution.call, distribution.mesh, distribution.rule.inputs};
   const bool empties = (Cuts(placed.call, placed.mesh, placed.inputs).kinds & Cuts::kEmpty) != 0;
-  if (auditor_.avoids_empty_shards && empties) return std::make_unique<NoKernel>();
-  return kernel_for(placed, distribution);
-}
-
-std::shared_ptr<const Operator> Distributed::on_shadow(std::shared_ptr<Distributed> copy,
-                                                       const std::shared_ptr<ShadowLog>& log) {
-  copy->shadow_ = copy->op_->shadow(log);
-  copy->op_ = copy->shadow_.get();
-  return copy->shadow_ ? copy : nullptr;
-}
-
-std::unique_ptr<MeshKernel> ByRule::kernel_for(const Case& placed,
-                                               const Distribution& distribution) const {
+  if (auditor_.avoids_empty_shards && empties) return std::make_unique<Declining>(nullptr);
+  if (const auto* by = std::get_if<ByDispatch>(&how_)) {
+    auto kernel = auditor_.system.dispatch(placed, by->context, by->ranks);
+    return by->raising_refutes ? std::move(kernel) : std::make_unique<Declining>(std::move(kernel));
+  }
   std::vector<std::shared_ptr<Kernel>> kernels;
-  if (rewrites_arguments_) kernels = system().local_kernels(placed);
+  if (std::get<ByRule>(how_).rewrites_arguments) kernels = auditor_.system.local_kernels(placed);
   kernels.resize(distribution.mesh.ranks(), distribution.kernel);
   return run_separately(std::move(kernels));
 }
 
-/// The kernels that the system makes for each rank have no shadows.
-std::shared_ptr<const Operator> ByRule::shadow(const std::shared_ptr<ShadowLog>& log) const {
-  return rewrites_arguments_ ? nullptr : on_shadow(std::make_shared<ByRule>(*this), log);
-}
-
-/// Processes could not write to the log.
-std::shared_ptr<const Operator> ByDispatch::shadow(const std::shared_ptr<ShadowLog>& log) const {
-  if (ranks_ == Ranks::Processes) return nullptr;
-  const auto copy = std::make_shared<ByDispatch>(*this);
-  copy->context_.shadow = log;
-  return on_shadow(copy, log);
-}
-
-std::unique_ptr<MeshKernel> ByDispatch::kernel_for(const Case& placed,
-                                                   const Distribution& /*distribution*/) const {
-  auto kernel = system().dispatch(placed, context_, ranks_);
-  if (raising_ == Raising::Refutes) return kernel;
-  return std::make_unique<Declining>(std::move(kernel));
+std::shared_ptr<const Operator> Distributed::shadow(const std::shared_ptr<ShadowLog>& log) const {
+  auto copy = std::make_shared<Distributed>(*this);
+  auto* by = std::get_if<ByDispatch>(&copy->how_);
+  // Processes could not write to the log, and the kernels that a system makes have no shadows.
+  if (by != nullptr ? by->ranks == Ranks::Processes : std::get<ByRule>(how_).rewrites_arguments)
+    return nullptr;
+  if (by != nullptr) by->context.shadow = log;
+  copy->shadow_ = op_->shadow(log);
+  copy->op_ = copy->shadow_.get();
+  return copy->shadow_ ? copy : nullptr;
 }
 
 }  // namespace shardcheck::audit

@@ -20,10 +20,9 @@ constexpr int kRuleShrinks = 300;
 constexpr int kDispatchShrinks = 40;
 
 /// An exception is a fault only where the claimed rule, or the code behind it, raised before.
-ByDispatch dispatch_for(const Auditor& auditor, const Counterexample& example,
-                        const Context& context, Ranks ranks = Ranks::Threads) {
-  const Raising raising = example.reason == Reason::Error ? Raising::Refutes : Raising::Declines;
-  return {auditor, context, raising, ranks};
+Distributed dispatch_for(const Auditor& auditor, const Counterexample& example,
+                         const Context& context, Ranks ranks = Ranks::Threads) {
+  return {auditor, ByDispatch{context, example.reason == Reason::Error, ranks}};
 }
 
 std::optional<Counterexample> reproduce(const Auditor& auditor, const Counterexample& example,
@@ -31,9 +30,9 @@ std::optional<Counterexample> reproduce(const Auditor& auditor, const Counterexa
   auto real = replay(dispatch_for(auditor, example, context), example).counterexample;
   if (!real || real->reason == Reason::Error) return real;
   // A misshapen shard may do no harm, so the result that a user would gather must be wrong too.
-  Context gathering = context;
-  gathering.gathers = true;
-  const ByDispatch gathered(auditor, gathering, Raising::Refutes);
+  const Distributed gathered(
+      auditor, ByDispatch{.context = {context.mode, context.program, /*gathers=*/true},
+                          .raising_refutes = true});
   if (replay(gathered, example).counterexample) return real;
   if (real->reason == Reason::Values || !example.origin) return std::nullopt;
   // These values may hide the harm, as when the one rank that is read has the maximum.
@@ -90,7 +89,7 @@ std::optional<Suspect> shrunk_and_dispatched(const Auditor& auditor, const Suspe
   const Counterexample& example = given.counterexample;
   Suspect smaller = given;
   if (given.under == Suspect::Under::Rule) {
-    const ByRule op(auditor, auditor.system.ask(case_of(example)).rewrites_arguments);
+    const Distributed op(auditor, ByRule{auditor.system.ask(case_of(example)).rewrites_arguments});
     const auto is_claimed = [&](const Case& placed) {
       return auditor.system.ask(placed).rule == example.rule;
     };
@@ -155,7 +154,7 @@ std::optional<Counterexample> as_claimed(const Auditor& auditor, Counterexample 
   const Answer answer = auditor.system.ask(case_of(example));
   if (!answer.claims(example.rule.inputs)) return std::nullopt;
   example.rule = answer.rule;
-  return replay(ByRule(auditor, answer.rewrites_arguments), example).counterexample;
+  return replay(Distributed(auditor, ByRule{answer.rewrites_arguments}), example).counterexample;
 }
 
 bool resizes_destination(const Schema& schema, const Counterexample& example) {

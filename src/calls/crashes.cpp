@@ -28,15 +28,18 @@ void CrashPatterns::note(const Call& call, bool crashed) {
   if (crashed || (patterns_ && std::ranges::any_of(*patterns_, is_refuted))) patterns_.reset();
 }
 
-/// A guard finds the crashes of one cause. All that they share is then a safer pattern than the
-/// guard, since a call that is left out by mistake is never tried.
+/// A guard finds the crashes of one cause. A call that is left out by mistake is never tried, so
+/// the pattern also has what else they share and most successes lack.
 std::vector<Traits> CrashPatterns::learn() const {
   std::vector<Traits> patterns;
   Bits left = crashes_;
   while (const auto guard = table_.separate(left, crashes_, successes_)) {
     const Bits alike = table_.select(*guard, left);
     if (alike.count() < kCrashesOfAPattern) break;
-    patterns.push_back(table_.shared_by(alike));
+    Traits& pattern = patterns.emplace_back(as_traits(*guard, vocabulary_));
+    table_.shared_by(alike).for_each([&](size_t trait) {
+      if (2 * table_.select({trait}, successes_).count() <= successes_.count()) pattern.set(trait);
+    });
     left = std::move(left) - alike;
   }
   return patterns;

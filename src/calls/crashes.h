@@ -17,7 +17,7 @@ class CrashPatterns {
   void note_crash(const Call& call) { note(call, true); }
   void note_success(const Call& call) { note(call, false); }
 
-  /// Whether `call` has all that several crashes share, and that no successful call has.
+  /// Whether `call` has what sets several crashes apart from all successful calls.
   bool predicts_crash(const Call& call);
 
  private:

@@ -36,6 +36,7 @@ struct Dimension {
   Link link;
 
   int64_t size_in(const Call& call) const { return call.tensors()[input]->shape[dim]; }
+  int from_end(const Call& call) const { return call.tensors()[input]->shape.size() - dim; }
 };
 
 /// The call's dimensions that differ in their size, or in their distance from the end.

@@ -5,7 +5,6 @@
 #include <rapidcheck/gen/Transform.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "mesh/decompose.h"
 #include "op/binding.h"
@@ -48,26 +47,11 @@ bool add_placements(Case& example, Draw& draw) {
   return true;
 }
 
-/// Eighths, which every float holds exactly, so that a law needs no tolerance for sums.
-Tensor draw_values(const TensorSpec& spec, Draw& draw) {
-  constexpr double kReach = 8;
-  if (spec.values) return *spec.values;
-  const double step = is_inexact(spec.dtype) ? 0.125 : 1;
-  const Range range = spec.range.value_or(
-      Range{std::max(lowest(spec.dtype), -kReach), std::min(highest(spec.dtype), kReach)});
-  Tensor values(spec.dtype, spec.shape);
-  for (int64_t cell = 0; cell < values.cell_count(); ++cell) {
-    const double value = range.low + (draw.unit() * (range.high - range.low));
-    values.set(cell, std::clamp(std::round(value / step) * step, range.low, range.high));
-  }
-  return values;
-}
-
 bool add_shares(Case& example, Draw& draw) {
   constexpr double kShareReach = 16;
   for (const TensorSpec* spec : example.call.tensors()) {
     const Layout& layout = example.inputs[example.shares.size()];
-    decompose(draw_values(*spec, draw), layout, example.mesh,
+    decompose(random_values(*spec, draw), layout, example.mesh,
               {lowest(spec->dtype), highest(spec->dtype), kShareReach}, draw,
               example.shares.emplace_back());
   }

@@ -35,8 +35,6 @@ constexpr auto kCatalogue = std::to_array<MoveKind>({
 
     {kDTypes, plain_dtypes, change_all_dtypes, 2},
     {kDTypes, nullptr, change_one_dtype, 2, Checks::DTypes},
-    // Masks may be bytes too, and indices have two widths.
-    {kDTypes, nullptr, change_index_dtype, 2, Checks::Everything},
 
     // The operands with the most dimensions gain or lose one.
     {kDims, without_first_dim, change_all_ndims, 1, Checks::Shapes},
@@ -45,10 +43,8 @@ constexpr auto kCatalogue = std::to_array<MoveKind>({
     // The operands of one shape get a new one.
     {kDims, nullptr, redraw_shape, 1, Checks::Shapes},
 
-    // Equal sizes change together, in tensors and in integer arguments.
-    {kSizes, smaller_sizes, change_linked_sizes, 3, Checks::Shapes},
-    // One operand's size alone becomes 1, smaller, larger or a multiple.
-    {kSizes, nullptr, change_one_size, 2, Checks::Shapes},
+    // A size changes, alone or with those that equal it in tensors and in integer arguments.
+    {kSizes, smaller_sizes, change_size, 5, Checks::Shapes},
     // Equal sizes become a number of groups, but for one that counts all the groups' members.
     {kSizes, nullptr, group_sizes, 1, Checks::Shapes},
     // Drops a last dimension of size 1, which changes no shard's number.

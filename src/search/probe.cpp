@@ -20,22 +20,6 @@ Range probe_range(DType dtype) {
   return dtype == DType::UInt8 ? Range{0, 3} : Range{-2.75, 3.25};
 }
 
-Tensor probe_value(const TensorSpec& spec, Random& random) {
-  if (spec.values) return *spec.values;
-  const bool inexact = is_inexact(spec.dtype);
-  const Range range = spec.range.value_or(probe_range(spec.dtype));
-  Tensor tensor(spec.dtype, spec.shape);
-  const int64_t count = tensor.cell_count();
-  for (int64_t cell = 0; cell < count; ++cell) {
-    const double value = range.low + (random.unit() * (range.high - range.low));
-    tensor.set(cell, inexact ? value : std::round(value));
-  }
-  if (count > 2 && !inexact && range.contains(0)) tensor.set(1, 0);
-  if (count > 0) tensor.set(0, range.low);
-  if (count > 1 || (count == 1 && range.low >= 0)) tensor.set(count - 1, range.high);
-  return tensor;
-}
-
 /// Values that ascend along the last dimension, and lie among those that trials draw.
 void fix_ascending(TensorSpec& spec) {
   Tensor values(spec.dtype, spec.shape);
@@ -148,10 +132,26 @@ void fit_outputs(const Schema& schema, Call& call, const Tensors& results) {
 
 }  // namespace
 
+Tensor random_values(const TensorSpec& spec, Random& random) {
+  if (spec.values) return *spec.values;
+  const bool inexact = is_inexact(spec.dtype);
+  const Range range = spec.range.value_or(probe_range(spec.dtype));
+  Tensor tensor(spec.dtype, spec.shape);
+  const int64_t count = tensor.cell_count();
+  for (int64_t cell = 0; cell < count; ++cell) {
+    const double value = range.low + (random.unit() * (range.high - range.low));
+    tensor.set(cell, inexact ? value : std::round(value));
+  }
+  if (count > 2 && !inexact && range.contains(0)) tensor.set(1, 0);
+  if (count > 0) tensor.set(0, range.low);
+  if (count > 1 || (count == 1 && range.low >= 0)) tensor.set(count - 1, range.high);
+  return tensor;
+}
+
 Tensors probe_values(const Call& call) {
   Random random(0);
   Tensors values;
-  for (const TensorSpec* spec : call.tensors()) values.push_back(probe_value(*spec, random));
+  for (const TensorSpec* spec : call.tensors()) values.push_back(random_values(*spec, random));
   return values;
 }
 

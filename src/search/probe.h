@@ -4,6 +4,9 @@
 
 namespace shardcheck {
 
+/// Small random values within the tensor's range, and both its ends.
+Tensor random_values(const TensorSpec& spec, Random& random);
+
 /// One tensor for each input, within its range. The values are always the same, and are those most
 /// likely to leave a domain: negative ones, an integer 0, and both ends of a range.
 Tensors probe_values(const Call& call);

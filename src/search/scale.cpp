@@ -138,8 +138,10 @@ class SizeMaps {
   std::priority_queue<Prefix, std::vector<Prefix>, std::greater<>> frontier_;
 };
 
-/// Nothing if the case's fixed values cannot follow.
-std::optional<Case> scaled(const Schema& schema, const Case& example, const SizeMap& sizes) {
+}  // namespace
+
+std::optional<Case> scaled(const Schema& schema, const Case& example, const SizeMap& sizes,
+                           Checks checks) {
   const auto scale = [&](auto& size) {
     const auto small = sizes.find(size);
     if (small != sizes.end())
@@ -151,11 +153,8 @@ std::optional<Case> scaled(const Schema& schema, const Case& example, const Size
   for (Layout& layout : small.inputs) {
     for (Placement& placement : layout) scale(placement.split_factor);
   }
-  return mend(schema, example.call, small, Checks::Shapes) ? std::optional(std::move(small))
-                                                           : std::nullopt;
+  return mend(schema, example.call, small, checks) ? std::optional(std::move(small)) : std::nullopt;
 }
-
-}  // namespace
 
 bool scale_down(const Schema& schema, const Case& example, int most_maps,
                 const std::function<bool(Case small, const SizeMap& sizes)>& accepts) {
@@ -163,7 +162,7 @@ bool scale_down(const Schema& schema, const Case& example, int most_maps,
   for (int tried = 0; tried < most_maps; ++tried) {
     const std::optional<SizeMap> sizes = maps.next();
     if (!sizes) break;
-    std::optional<Case> small = scaled(schema, example, *sizes);
+    std::optional<Case> small = scaled(schema, example, *sizes, Checks::Shapes);
     if (small && accepts(std::move(*small), *sizes)) return true;
   }
   return false;

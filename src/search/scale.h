@@ -12,7 +12,11 @@ namespace shardcheck {
 /// What each size becomes.
 using SizeMap = std::map<int64_t, int64_t>;
 
-/// Offers `example` with small sizes in its tensors, arguments and strided shards, roughly the
+/// The case with those sizes in its tensors, arguments and strided shards, if it can be mended.
+std::optional<Case> scaled(const Schema& schema, const Case& example, const SizeMap& sizes,
+                           Checks checks);
+
+/// Offers `example` with small sizes, roughly the
 /// smallest first, until the oracle `accepts` one or `most_maps` have been tried. Returns whether
 /// it did.
 ///

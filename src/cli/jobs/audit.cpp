@@ -66,8 +66,8 @@ std::vector<Result> run_audit(const Job& job, const audit::Auditor& auditor) {
 std::vector<Result> run_audit_replay(const Job& job, const audit::Auditor& auditor) {
   const auto reason = job.options.find("reason");
   const bool raised = reason != job.options.end() && reason->second == name_of(Reason::Error);
-  const audit::ByDispatch op(auditor, audit::context_in(job.options, auditor.schema()),
-                             raised ? audit::Raising::Refutes : audit::Raising::Declines);
+  const audit::Distributed op(
+      auditor, audit::ByDispatch{audit::context_in(job.options, auditor.schema()), raised});
   return {replay_on(op, job)};
 }
 

@@ -10,9 +10,10 @@
 
 #include "base/unique.h"
 #include "mesh/shards.h"
+#include "search/campaign.h"
 #include "search/edits.h"
 #include "search/probe.h"
-#include "search/roles.h"
+#include "search/scale.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -23,11 +24,12 @@ constexpr int64_t kMostSweptElements = 8192;
 constexpr int kLargestScale = 100;
 /// Rounding errs more at a later index, but a result grows with both the size and the scale.
 constexpr int64_t kScaledSize = 16;
-constexpr double kMostScaledElements = 1 << 19;
+constexpr int64_t kMostScaledElements = 1 << 19;
 /// How many dimensions are looked at, and how many that the family concerns are enough.
 constexpr size_t kMostDimensions = 48;
 constexpr int kEnoughDimensions = 12;
-constexpr size_t kEnoughCalls = 96;
+constexpr double kEnoughCalls = 96;
+constexpr float kWeightOfATinyShard = 3;
 
 /// What the last rank gets of a dimension. `Whole` stands for a rule that shards nothing.
 enum class Tail : uint8_t { Empty, One, Two, Short, Even, Whole };
@@ -59,14 +61,6 @@ std::vector<int64_t> sizes_to_try(int ranks, std::span<const double> landmarks) 
   return {sizes.begin(), sizes.end()};
 }
 
-struct Scale {
-  /// Among the call's floats.
-  size_t position = 0;
-  double value = 1;
-  /// How many of the result's dimensions it scales.
-  int dims = 1;
-};
-
 std::vector<Value*> floats_in(Call& call) {
   std::vector<Value*> floats;
   for (Argument& arg : call.args) {
@@ -88,8 +82,10 @@ class Sweep {
     std::vector<Case> with_floats;
     std::ranges::copy_if(starts, std::back_inserter(with_floats),
                          [](Case start) { return !floats_in(start.call).empty(); });
-    for (const Swept& target : dimensions_of(with_floats)) {
-      if (sweep_scale(target, swept)) break;
+    for (Swept& target : dimensions_of(with_floats)) {
+      for (size_t position = 0; position < floats_in(target.call).size(); ++position) {
+        if (sweep_scale(target, position, swept)) return swept;
+      }
     }
     return swept;
   }
@@ -97,8 +93,6 @@ class Sweep {
  private:
   /// Sizes by what the last rank gets of them.
   using Tails = std::map<Tail, Case>;
-  /// Calls by their tail, whether their size is the greatest with it, and their mesh's position.
-  using Kinds = std::map<std::tuple<Tail, bool, size_t>, std::vector<Case>>;
 
   /// First those of the calls that are nearest to the guard, and that leave room to grow.
   std::vector<Swept> dimensions_of(std::span<const Case> starts) {
@@ -170,90 +164,63 @@ class Sweep {
     return found;
   }
 
+  /// Each tail on each mesh gets a call, and together they meet all the dimensions. What is left of
+  /// the budget goes to tiny last shards.
   std::vector<Case> sweep_sizes(std::span<const Swept> dimensions) {
-    Kinds kinds;
-    int concerned = 0;
+    std::vector<Case> cases;
+    std::vector<Option> options;
+    uint32_t concerned = 0;
     for (Swept target : dimensions) {
       const auto results = results_of(op_, target.call);
       if (!results || !find_link(target)) continue;
-      bool is_concerned = false;
-      for (size_t mesh = 0; mesh < meshes_.size(); ++mesh) {
-        std::vector<int64_t> sizes = sizes_to_try(meshes_[mesh].ranks(), variation_.landmarks);
+      const size_t known = cases.size();
+      for (const Mesh& mesh : meshes_) {
+        std::vector<int64_t> sizes = sizes_to_try(mesh.ranks(), variation_.landmarks);
         for (const bool greatest : {false, true}) {
-          Tails tails = first_admitted(target, *results, meshes_[mesh], sizes);
-          const bool is_sharded = !tails.empty() && !tails.contains(Tail::Whole);
-          is_concerned |= !tails.empty();
+          Tails tails = first_admitted(target, *results, mesh, sizes);
           for (auto& [tail, instance] : tails) {
-            kinds[{tail, greatest, mesh}].push_back(std::move(instance));
+            const auto kind = static_cast<uint32_t>(
+                derive_seed((2 * static_cast<int>(tail)) + int{greatest}, to_string(mesh)));
+            options.push_back(
+                {{{kind, tail <= Tail::Two ? kWeightOfATinyShard : 1}, {concerned, 1}}});
+            cases.push_back(std::move(instance));
           }
-          if (!is_sharded) break;
+          if (tails.empty() || tails.contains(Tail::Whole)) break;
           std::ranges::reverse(sizes);
         }
       }
-      if (is_concerned && ++concerned == kEnoughDimensions) break;
+      if (cases.size() > known && ++concerned == kEnoughDimensions) break;
     }
-    return share_out(std::move(kinds));
-  }
-
-  /// Each kind gets a call at random, so that together they meet all the dimensions. What is left
-  /// of the budget goes to tiny last shards, most of all where the guard admits few of them.
-  std::vector<Case> share_out(Kinds kinds) {
     std::vector<Case> swept;
-    for (int round = 0; round < kEnoughDimensions; ++round) {
-      for (auto& [kind, instances] : kinds) {
-        const auto [tail, greatest, mesh] = kind;
-        const bool is_wanted = tail <= Tail::Two || (round == 1 && !greatest);
-        if (instances.empty() || (round > 0 && (!is_wanted || swept.size() >= kEnoughCalls)))
-          continue;
-        std::swap(instances[variation_.draw.below(instances.size())], instances.back());
-        swept.push_back(std::move(instances.back()));
-        instances.pop_back();
-      }
-    }
+    for (const size_t chosen : most_varied(options, kEnoughCalls))
+      swept.push_back(std::move(cases[chosen]));
     std::ranges::stable_sort(swept, {}, [](const Case& one) { return largest_numel(one.call); });
     return swept;
   }
 
-  /// One of the call's floats that scales the result along the dimension.
-  std::optional<Scale> scale_of(const Swept& target, const Shape& result) const {
-    Call call = target.call;
-    const std::vector<Value*> floats = floats_in(call);
-    for (size_t i = 0; i < floats.size() && target.dimension.dim < result.size(); ++i) {
-      const Value before = std::exchange(*floats[i], 2 * floats[i]->number());
-      const auto doubled = results_of(op_, call);
-      *floats[i] = before;
-      if (!doubled || doubled->empty()) continue;
-      const Shape& shape = doubled->front().shape();
-      if (shape.size() != result.size() ||
-          shape[target.dimension.dim] <= result[target.dimension.dim])
-        continue;
-      int dims = 0;
-      for (int dim = 0; dim < shape.size(); ++dim) dims += shape[dim] > result[dim] ? 1 : 0;
-      return Scale{i, before.number(), dims};
+  /// Returns whether the float at `position` scales the result, and the family shards the
+  /// dimension.
+  bool sweep_scale(Swept target, size_t position, std::vector<Case>& swept) const {
+    const auto results_at = [&](int whole) {
+      *floats_in(target.call)[position] = static_cast<double>(whole);
+      return results_of(op_, target.call).value_or(Tensors());
+    };
+    const Tensors results = results_at(2);
+    const Tensors larger = results_at(3);
+    const int dim = target.dimension.dim;
+    if (results.empty() || larger.empty() || dim >= std::min(results[0].ndim(), larger[0].ndim()) ||
+        larger[0].size(dim) <= results[0].size(dim) || !find_link(target)) {
+      return false;
     }
-    return std::nullopt;
-  }
-
-  /// Returns whether the dimension has a scale, and the family shards it.
-  bool sweep_scale(Swept target, std::vector<Case>& swept) const {
-    const auto results = results_of(op_, target.call);
-    if (!results || results->empty()) return false;
-    const auto scale = scale_of(target, results->front().shape());
-    if (!scale || !find_link(target)) return false;
-    const Mesh& mesh = meshes_.front();
-    std::vector<int64_t> sizes = sizes_to_try(mesh.ranks(), variation_.landmarks);
+    std::vector<int64_t> sizes = sizes_to_try(meshes_.front().ranks(), variation_.landmarks);
     std::ranges::rotate(sizes, std::ranges::find(sizes, kScaledSize));
     const size_t known = swept.size();
     for (int whole = 2; whole <= kLargestScale; ++whole) {
-      *floats_in(target.call)[scale->position] = static_cast<double>(whole);
-      Tails tails = first_admitted(target, *results, mesh, sizes);
+      *floats_in(target.call)[position] = static_cast<double>(whole);
+      Tails tails = first_admitted(target, results, meshes_.front(), sizes);
       if (!tails.contains(Tail::Even)) continue;
-      Case& instance = tails.at(Tail::Even);
-      const double growth = std::pow(whole / scale->value, scale->dims) *
-                            static_cast<double>(largest_numel(instance.call)) /
-                            static_cast<double>(largest_numel(target.call));
-      if (growth * static_cast<double>(results->front().numel()) > kMostScaledElements) break;
-      swept.push_back(std::move(instance));
+      const auto scaled = results_of(op_, swept.emplace_back(std::move(tails.at(Tail::Even))).call);
+      if (!scaled || scaled->front().numel() > kMostScaledElements) break;
     }
     return swept.size() > known;
   }
@@ -285,16 +252,14 @@ std::vector<Case> small_cases(const Schema& schema, std::span<const Case> instan
                   [&](const Dimension& one) { return one.size_in(instance.call) <= 1; });
     dimensions.resize(std::min(dimensions.size(), kMostSizes));
     for (int number = 0; number < std::pow(kLargest, dimensions.size()); ++number) {
-      // Each size is first moved out of the way, so that none is replaced twice.
-      Case changed = instance;
-      for (const Dimension& one : dimensions)
-        resize(schema, changed, one, kMaxElements + one.size_in(instance.call));
+      SizeMap sizes;
       for (int digits = number; const Dimension& one : dimensions) {
-        resize(schema, changed, one, 1 + (digits % kLargest));
-        digits /= kLargest;
+        sizes[one.size_in(instance.call)] =
+            1 + (std::exchange(digits, digits / kLargest) % kLargest);
       }
-      if (!mend(schema, instance.call, changed, checks)) continue;
-      for (const Mesh& mesh : meshes) small.push_back({changed.call, mesh});
+      const std::optional<Case> changed = scaled(schema, instance, sizes, checks);
+      for (size_t i = 0; changed && i < meshes.size(); ++i)
+        small.push_back({changed->call, meshes[i]});
     }
   }
   std::ranges::stable_sort(small, {}, [](const Case& each) { return largest_numel(each.call); });

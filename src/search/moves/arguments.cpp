@@ -133,13 +133,12 @@ Moves plain_scalars(const Case& example, const Schema& schema) {
 }
 
 void change_argument(Case& example, Variation& variation) {
-  Call& call = example.call;
   const auto position = pick_parameter(variation, [](const Parameter& parameter, size_t) {
     const Role role = parameter.role;
     if (is_operand(role)) return parameter.type.optional || parameter.type.optional_items;
     return role != Role::Output && role != Role::Setting;
   });
-  if (position) change_value(call, *position, variation);
+  if (position) change_value(example.call, *position, variation);
 }
 
 void change_scalar(Case& example, Variation& variation) {

@@ -1,8 +1,5 @@
 #include <algorithm>
-#include <cmath>
-#include <map>
 
-#include "language/scope.h"
 #include "search/edits.h"
 #include "search/moves/kinds.h"
 #include "search/roles.h"
@@ -89,8 +86,7 @@ Moves plain_dtypes(const Case& /*example*/, const Schema& schema) {
 }
 
 void change_all_dtypes(Case& example, Variation& variation) {
-  Call& call = example.call;
-  retype(variation.schema, call, variation.draw.pick(variation.dtypes));
+  retype(variation.schema, example.call, variation.draw.pick(variation.dtypes));
 }
 
 void change_one_dtype(Case& example, Variation& variation) {
@@ -101,23 +97,16 @@ void change_one_dtype(Case& example, Variation& variation) {
   const TensorSpec* lead = lead_tensor(variation.schema, call);
   const DType dtype =
       variation.draw.one_in(4) ? lead->dtype : variation.draw.pick(variation.dtypes);
-  if (holds_positions(tensor)) {
-    tensor.dtype = tensor.dtype == DType::Int64 ? DType::Int32 : DType::Int64;
+  if (!is_data(tensor) && is_integer(tensor.dtype) &&
+      (holds_positions(tensor) || variation.checks == Checks::Everything)) {
+    // Indices have two widths.
+    convert(tensor, tensor.dtype == DType::Int64 ? DType::Int32 : DType::Int64);
   } else if (can_become(tensor, dtype)) {
+    // A mask of bytes stays a mask.
+    if (tensor.dtype == DType::Bool && dtype == DType::UInt8 && variation.draw.flag())
+      tensor.range = Range{0, 1};
     convert(tensor, dtype);
   }
-}
-
-void change_index_dtype(Case& example, Variation& variation) {
-  static const std::map<DType, DType> others = {{DType::Bool, DType::UInt8},
-                                                {DType::Int64, DType::Int32}};
-  if (example.call.tensors().empty()) return;
-  TensorSpec& tensor = *variation.draw.pick(example.call.tensors());
-  const auto other = others.find(tensor.dtype);
-  if (other == others.end()) return;
-  const Range values = rules::values_of(tensor);
-  if (!tensor.values && std::isfinite(values.high - values.low)) tensor.range = values;
-  convert(tensor, other->second);
 }
 
 }  // namespace moves

@@ -20,7 +20,7 @@ Vary change_argument, change_scalar, integer_to_float, swap_number_and_tensor, c
 
 // dtypes.cpp
 Simplify plain_dtypes;
-Vary change_all_dtypes, change_one_dtype, change_index_dtype;
+Vary change_all_dtypes, change_one_dtype;
 
 // shapes.cpp
 Simplify without_first_dim, without_last_dim;
@@ -28,7 +28,7 @@ Vary change_all_ndims, change_one_ndim, redraw_shape;
 
 // sizes.cpp
 Simplify smaller_sizes;
-Vary change_linked_sizes, change_one_size, group_sizes;
+Vary change_size, group_sizes;
 
 // extremes.cpp
 Vary extreme_scalar, extreme_size, size_per_rank, change_range, add_optional_tensors;

@@ -13,26 +13,18 @@ namespace {
 /// An argument that is a multiple of a smaller size than this is likely to be one by chance.
 constexpr int64_t kLeastFactor = 16;
 
-/// One dimension of one operand.
-struct Place {
-  TensorSpec* tensor;
-  int dim;
-
-  int64_t& size() const { return tensor->shape[dim]; }
-  int from_end() const { return tensor->shape.size() - dim; }
-};
-
-std::vector<Place> places_of(const Schema& schema, Call& call) {
-  std::vector<Place> places;
-  for (TensorSpec* tensor : operands(schema, call)) {
-    for (int dim = 0; dim < tensor->shape.size(); ++dim) places.push_back({tensor, dim});
+std::vector<Dimension> all_dimensions(const Call& call) {
+  std::vector<Dimension> dimensions;
+  for (size_t input = 0; const TensorSpec* tensor : call.tensors()) {
+    for (int dim = 0; dim < tensor->shape.size(); ++dim) dimensions.push_back({input, dim});
+    ++input;
   }
-  return places;
+  return dimensions;
 }
 
 /// Mostly a fresh size. The size of another dimension makes the two easy to mistake for each other.
-int64_t next_size(const std::vector<Place>& places, Draw& draw) {
-  if (draw.one_in(5)) return draw.pick(places).size();
+int64_t next_size(const Call& call, Draw& draw) {
+  if (draw.one_in(5)) return draw.pick(all_dimensions(call)).size_in(call);
   if (draw.one_in(6)) return draw.one_in(4) ? 0 : 1;
   return draw.one_in(12) ? 8 : guess_size(draw);
 }
@@ -75,15 +67,11 @@ void add_resizings(const Case& example, const Schema& schema, Dimension dimensio
 }  // namespace
 
 std::vector<Dimension> distinct_dimensions(const Call& call) {
-  std::vector<Dimension> dimensions;
+  std::vector<Dimension> dimensions = all_dimensions(call);
   std::set<std::pair<int64_t, int>> seen;
-  for (size_t input = 0; const TensorSpec* tensor : call.tensors()) {
-    const Shape& shape = tensor->shape;
-    for (int dim = 0; dim < shape.size(); ++dim) {
-      if (seen.emplace(shape[dim], shape.size() - dim).second) dimensions.push_back({input, dim});
-    }
-    ++input;
-  }
+  std::erase_if(dimensions, [&](const Dimension& one) {
+    return !seen.emplace(one.size_in(call), one.from_end(call)).second;
+  });
   return dimensions;
 }
 
@@ -98,8 +86,8 @@ std::vector<Dimension> dimensions_by_size(const Call& call) {
 void resize(const Schema& schema, Case& example, const Dimension& dimension, int64_t size,
             bool keeps_back) {
   const auto tensors = example.call.tensors();
-  const int64_t from = tensors[dimension.input]->shape[dimension.dim];
-  const int from_end = tensors[dimension.input]->shape.size() - dimension.dim;
+  const int64_t from = dimension.size_in(example.call);
+  const int from_end = dimension.from_end(example.call);
   const Link& link = dimension.link;
   int position = 0;
   const auto is_linked = [&](size_t input, int dim) {
@@ -154,41 +142,37 @@ Moves smaller_sizes(const Case& example, const Schema& schema) {
   return moves;
 }
 
-void change_linked_sizes(Case& example, Variation& variation) {
+void change_size(Case& example, Variation& variation) {
   Draw& draw = variation.draw;
-  const std::vector<Place> places = places_of(variation.schema, example.call);
-  if (places.empty()) return;
-  const Place chosen = draw.pick(places);
-  const auto tensors = example.call.tensors();
-  const size_t input = std::ranges::find(tensors, chosen.tensor) - tensors.begin();
-  // Sizes can be equal by chance, so the link is also tried by position, and at random.
+  const std::vector<Dimension> dimensions = all_dimensions(example.call);
+  if (dimensions.empty()) return;
+  Dimension chosen = draw.pick(dimensions);
+  const int64_t from = chosen.size_in(example.call);
+  int64_t to = next_size(example.call, draw);
+  // Sizes can be equal by chance, so the link is also tried by position, at random, and not at all.
   using enum Link::Tensors;
-  const Link::Tensors among = draw.pick({All, All, SameFromEnd, SameFromFront, Some});
-  const Link link{among, chosen.size() > 1 && !draw.one_in(3), among != All, draw.bits()};
-  resize(variation.schema, example, {input, chosen.dim, link}, next_size(places, draw));
-}
-
-void change_one_size(Case& example, Variation& variation) {
-  Call& call = example.call;
-  const std::vector<Place> places = places_of(variation.schema, call);
-  if (places.empty()) return;
-  int64_t& size = variation.draw.pick(places).size();
-  size = variation.draw.pick<int64_t>({1, 1, std::max<int64_t>(size - 1, 0), size / 2, size + 1,
-                                       size * 2, size * 4, next_size(places, variation.draw)});
+  const Link::Tensors among =
+      draw.pick({All, All, SameFromEnd, SameFromFront, Some, None, None, None});
+  chosen.link = {among, among != None && from > 1 && !draw.one_in(3), among != All, draw.bits()};
+  // A size that changes alone is of use if it broadcasts, or is a little off, or is a multiple.
+  if (among == None)
+    to = draw.pick<int64_t>(
+        {1, 1, std::max<int64_t>(from - 1, 0), from / 2, from + 1, from * 2, from * 4, to});
+  resize(variation.schema, example, chosen, to);
 }
 
 void group_sizes(Case& example, Variation& variation) {
   Call& call = example.call;
-  const std::vector<Place> places = places_of(variation.schema, call);
-  if (places.empty() || places.front().tensor == places.back().tensor) return;
-  const Place members = variation.draw.pick(places);
+  const std::vector<Dimension> dimensions = all_dimensions(call);
+  if (dimensions.empty() || dimensions.front().input == dimensions.back().input) return;
+  const Dimension members = variation.draw.pick(dimensions);
   const int64_t groups = variation.draw.pick({2, 3, 3});
-  const int64_t old = members.size();
-  for (const Place& place : places) {
-    const bool linked = place.size() > 1 && old % place.size() == 0;
-    if (linked && place.from_end() == members.from_end()) place.size() = groups;
+  const int64_t old = members.size_in(call);
+  for (const Dimension& one : dimensions) {
+    int64_t& size = call.tensors()[one.input]->shape[one.dim];
+    if (size > 1 && old % size == 0 && one.from_end(call) == members.from_end(call)) size = groups;
   }
-  members.size() = groups * variation.draw.pick({2, 4});
+  call.tensors()[members.input]->shape[members.dim] = groups * variation.draw.pick({2, 4});
 }
 
 }  // namespace moves
