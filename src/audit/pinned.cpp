@@ -28,28 +28,27 @@ class PinnedAudit {
   PinnedAudit(const Auditor& auditor, const Call& call, const Mesh& mesh, Result& result)
       : auditor_(auditor), call_(call), mesh_(mesh), result_(result) {}
 
-  void judge_everything() {
-    for (const Inputs& inputs : proposals()) ask(inputs);
+  void run(std::span<const Inputs> given) {
+    const int trials = auditor_.settings.trials;
+    const Inputs plainest = given.empty() ? all_replicated(call_, mesh_) : given.front();
+    std::vector<bool> is_claimed;
+    for (const Inputs& inputs : given) is_claimed.push_back(ask(inputs).claims(inputs));
+    if (given.empty())
+      std::ranges::for_each(proposals(), [&](const Inputs& inputs) { ask(inputs); });
     judge_claims();
-    for (const Inputs& inputs : opaque_) dispatch(inputs, auditor_.settings.trials, true);
-    probe_unclaimed();
-    dispatch(all_replicated(call_, mesh_), kDispatchTrials, false);
-    if (dispatch_is_wrong_) dispatch_claims();
-    if (result_.rules.empty()) explain_refusal(all_replicated(call_, mesh_));
-  }
 
-  void judge_only(std::span<const Inputs> given) {
-    std::vector<Inputs> unclaimed;
-    for (const Inputs& inputs : given) {
-      if (!ask(inputs).claims(inputs)) unclaimed.push_back(inputs);
+    for (size_t i = 0; i < given.size(); ++i)
+      dispatch(given[i], is_claimed[i] ? kDispatchTrials : trials, !is_claimed[i]);
+    if (given.empty()) {
+      for (const Inputs& inputs : opaque_) dispatch(inputs, trials, true);
+      probe_unclaimed();
+      dispatch(plainest, kDispatchTrials, false);
     }
-    judge_claims();
-    for (const Inputs& inputs : given) {
-      const bool claimed = std::ranges::find(unclaimed, inputs) == unclaimed.end();
-      dispatch(inputs, claimed ? kDispatchTrials : auditor_.settings.trials, !claimed);
+    // Running the rules cannot vouch for a system that has done something else than they say.
+    for (const Rule& claim : claims_) {
+      if (dispatch_is_wrong_) dispatch(claim.inputs, kScreeningTrials, false);
     }
-    if (dispatch_is_wrong_) dispatch_claims();
-    if (result_.rules.empty()) explain_refusal(given.front());
+    if (result_.rules.empty()) explain_refusal(plainest);
   }
 
  private:
@@ -141,11 +140,6 @@ class PinnedAudit {
     }
   }
 
-  /// Running the rules cannot vouch for a system that has done something else than its rules say.
-  void dispatch_claims() {
-    for (const Rule& claim : claims_) dispatch(claim.inputs, kScreeningTrials, false);
-  }
-
   /// Reports a failure, and a pass if it is to be `listed`.
   void dispatch(const Inputs& inputs, int trials, bool listed) {
     const auto is_refuted = [&](const JudgedRule& rule) {
@@ -210,12 +204,7 @@ void audit_pinned(const Auditor& auditor, const Call& call, const Mesh& mesh,
     return;
   }
   if (!auditor.op.specifies_values(call, 0)) result.shape_only = {0};
-  PinnedAudit audit(auditor, call, mesh, result);
-  if (given.empty()) {
-    audit.judge_everything();
-  } else {
-    audit.judge_only(given);
-  }
+  PinnedAudit(auditor, call, mesh, result).run(given);
 }
 
 }  // namespace shardcheck::audit

@@ -16,6 +16,7 @@ auto* find_in(Args& args, std::string_view name) {
 template <class Spec, class Args>
 std::vector<Spec*> tensors_in(Args& args) {
   std::vector<Spec*> tensors;
+  tensors.reserve(args.size());
   for (auto& arg : args) {
     for_each_leaf(arg.value, [&](auto& leaf) {
       if (leaf.template is<TensorSpec>()) tensors.push_back(&leaf.template as<TensorSpec>());
