@@ -5,7 +5,7 @@
 
 namespace shardcheck {
 
-class Invocation;
+struct Invocation;
 
 struct Flag {
   /// "--mesh".

@@ -82,8 +82,6 @@ class Replacement {
         file_(open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
     if (file_.descriptor < 0) fail("write", path);
   }
-  Replacement(const Replacement&) = delete;
-  Replacement& operator=(const Replacement&) = delete;
   ~Replacement() { unlink(name_.c_str()); }
 
   void keep(std::string_view text) {
@@ -145,9 +143,9 @@ bool same_file(const std::string& a, const std::string& b) {
   return !is_stream(a) && resolve(a) == resolve(b) && !error;
 }
 
-std::string marked_path(const std::string& path, std::string_view mark) {
+std::string partial_path(const std::string& path) {
   fs::path marked(path);
-  return marked.replace_extension(std::string(mark) + marked.extension().string());
+  return marked.replace_extension("partial" + marked.extension().string());
 }
 
 std::string temporary_path(std::string_view name) {

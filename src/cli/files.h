@@ -17,8 +17,8 @@ bool is_stdout(const std::string& path);
 bool is_file(const std::string& path);
 /// Whether writing to one would replace the other.
 bool same_file(const std::string& a, const std::string& b);
-/// "out/report.partial.json" for "out/report.json" and "partial".
-std::string marked_path(const std::string& path, std::string_view mark);
+/// "out/report.partial.json" for "out/report.json".
+std::string partial_path(const std::string& path);
 /// A path of this process's own in the system's folder for temporary files.
 std::string temporary_path(std::string_view name);
 

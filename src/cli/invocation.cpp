@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/split.h"
 #include "base/text.h"
+#include "base/unique.h"
 #include "base/within.h"
 #include "kernels/builtin.h"
 #include "report/job.h"
@@ -35,8 +36,7 @@ void update(std::vector<T>& target, const Invocation& invocation, const std::str
   if (!invocation.has(flag)) return;
   target.clear();
   for (const std::string& text : invocation.items(flag)) {
-    const T item = within(flag, [&] { return parse(text); });
-    if (std::ranges::find(target, item) == target.end()) target.push_back(item);
+    add_new(target, within(flag, [&] { return parse(text); }));
   }
   if (target.empty()) throw InputError(flag + ": the list is empty");
 }
@@ -54,7 +54,7 @@ int64_t parse_integer(std::string_view text, int64_t low, int64_t high) {
 }
 
 std::vector<std::string> Invocation::values(const std::string& flag) const {
-  return has(flag) ? flags_.at(flag) : std::vector<std::string>();
+  return has(flag) ? flags.at(flag) : std::vector<std::string>();
 }
 
 std::vector<std::string> Invocation::items(const std::string& flag) const {
@@ -62,17 +62,17 @@ std::vector<std::string> Invocation::items(const std::string& flag) const {
 }
 
 std::optional<std::string> Invocation::value(const std::string& flag) const {
-  return has(flag) ? std::optional(flags_.at(flag).back()) : std::nullopt;
+  return has(flag) ? std::optional(flags.at(flag).back()) : std::nullopt;
 }
 
 std::optional<int64_t> Invocation::integer(const std::string& flag, int64_t low,
                                            int64_t high) const {
   if (!has(flag)) return std::nullopt;
-  return within(flag, [&] { return parse_integer(flags_.at(flag).back(), low, high); });
+  return within(flag, [&] { return parse_integer(flags.at(flag).back(), low, high); });
 }
 
 void Invocation::assume(const std::string& flag, const std::string& value) {
-  flags_.try_emplace(flag, std::vector{value});
+  flags.try_emplace(flag, std::vector{value});
 }
 
 Settings Invocation::settings() const {
@@ -104,13 +104,13 @@ bool Invocation::uses_torch() const {
 }
 
 const Registry& Invocation::registry() {
-  if (registry_ == nullptr) {
+  if (loaded_registry == nullptr) {
     log_debug("using the {} kernels", uses_torch() ? "torch" : "builtin");
     for (const std::string& module : values("--import")) log_debug("importing {}", module);
-    registry_ =
-        uses_torch() ? &host_.torch_registry(values("--import")) : &kernels::builtin_registry();
+    loaded_registry =
+        uses_torch() ? &host.torch_registry(values("--import")) : &kernels::builtin_registry();
   }
-  return *registry_;
+  return *loaded_registry;
 }
 
 }  // namespace shardcheck

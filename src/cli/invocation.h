@@ -15,21 +15,16 @@ namespace shardcheck {
 int64_t parse_integer(std::string_view text, int64_t low, int64_t high);
 
 /// One parsed command line. A method throws an InputError that names the flag at fault.
-class Invocation {
- public:
+struct Invocation {
   using FlagValues = std::map<std::string, std::vector<std::string>>;
 
-  Invocation(std::string command, std::vector<std::string> operands, FlagValues flags, Host& host)
-      : command_(std::move(command)),
-        operands_(std::move(operands)),
-        flags_(std::move(flags)),
-        host_(host) {}
+  std::string command;
+  std::vector<std::string> operands;
+  FlagValues flags;
+  Host& host;
+  const Registry* loaded_registry = nullptr;
 
-  const std::string& command() const { return command_; }
-  const std::vector<std::string>& operands() const { return operands_; }
-  Host& host() const { return host_; }
-
-  bool has(const std::string& flag) const { return flags_.contains(flag); }
+  bool has(const std::string& flag) const { return flags.contains(flag); }
   std::vector<std::string> values(const std::string& flag) const;
   /// The same, also split at commas.
   std::vector<std::string> items(const std::string& flag) const;
@@ -43,13 +38,6 @@ class Invocation {
   bool uses_torch() const;
   /// Loaded on first use.
   const Registry& registry();
-
- private:
-  std::string command_;
-  std::vector<std::string> operands_;
-  FlagValues flags_;
-  Host& host_;
-  const Registry* registry_ = nullptr;
 };
 
 }  // namespace shardcheck

@@ -12,7 +12,6 @@
 #include "base/within.h"
 #include "cli/files.h"
 #include "cli/jobs/run.h"
-#include "cli/jobs/validate.h"
 #include "report/json.h"
 #include "report/ops_file.h"
 #include "rules/check.h"
@@ -24,7 +23,7 @@ namespace {
 std::vector<std::string> overloads_for(const Job& entry, const Registry& registry) {
   std::vector<std::string> names = registry.match(entry.op);
   const std::vector<std::string>& general = entry.general_rules;
-  if (names.size() == 1 || (entry.claims.empty() && general.empty())) return names;
+  if (names.size() == 1 || !entry.has_rules()) return names;
   const std::string first = names[0];
   std::erase_if(names, [&](const std::string& name) {
     const auto op = registry.get(name);
@@ -87,9 +86,13 @@ void add_jobs(std::vector<Job>& jobs, Job entry, const Registry& registry) {
 
 }  // namespace
 
+bool selects_jobs(const Invocation& invocation) {
+  return !invocation.operands.empty() || invocation.has("--ops-file") || invocation.has("--calls");
+}
+
 std::vector<std::string> named_operators(Invocation& invocation) {
   std::vector<Pattern> patterns;
-  for (std::string& name : comma_separated(join(invocation.operands(), ","))) {
+  for (std::string& name : comma_separated(join(invocation.operands, ","))) {
     patterns.push_back({std::move(name), ""});
   }
   for (const std::string& path : invocation.values("--ops-file")) {
@@ -144,7 +147,7 @@ std::vector<Job> plan_jobs(Invocation& invocation, const std::string& kind, bool
   if (entries.empty()) {
     throw InputError(
         fmt::format("name an operator, or give --ops-file or --calls; see shardcheck {} --help",
-                    invocation.command()));
+                    invocation.command));
   }
   return plan_entries(invocation, kind, std::move(entries));
 }

@@ -8,6 +8,9 @@
 
 namespace shardcheck {
 
+/// Whether there is an operand, `--ops-file` or `--calls`.
+bool selects_jobs(const Invocation& invocation);
+
 /// The full names that the operands and `--ops-file` stand for, each once, in the order given.
 std::vector<std::string> named_operators(Invocation& invocation);
 

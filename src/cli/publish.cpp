@@ -42,55 +42,44 @@ Batch batch_for(const Invocation& invocation) {
           .time_limit = static_cast<double>(limit.value_or(kDefaultTimeLimit))};
 }
 
-Plan plan_of(const Invocation& invocation, const std::vector<Job>& jobs, Report report,
-             const Batch& batch) {
-  for (const std::string flag : {"--json", "--html", "--junit", "--markdown"}) {
-    if (invocation.has(flag))
-      throw InputError(flag + " is for the command; here no file is written");
-  }
-  Plan plan{.report = std::move(report), .imports = batch.imports, .time_limit = batch.time_limit};
-  for (const size_t job : positions_in(plan.report.part, jobs.size())) {
-    plan.jobs[static_cast<int64_t>(job)] = to_json(jobs[job]);
-  }
-  if (const auto path = invocation.value("--baseline")) plan.baseline = read_report(*path);
-  return plan;
-}
-
-}  // namespace
-
-Report report_for(Invocation& invocation) {
-  Report report{.command = invocation.command(),
+/// Without results.
+Report report_for(Invocation& invocation, const std::vector<Job>& jobs) {
+  // The counterexamples of the kind "audit-replay", too, can be replayed only on DTensor.
+  Report report{.command = jobs.empty() ? invocation.command : jobs[0].kind,
                 .kernels = invocation.uses_torch() ? "torch" : "builtin",
-                .seed = invocation.settings().seed};
+                .seed = invocation.settings().seed,
+                .run = digest_of(jobs),
+                .jobs = std::ssize(jobs)};
   if (invocation.uses_torch()) {
     invocation.registry();
-    report.versions = invocation.host().versions();
+    report.versions = invocation.host.versions();
     for (const auto& [name, version] : report.versions)
       log_debug("{} is at version {}", name, version);
   }
   report.versions["shardcheck"] = SHARDCHECK_VERSION;
+  report.part =
+      within("--shard", [&] { return parse_part(invocation.value("--shard").value_or("1/1")); });
   return report;
 }
+
+}  // namespace
 
 int run_and_publish(Invocation& invocation, const std::vector<Job>& jobs) {
   const Publisher publisher(invocation);
   const Batch batch = batch_for(invocation);
-  Report report = report_for(invocation);
-  // Its counterexamples, too, can be replayed only on DTensor.
-  if (!jobs.empty() && jobs[0].kind == "audit-replay") report.command = jobs[0].kind;
-  report.run = digest_of(jobs);
-  report.jobs = std::ssize(jobs);
-  report.part =
-      within("--shard", [&] { return parse_part(invocation.value("--shard").value_or("1/1")); });
-  if (Plan* plan = invocation.host().plan()) {
-    *plan = plan_of(invocation, jobs, std::move(report), batch);
+  Report report = report_for(invocation, jobs);
+  if (Plan* plan = invocation.host.plan()) {
+    *plan = {report, {}, batch.imports, batch.time_limit, publisher.baseline_alone()};
+    for (const size_t job : positions_in(report.part, jobs.size())) {
+      plan->jobs[static_cast<int64_t>(job)] = to_json(jobs[job]);
+    }
     return kExitFine;
   }
 
   const InterruptWatch watch;
   Schedule schedule(jobs, report.part);
   if (invocation.uses_torch()) {
-    schedule.run_in_workers(invocation.host(), batch);
+    schedule.run_in_workers(invocation.host, batch);
   } else {
     schedule.run_on_threads(invocation.registry(), batch.workers);
   }
@@ -100,10 +89,6 @@ int run_and_publish(Invocation& invocation, const std::vector<Job>& jobs) {
   if (report.interrupted && InterruptWatch::signal() != 0)
     std::_Exit(128 + InterruptWatch::signal());
   return status;
-}
-
-int publish(const Invocation& invocation, const Report& report) {
-  return Publisher(invocation).publish(report);
 }
 
 }  // namespace shardcheck

@@ -29,12 +29,12 @@ bool try_to_write(const std::string& path, std::string_view text) {
 
 /// Every path that the command may read.
 std::vector<std::string> inputs_of(const Invocation& invocation) {
-  std::vector<std::string> inputs = invocation.operands();
+  std::vector<std::string> inputs = invocation.operands;
   for (const char* flag : {"--calls", "--ops-file", "--rules", "--baseline", "--import"}) {
     std::ranges::copy(invocation.values(flag), std::back_inserter(inputs));
   }
   if (invocation.has("--import")) {
-    std::ranges::move(invocation.host().module_files(), std::back_inserter(inputs));
+    std::ranges::move(invocation.host.module_files(), std::back_inserter(inputs));
   }
   std::ranges::replace(inputs, "-", "/dev/stdin");
   return inputs;
@@ -45,6 +45,15 @@ std::optional<std::string> one_at(const std::string& path, const std::vector<std
   const auto input =
       std::ranges::find_if(inputs, [&](const auto& one) { return same_file(one, path); });
   return input == inputs.end() ? std::nullopt : std::optional(*input);
+}
+
+/// An interrupted run's report goes beside an earlier one, never over it.
+std::string beside_earlier(std::string path, const std::vector<std::string>& inputs) {
+  if (is_stdout(path)) return path;
+  if (is_file(path)) path = partial_path(path);
+  while (one_at(path, inputs)) path = partial_path(path);
+  log_warning("interrupted; the finished results go to " + path);
+  return path;
 }
 
 void rescue(const Report& report) {
@@ -84,16 +93,9 @@ Publisher::Publisher(const Invocation& invocation) : inputs_(inputs_of(invocatio
   }
 }
 
-/// An interrupted run's report goes beside an earlier one, never over it.
-std::vector<Publisher::Output> Publisher::outputs_for(const Report& report) const {
-  std::vector<Output> outputs = outputs_;
-  for (Output& output : outputs) {
-    if (!report.interrupted || is_stdout(output.path)) continue;
-    if (is_file(output.path)) output.path = marked_path(output.path, "partial");
-    while (one_at(output.path, inputs_)) output.path = marked_path(output.path, "partial");
-    log_warning("interrupted; the finished results go to " + output.path);
-  }
-  return outputs;
+const std::optional<Report>& Publisher::baseline_alone() const {
+  if (outputs_.empty()) return baseline_;
+  throw InputError(outputs_[0].flag + " is for the command; here no file is written");
 }
 
 int Publisher::publish(const Report& report) const {
@@ -103,7 +105,8 @@ int Publisher::publish(const Report& report) const {
 
   bool written = true;
   bool stdout_taken = false;
-  for (const Output& output : outputs_for(report)) {
+  for (Output output : outputs_) {
+    if (report.interrupted) output.path = beside_earlier(output.path, inputs_);
     stdout_taken |= is_stdout(output.path);
     written &= try_to_write(output.path, output.render(report, view));
     if (output.flag == "--json" && written && is_file(output.path)) view.saved_as = output.path;

@@ -23,6 +23,8 @@ class Publisher {
 
   /// Returns the exit status. One output that fails costs none of the others.
   int publish(const Report& report) const;
+  /// For a caller that publishes the report itself. Throws an InputError if a file was asked for.
+  const std::optional<Report>& baseline_alone() const;
 
  private:
   struct Output {
@@ -30,8 +32,6 @@ class Publisher {
     std::string path;
     std::string (*render)(const Report&, const View&);
   };
-
-  std::vector<Output> outputs_for(const Report& report) const;
 
   std::vector<std::string> inputs_;
   std::vector<Output> outputs_;

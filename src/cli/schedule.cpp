@@ -67,7 +67,7 @@ void Schedule::run_in_workers(Host& host, Batch batch) {
 
 void Schedule::store(size_t job, std::vector<Result> results) {
   const std::scoped_lock lock(mutex_);
-  findings_ += findings_of(results).size();
+  findings_ += counted_findings(results).size();
   results_.at(job) = std::move(results);
   elapsed_ = std::chrono::steady_clock::now() - start_;
   if (++finished_ == positions_.size()) done_.notify_one();

@@ -25,8 +25,6 @@ class Schedule final : private JobSink {
  public:
   /// `jobs` must outlive it.
   Schedule(const std::vector<Job>& jobs, Part part);
-  Schedule(const Schedule&) = delete;
-  Schedule& operator=(const Schedule&) = delete;
   /// Waits for the jobs that threads are still running.
   ~Schedule() override;
 

@@ -7,8 +7,6 @@
 #include <spdlog/sinks/ansicolor_sink.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -34,13 +32,9 @@ bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && variable("T
 
 bool takes_color(int descriptor) { return is_terminal(descriptor) && variable("NO_COLOR").empty(); }
 
-using NamedLevel = std::pair<std::string_view, spdlog::level::level_enum>;
-constexpr std::array<NamedLevel, 4> kLogLevels = {{
-    {"error", spdlog::level::err},
-    {"warning", spdlog::level::warn},
-    {"info", spdlog::level::info},
-    {"debug", spdlog::level::debug},
-}};
+std::string_view name_of(spdlog::level::level_enum level) {
+  return spdlog::level::to_string_view(level).data();
+}
 
 /// Guards the logger's sink. A fork waits for it, so that no worker inherits it locked.
 std::mutex log_mutex;
@@ -87,21 +81,18 @@ void log_info(std::string_view message) { log(spdlog::level::info, message); }
 
 void set_log_level(std::string_view name) {
   const std::string wanted = lowercase(trim(name));
-  for (const auto& [spelling, level] : kLogLevels) {
-    if (spelling != wanted) continue;
-    spdlog::logger& target = logger();
-    const std::scoped_lock lock(log_mutex);
-    debug_sink = level == spdlog::level::debug ? log_with_origin : nullptr;
-    target.set_level(level);
-    target.set_pattern(log_pattern());
-    return;
+  const auto level = spdlog::level::from_str(wanted);
+  if (level < spdlog::level::debug || level > spdlog::level::err || name_of(level) != wanted) {
+    throw InputError(fmt::format("expected error, warning, info or debug, not '{}'", name));
   }
-  throw InputError(fmt::format("expected error, warning, info or debug, not '{}'", name));
+  spdlog::logger& target = logger();
+  const std::scoped_lock lock(log_mutex);
+  debug_sink = level == spdlog::level::debug ? log_with_origin : nullptr;
+  target.set_level(level);
+  target.set_pattern(log_pattern());
 }
 
-std::string_view log_level() {
-  return std::ranges::find(kLogLevels, logger().level(), &NamedLevel::second)->first;
-}
+std::string_view log_level() { return name_of(logger().level()); }
 
 void detach_log_from_stderr() {
   FILE* copy = fdopen(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
-#include <ranges>
 #include <set>
 
 #include "base/text.h"
@@ -33,10 +33,7 @@ constexpr std::array<Section, 5> kSections = {{
 constexpr size_t kLongestCode = 240;
 constexpr size_t kMostNames = 8;
 
-std::string code(std::string_view text) {
-  if (text.size() <= kLongestCode) return markdown_code(text);
-  return markdown_code(fmt::format("{:.{}}...", text, kLongestCode));
-}
+std::string code(std::string_view text) { return markdown_code(text, kLongestCode); }
 
 std::string names_of(const std::set<std::string>& names) {
   std::vector<std::string> shown(names.begin(), names.end());
@@ -67,11 +64,9 @@ std::string note_of(const Finding& finding, const char* name) {
 }
 
 std::string describe_failure(const Counterexample& example) {
-  if (example.reason != Reason::Values || example.output >= example.actual.size() ||
-      !example.actual[example.output]) {
-    return code(example.message);
-  }
-  const std::string got = views::format_tensor(*example.actual[example.output]);
+  const Tensor* actual = views::actual_of(example);
+  if (example.reason != Reason::Values || actual == nullptr) return code(example.message);
+  const std::string got = views::format_tensor(*actual);
   const std::string wanted = views::format_tensor(example.expected[example.output]);
   if (got == wanted) return code(example.message);
   return fmt::format("gives {}, not {}", code(got), code(wanted));
@@ -100,8 +95,18 @@ std::string describe_example(const Finding& finding) {
   return text;
 }
 
+struct Item {
+  std::string line;
+  std::string examples;
+};
+
+struct Chapter {
+  std::string_view heading;
+  std::vector<Item> entries;
+};
+
 /// The findings of one family and rule. The overload with the smallest example stands for the rest.
-std::string entry_for(std::vector<Finding> findings, bool with_examples) {
+Item entry_for(std::vector<Finding> findings) {
   std::ranges::stable_sort(findings, {}, size_of);
   const std::string& op = findings[0].result->op;
   std::set<std::string> siblings;
@@ -109,22 +114,16 @@ std::string entry_for(std::vector<Finding> findings, bool with_examples) {
   for (const Finding& finding : findings) {
     if (finding.result->op != op) {
       siblings.insert(finding.result->op);
-    } else if (with_examples) {
+    } else {
       const std::string when = note_of(finding, kWhenNote);
       examples += fmt::format("  - {}{}\n", when.empty() ? "" : "When " + code(when) + ": ",
                               describe_example(finding));
     }
   }
-  return fmt::format("- **{}** {}{}\n{}", code(op), code(findings[0].rule->text()),
-                     siblings.empty() ? "" : ", also " + names_of(siblings), examples);
+  return {fmt::format("- **{}** {}{}\n", code(op), code(findings[0].rule->text()),
+                      siblings.empty() ? "" : ", also " + names_of(siblings)),
+          examples};
 }
-
-struct Chapter {
-  std::string heading;
-  std::vector<std::string> entries;
-  /// The same without examples, if they have any.
-  std::vector<std::string> brief;
-};
 
 Chapter faults_in(const Section& section, const std::vector<Finding>& findings) {
   std::map<std::string, std::vector<Finding>> folded;
@@ -134,11 +133,8 @@ Chapter faults_in(const Section& section, const std::vector<Finding>& findings) 
       folded[family_of(finding.result->op) + " " + rule->kind].push_back(finding);
     }
   }
-  Chapter chapter{std::string(section.heading)};
-  for (const auto& [key, group] : folded) {
-    chapter.entries.push_back(entry_for(group, true));
-    chapter.brief.push_back(entry_for(group, false));
-  }
+  Chapter chapter{section.heading};
+  for (const auto& [key, group] : folded) chapter.entries.push_back(entry_for(group));
   return chapter;
 }
 
@@ -150,7 +146,7 @@ Chapter unjudged_in(const std::vector<Finding>& findings) {
   }
   Chapter chapter{"Not judged"};
   for (const auto& [cause, names] : by_cause) {
-    chapter.entries.push_back(fmt::format("- {}: {}\n", names_of(names), code(cause)));
+    chapter.entries.push_back({fmt::format("- {}: {}\n", names_of(names), code(cause))});
   }
   return chapter;
 }
@@ -166,23 +162,23 @@ Chapter missing_in(const Report& report) {
     }
     const std::string subject =
         result.call ? views::describe_call(result.op, *result.call) : result.op;
-    chapter.entries.push_back(fmt::format("- {}: {}\n", code(subject), join(rules, ", ", code)));
+    chapter.entries.push_back({fmt::format("- {}: {}\n", code(subject), join(rules, ", ", code))});
   }
   return chapter;
 }
 
 /// Within about `room` characters: examples go first, and then whole entries.
 std::string print(const Chapter& chapter, size_t room) {
-  if (chapter.entries.empty()) return "";
-  std::string text = fmt::format("\n### {} ({})\n\n", chapter.heading, chapter.entries.size());
-  const auto& brief = chapter.brief.empty() ? chapter.entries : chapter.brief;
-  size_t rest = join(brief, "").size();
-  for (size_t i = 0; i < brief.size(); ++i) {
-    rest -= brief[i].size();
-    if (text.size() + brief[i].size() > room) {
-      return text + fmt::format("- And {} more in the full report.\n", brief.size() - i);
+  size_t left = chapter.entries.size();
+  std::string text = fmt::format("\n### {} ({})\n\n", chapter.heading, left);
+  size_t rest = join(chapter.entries, "", std::mem_fn(&Item::line)).size();
+  for (const auto& [line, examples] : chapter.entries) {
+    if (text.size() + line.size() > room) {
+      return text + fmt::format("- And {} more in the full report.\n", left);
     }
-    text += text.size() + chapter.entries[i].size() + rest <= room ? chapter.entries[i] : brief[i];
+    text += text.size() + examples.size() + rest <= room ? line + examples : line;
+    rest -= line.size();
+    --left;
   }
   return text;
 }

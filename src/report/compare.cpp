@@ -122,7 +122,7 @@ class Index {
     if (result.error.empty()) judged_.insert(subject);
     fingerprint_of_.emplace(subject, result.fingerprint);
     if (!result.fingerprint.empty()) fingerprints_.insert(result.fingerprint);
-    for (const Finding& finding : findings_of({&result, 1})) add_finding({finding, subject});
+    for (const Finding& finding : counted_findings({&result, 1})) add_finding({finding, subject});
     for (const JudgedRule& rule : result.rules) {
       Entry entry{{&result, &rule}, subject};
       judged_.insert(entry.key());
@@ -176,8 +176,7 @@ Comparison compare(const Report& before, const Report& after) {
       continue;
     }
     (is_known ? comparison.known : comparison.latent).push_back(entry);
-    comparison.excused.insert(entry.rule != nullptr ? static_cast<const void*>(entry.rule)
-                                                    : entry.result);
+    comparison.excused.insert(entry.address());
   }
   for (const Entry& entry : old_index.entries()) {
     if (entry.standing == Standing::Fine) {

@@ -71,8 +71,9 @@ std::string escape_markup(std::string_view text) {
   });
 }
 
-std::string markdown_code(std::string_view text) {
+std::string markdown_code(std::string_view text, size_t longest) {
   if (text.empty()) return "";
+  if (text.size() > longest) return markdown_code(fmt::format("{:.{}}...", text, longest));
   // A backslash of the user's would undo the one before a bar.
   std::string code;
   for (const char letter : escape_terminal(text)) {

@@ -20,7 +20,7 @@ Standing standing_of(const JudgedRule& rule) {
   return verdict == Verdict::Refuted ? Standing::Failed : Standing::Unjudged;
 }
 
-std::vector<Finding> findings_of(std::span<const Result> results) {
+std::vector<Finding> counted_findings(std::span<const Result> results, const Comparison* baseline) {
   std::vector<Finding> findings;
   for (const Result& result : results) {
     if (!result.error.empty() || (result.skipped > 0 && !result.open)) {
@@ -31,6 +31,7 @@ std::vector<Finding> findings_of(std::span<const Result> results) {
       if (standing != Standing::Fine) findings.push_back({&result, &rule, standing});
     }
   }
+  std::erase_if(findings, [&](const Finding& finding) { return excuses(baseline, finding); });
   return findings;
 }
 
@@ -38,13 +39,6 @@ Standing worst_of(std::span<const Finding> findings) {
   Standing worst = Standing::Fine;
   for (const Finding& finding : findings) worst = std::max(worst, finding.standing);
   return worst;
-}
-
-std::vector<Finding> counted_findings(std::span<const Result> results, const Comparison* baseline) {
-  std::vector<Finding> findings = findings_of(results);
-  if (baseline == nullptr) return findings;
-  std::erase_if(findings, [&](const Finding& finding) { return baseline->excuses(finding); });
-  return findings;
 }
 
 void Totals::add(const Result& result) {

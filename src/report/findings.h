@@ -33,10 +33,10 @@ struct Finding {
   /// Null if the result as a whole could not be judged.
   const JudgedRule* rule = nullptr;
   Standing standing = Standing::Fine;
+
+  const void* address() const { return rule != nullptr ? static_cast<const void*>(rule) : result; }
 };
 
-/// Those that are not fine, in the order given.
-std::vector<Finding> findings_of(std::span<const Result> results);
 Standing worst_of(std::span<const Finding> findings);
 
 /// Two reports side by side. A finding is known by its operator, its pinned call and mesh, and its
@@ -54,19 +54,21 @@ struct Comparison {
   std::vector<Finding> gained;
   std::vector<Finding> lost;
 
-  /// The rules and results of `known` and `latent`.
+  /// The addresses of `known` and `latent`.
   std::unordered_set<const void*> excused;
-
-  bool excuses(const Finding& finding) const {
-    return finding.rule != nullptr ? excused.contains(finding.rule)
-                                   : excused.contains(finding.result);
-  }
 };
 
 Comparison compare(const Report& before, const Report& after);
 
-/// The findings that count against a run: all of them, or the new ones if there is a baseline.
-std::vector<Finding> counted_findings(std::span<const Result> results, const Comparison* baseline);
+/// Whether there is a baseline, and the finding is not new to it.
+inline bool excuses(const Comparison* baseline, const Finding& finding) {
+  return baseline != nullptr && baseline->excused.contains(finding.address());
+}
+
+/// The findings that count against a run, in the order given: all of them, or the new ones if there
+/// is a baseline.
+std::vector<Finding> counted_findings(std::span<const Result> results,
+                                      const Comparison* baseline = nullptr);
 
 /// How many rules have each verdict, and how many results could not run.
 struct Totals {

@@ -50,6 +50,8 @@ struct Job {
   std::string origin;
   /// The keys of its entry that were taken for notes. Not part of its text either.
   std::vector<std::string> note_keys;
+
+  bool has_rules() const { return !claims.empty() || !general_rules.empty(); }
 };
 
 /// A result with the job's id, operator, call and mesh, and nothing found yet.

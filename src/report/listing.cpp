@@ -94,8 +94,6 @@ std::string without_verdict(std::string_view line) {
   return text;
 }
 
-bool has_rules(const Job& entry) { return !entry.claims.empty() || !entry.general_rules.empty(); }
-
 void add_rule(std::string_view text, Job& entry) try {
   entry.claims.push_back({parse_rule(text)});
 } catch (const InputError&) {
@@ -133,7 +131,7 @@ class ListingReader {
   }
 
   std::vector<Job> take() {
-    std::erase_if(pinned_, std::not_fn(has_rules));
+    std::erase_if(pinned_, std::not_fn(&Job::has_rules));
     return std::move(pinned_);
   }
 
@@ -172,7 +170,7 @@ class ListingReader {
       under_call_ = false;
       op_.clear();
     }
-    if (is_export(line) && (!under_call_ || has_rules(pinned_.back()))) {
+    if (is_export(line) && (!under_call_ || pinned_.back().has_rules())) {
       throw InputError("expected the call of this rule on the line above it");
     }
     if (under_call_) {

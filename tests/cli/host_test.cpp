@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "cli/files.h"
-#include "cli/jobs/run.h"
+#include "cli/jobs/kinds.h"
 #include "kernels/builtin.h"
 #include "report/json.h"
 #include "support/catch.h"
@@ -27,7 +27,8 @@ class TextHost final : public Host {
     sink.started();
     for (size_t job = batch.jobs.size(); job-- > 0 && !sink.stopped();) {
       if (mishap(job, sink)) continue;
-      sink.finished(job, run_job_text(batch.jobs[job], kernels::builtin_registry()));
+      sink.finished(job,
+                    run_job_text(batch.jobs[job], kernels::builtin_registry(), kernel_job_kinds()));
     }
   }
 };

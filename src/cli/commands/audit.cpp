@@ -15,13 +15,13 @@ constexpr int kCallsOfEachOfFew = 1000;
 constexpr size_t kFewOperators = 200;
 
 std::vector<Job> plan_everything(Invocation& invocation) {
-  if (!invocation.operands().empty() || invocation.has("--ops-file") || invocation.has("--calls")) {
+  if (selects_jobs(invocation)) {
     throw InputError(
         "--all stands for every operator, so it takes no names, --ops-file or --calls");
   }
   invocation.registry();
   std::vector<Job> jobs;
-  for (std::string& name : invocation.host().audited_operators()) {
+  for (std::string& name : invocation.host.audited_operators()) {
     jobs.push_back({.kind = "audit", .op = std::move(name), .settings = invocation.settings()});
   }
   return jobs;

@@ -17,13 +17,10 @@ namespace {
 
 std::vector<Job> claims_in(std::string_view text, const std::string& path) {
   std::vector<Job> entries = parse_calls(text, path);
-  const auto lacks_rule = [](const Job& entry) {
-    return entry.claims.empty() && entry.general_rules.empty();
-  };
-  if (std::ranges::all_of(entries, lacks_rule)) {
+  if (std::ranges::none_of(entries, &Job::has_rules)) {
     throw InputError(path + ": it holds no claims, which are calls with a 'rule'");
   }
-  if (const auto bare = std::ranges::find_if(entries, lacks_rule); bare != entries.end()) {
+  if (const auto bare = std::ranges::find_if_not(entries, &Job::has_rules); bare != entries.end()) {
     throw InputError(bare->origin + ": 'rule' is missing");
   }
   return entries;
@@ -74,7 +71,7 @@ std::vector<Job> claims_in_flags(const Invocation& invocation) {
 
 int run_check(Invocation& invocation) {
   std::vector<Job> entries = claims_in_flags(invocation);
-  for (const std::string& path : invocation.operands()) {
+  for (const std::string& path : invocation.operands) {
     const std::string text = read_text(path);
     std::ranges::move(
         is_json(text, path) ? claims_in(text, path) : rules_in(text, path, invocation.registry()),

@@ -10,7 +10,7 @@ namespace shardcheck {
 namespace {
 
 int run_diff(Invocation& invocation) {
-  const std::vector<std::string>& paths = invocation.operands();
+  const std::vector<std::string>& paths = invocation.operands;
   if (paths.size() != 2) throw InputError("name two reports: the old one, then the new one");
   const auto json = invocation.value("--json");
   if (json) require_output(invocation, "--json", *json);

@@ -19,65 +19,48 @@
 namespace shardcheck {
 namespace {
 
-/// An operator's rules: those of `--rules`, or else the library's, or else inferred now.
-class RuleSource {
- public:
-  explicit RuleSource(Invocation& invocation)
-      : invocation_(invocation),
-        given_(read_library(invocation.values("--rules"), invocation.registry())) {}
-
-  /// The operators and calls that were named; if none, every operator that has rules.
-  std::vector<Job> jobs() const {
-    if (!invocation_.operands().empty() || invocation_.has("--ops-file") ||
-        invocation_.has("--calls")) {
-      return plan_jobs(invocation_, "export");
-    }
-    std::vector<Job> entries;
-    const auto& known = invocation_.registry().names();
-    for (const std::string& name : library().operators()) {
-      if (std::ranges::binary_search(known, name)) entries.push_back({.op = name});
-    }
-    return plan_entries(invocation_, "export", std::move(entries));
+/// The operators and calls that were named; if none, every operator that has rules.
+std::vector<Job> exported_jobs(Invocation& invocation, const rules::Library& library) {
+  if (selects_jobs(invocation)) return plan_jobs(invocation, "export");
+  std::vector<Job> entries;
+  const auto& known = invocation.registry().names();
+  for (const std::string& name : library.operators()) {
+    if (std::ranges::binary_search(known, name)) entries.push_back({.op = name});
   }
+  return plan_entries(invocation, "export", std::move(entries));
+}
 
-  rules::Entry entry_of(const Operator& op) const {
-    if (const rules::Entry* entry = library().find(op.name())) return *entry;
-    if (invocation_.has("--rules")) throw InputError("--rules has nothing for " + op.name());
-    const Settings settings = invocation_.settings();
-    const auto observations = discover_open(op, settings);
-    if (observations.empty())
-      throw InputError("no call of " + op.name() + " could be drawn and judged");
-    const rules::Section section = section_of(op.name(), infer_rules(op, observations, settings));
-    return {section.rules, section.output_count};
-  }
+/// An operator's rules: the library's, or else inferred now, unless the library is of `--rules`.
+rules::Entry entry_of(const Operator& op, const rules::Library& library,
+                      const Invocation& invocation) {
+  if (const rules::Entry* entry = library.find(op.name())) return *entry;
+  if (invocation.has("--rules")) throw InputError("--rules has nothing for " + op.name());
+  const Settings settings = invocation.settings();
+  const auto observations = discover_open(op, settings);
+  if (observations.empty())
+    throw InputError("no call of " + op.name() + " could be drawn and judged");
+  const rules::Section section = section_of(op.name(), infer_rules(op, observations, settings));
+  return {section.rules, section.output_count};
+}
 
- private:
-  const rules::Library& library() const {
-    return invocation_.has("--rules") ? given_ : builtin_library();
-  }
-
-  Invocation& invocation_;
-  rules::Library given_;
-};
-
-std::string as_dtensor(const RuleSource& source, const Registry& registry) {
+std::string as_dtensor(Invocation& invocation, const rules::Library& library) {
   std::string strategies;
   std::set<std::string> written;
-  for (const Job& job : source.jobs()) {
-    const auto op = registry.get(job.op);
+  for (const Job& job : exported_jobs(invocation, library)) {
+    const auto op = invocation.registry().get(job.op);
     if (written.insert(job.op).second)
-      strategies += dtensor_strategy(op->schema(), source.entry_of(*op));
+      strategies += dtensor_strategy(op->schema(), entry_of(*op, library, invocation));
   }
   return rules::dtensor_module(strategies);
 }
 
-std::string as_factors(const RuleSource& source, const Registry& registry, bool for_jax) {
-  return join(source.jobs(), "\n", [&](const Job& job) {
+std::string as_factors(Invocation& invocation, const rules::Library& library, bool for_jax) {
+  return join(exported_jobs(invocation, library), "\n", [&](const Job& job) {
     const auto comment = [&](const std::string& text) {
       return fmt::format("{} {}\n", for_jax ? "#" : "//", escape_terminal(text));
     };
-    const auto op = registry.get(job.op);
-    const rules::Entry entry = source.entry_of(*op);
+    const auto op = invocation.registry().get(job.op);
+    const rules::Entry entry = entry_of(*op, library, invocation);
     const auto call =
         job.call ? bind_call(op->schema(), *job.call) : telling_call(*op, entry, job.settings);
     if (!call) throw InputError("no call of " + job.op + " could be drawn; give one with --calls");
@@ -98,9 +81,10 @@ int run_export(Invocation& invocation) {
   const std::string path = invocation.value("--output").value_or("-");
   const Registry& registry = invocation.registry();
   require_output(invocation, "--output", path);
-  const RuleSource source(invocation);
-  write_text(path, target == "dtensor" ? as_dtensor(source, registry)
-                                       : as_factors(source, registry, target == "jax"));
+  const rules::Library given = read_library(invocation.values("--rules"), registry);
+  const rules::Library& library = invocation.has("--rules") ? given : builtin_library();
+  write_text(path, target == "dtensor" ? as_dtensor(invocation, library)
+                                       : as_factors(invocation, library, target == "jax"));
   return kExitFine;
 }
 

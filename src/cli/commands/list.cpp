@@ -33,7 +33,7 @@ int run_list(Invocation& invocation) {
   std::vector<std::shared_ptr<const Operator>> operators;
   std::vector<const Schema*> schemas;
   for (const std::string& name :
-       invocation.operands().empty() ? registry.names() : named_operators(invocation)) {
+       invocation.operands.empty() ? registry.names() : named_operators(invocation)) {
     operators.push_back(registry.get(name));
     schemas.push_back(&operators.back()->schema());
   }

@@ -9,7 +9,7 @@ namespace {
 int run_merge(Invocation& invocation) {
   const Publisher publisher(invocation);
   std::vector<NamedReport> parts;
-  for (const std::string& path : invocation.operands()) parts.push_back({path, read_report(path)});
+  for (const std::string& path : invocation.operands) parts.push_back({path, read_report(path)});
   return publisher.publish(merge(std::move(parts)));
 }
 

@@ -50,7 +50,7 @@ Cases cases_in(const Report& report, const std::string& path, std::optional<int6
 }
 
 Cases cases_of(Invocation& invocation) {
-  const std::vector<std::string>& paths = invocation.operands();
+  const std::vector<std::string>& paths = invocation.operands;
   const auto text = invocation.value("--case");
   if (paths.size() != (text ? 0 : 1)) throw InputError("name one report, or give --case");
   if (text) return {{parse_job(*text, "--case")}};

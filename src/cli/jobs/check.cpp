@@ -45,7 +45,7 @@ void add_general(Result& result, const Operator& op, const Job& job) {
 }  // namespace
 
 std::vector<Result> run_check(const Job& job, const Registry& registry) {
-  if (job.claims.empty() && job.general_rules.empty()) return {};
+  if (!job.has_rules()) return {};
   const auto op = registry.get(job.op);
   Result result = result_for(job);
   add_findings(result, job.call ? check_pinned(*op, job) : check_drawn(*op, job), op->schema());

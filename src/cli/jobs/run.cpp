@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "cli/jobs/kinds.h"
 #include "report/json.h"
 
 namespace shardcheck {
@@ -11,14 +10,6 @@ namespace {
 /// Ids, the order of keys and the job's position all leave it as it is.
 uint64_t seed_of(const Job& job) {
   return derive_seed(job.settings.seed, subject_of(result_for(job)));
-}
-
-JobRunner runner_for(const std::string& kind, const JobKinds& host_kinds) {
-  static const JobKinds kKernelKinds = kernel_job_kinds();
-  for (const JobKinds* kinds : {&host_kinds, &kKernelKinds}) {
-    if (const auto found = kinds->find(kind); found != kinds->end()) return found->second;
-  }
-  throw InputError("unknown kind of job '" + kind + "'");
 }
 
 /// The kernel took a full call and crashed on its shards, which is as bad as a rank that raises.
@@ -33,11 +24,12 @@ void doubt_claims(Result& result, const std::string& crash) {
 
 }  // namespace
 
-std::vector<Result> run_job(const Job& job, const Registry& registry, const JobKinds& host_kinds) {
+std::vector<Result> run_job(const Job& job, const Registry& registry, const JobKinds& kinds) {
+  if (!kinds.contains(job.kind)) throw InputError("unknown kind of job '" + job.kind + "'");
   Job seeded = job;
   seeded.settings.seed = seed_of(job);
   try {
-    std::vector<Result> results = runner_for(job.kind, host_kinds)(seeded, registry);
+    std::vector<Result> results = kinds.at(job.kind)(seeded, registry);
     if (results.empty()) results.push_back(failure_of(job, "there was nothing to judge"));
     if (const auto crash = job.options.find("crashed on ranks"); crash != job.options.end()) {
       for (Result& result : results) doubt_claims(result, crash->second);
@@ -50,9 +42,8 @@ std::vector<Result> run_job(const Job& job, const Registry& registry, const JobK
   }
 }
 
-std::string run_job_text(std::string_view job, const Registry& registry,
-                         const JobKinds& host_kinds) {
-  return to_json(run_job(validated(parse_job(job, ""), registry), registry, host_kinds));
+std::string run_job_text(std::string_view job, const Registry& registry, const JobKinds& kinds) {
+  return to_json(run_job(validated(parse_job(job, ""), registry), registry, kinds));
 }
 
 }  // namespace shardcheck

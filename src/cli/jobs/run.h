@@ -15,17 +15,18 @@ namespace shardcheck {
 using JobRunner = std::function<std::vector<Result>(const Job&, const Registry&)>;
 using JobKinds = std::map<std::string, JobRunner>;
 
+/// Whether `rule` has an item for each tensor input that the schema requires, and no more inputs or
+/// outputs than it allows.
+bool suits(const Schema& schema, const Rule& rule);
+
 /// `job` with its operator's full name and, if it is pinned, a mesh. Throws an InputError if its
 /// arguments, rules or locals do not suit the operator. Runs no kernel.
 Job validated(Job job, const Registry& registry);
 
 /// At least one result. A job that throws has one with the `error`, but an InputError is passed on.
-/// `host_kinds` are those that need more than kernels: "audit" and "audit-replay".
-std::vector<Result> run_job(const Job& job, const Registry& registry,
-                            const JobKinds& host_kinds = {});
+std::vector<Result> run_job(const Job& job, const Registry& registry, const JobKinds& kinds);
 
 /// The same from a job's JSON, validated first, to its results' JSON: all that a worker does.
-std::string run_job_text(std::string_view job, const Registry& registry,
-                         const JobKinds& host_kinds = {});
+std::string run_job_text(std::string_view job, const Registry& registry, const JobKinds& kinds);
 
 }  // namespace shardcheck

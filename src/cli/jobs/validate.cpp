@@ -1,5 +1,3 @@
-#include "cli/jobs/validate.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>

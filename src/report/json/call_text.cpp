@@ -1,6 +1,6 @@
 #include "report/call_text.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -20,10 +20,7 @@ std::string narrowing_of(const TensorSpec& tensor) {
   std::vector<std::string> parts;
   if (tensor.range)
     parts.push_back(fmt::format("range=[{}, {}]", tensor.range->low, tensor.range->high));
-  if (!tensor.also.empty()) {
-    const auto format = [](double number) { return fmt::format("{}", number); };
-    parts.push_back("also=[" + join(tensor.also, ", ", format) + "]");
-  }
+  if (!tensor.also.empty()) parts.push_back(fmt::format("also=[{}]", fmt::join(tensor.also, ", ")));
   if (tensor.values && tensor.values->numel() > kMostValues) {
     parts.emplace_back("values=...");
   } else if (tensor.values) {

@@ -1,5 +1,3 @@
-#include "report/json/keys.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include "base/split.h"
 #include "base/text.h"
 #include "report/json.h"
+#include "report/json/read.h"
 
 namespace shardcheck::json {
 namespace {

@@ -26,9 +26,7 @@ Shape read_shape(const Node& node) {
   if (!is_valid_shape(sizes)) {
     throw InputError(fmt::format("too large: the limit is {} elements a tensor", kMaxElements));
   }
-  Shape shape;
-  for (const int64_t size : sizes) shape.push_back(size);
-  return shape;
+  return Shape(sizes);
 }
 
 Cell read_cell(const Node& node, DType dtype) {

@@ -7,7 +7,7 @@
 
 namespace shardcheck::json {
 
-void Writer::start_item() {
+void Writer::add(std::string_view item) {
   const bool follows = std::exchange(follows_item_, true);
   if (follows) text_ += ',';
   if (indent_ > 0) {
@@ -15,11 +15,11 @@ void Writer::start_item() {
   } else if (follows) {
     text_ += ' ';
   }
+  text_ += item;
 }
 
 void Writer::open(char bracket) {
-  start_item();
-  text_ += bracket;
+  add({&bracket, 1});
   follows_item_ = false;
 }
 
@@ -35,32 +35,13 @@ Writer& Writer::key(std::string_view name) {
   return *this;
 }
 
-void Writer::write(None) {
-  start_item();
-  text_ += "null";
-}
-
-void Writer::write(bool flag) {
-  start_item();
-  text_ += flag ? "true" : "false";
-}
-
-void Writer::write(int64_t integer) {
-  start_item();
-  text_ += std::to_string(integer);
-}
-
 void Writer::write(double real) {
   if (std::isnan(real)) return write(std::string_view("nan"));
   if (std::isinf(real)) return write(std::string_view(real > 0 ? "inf" : "-inf"));
-  start_item();
-  text_ += to_string(Value(real));
+  add(to_string(Value(real)));
 }
 
-void Writer::write(std::string_view text) {
-  start_item();
-  text_ += quote(text);
-}
+void Writer::write(std::string_view text) { add(quote(text)); }
 
 /// The dtype says that it is a float, so 1.0 can be the shorter 1.
 void Writer::write_element(double real) {
@@ -88,10 +69,10 @@ void Writer::write_values(const Tensor& tensor) {
 
 void Writer::write_spec(const TensorSpec& spec) {
   object([&] {
-    key("shape").array(spec.shape, [&](int64_t size) { write(size); });
+    key("shape").write(spec.shape);
     key("dtype").write(spec.dtype);
     if (spec.range) key("range").write(std::vector{spec.range->low, spec.range->high});
-    nonempty("also", spec.also);
+    optional("also", spec.also);
     if (spec.values) key("values").write_values(*spec.values);
   });
 }
@@ -113,10 +94,6 @@ void Writer::write(const Call& call) {
   object([&] {
     for (const Argument& arg : call.args) key(arg.name).write(arg.value);
   });
-}
-
-void Writer::write(const Mesh& mesh) {
-  array(mesh.sizes(), [&](int64_t size) { write(size); });
 }
 
 void Writer::write(const Notes& notes) {

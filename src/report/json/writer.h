@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <ranges>
 #include <string>
 #include <string_view>
 
@@ -16,13 +17,9 @@ class Writer {
  public:
   Writer& key(std::string_view name);
 
-  void write(None);
-  void write(bool flag);
-  void write(int64_t integer);
-  template <std::integral T>
-  void write(T integer) {
-    write(static_cast<int64_t>(integer));
-  }
+  void write(None) { add("null"); }
+  void write(bool flag) { add(flag ? "true" : "false"); }
+  void write(std::integral auto integer) { add(std::to_string(static_cast<int64_t>(integer))); }
   /// NaN and the infinities become strings.
   void write(double real);
   void write(std::string_view text);
@@ -30,11 +27,12 @@ class Writer {
   void write(const Tensor& tensor);
   void write(const Value& value);
   void write(const Call& call);
-  void write(const Mesh& mesh);
+  void write(const Mesh& mesh) { write(mesh.sizes()); }
   void write(const Notes& notes);
   void write(const std::string& text) { write(std::string_view(text)); }
   void write(const Rule& rule) { write(to_string(rule)); }
   void write(Verdict verdict) { write(name_of(verdict)); }
+  void write(Reason reason) { write(name_of(reason)); }
   void write(DType dtype) { write(to_string(dtype)); }
   void write(Reduction reduction) { write(to_string(reduction)); }
   /// Just the flat array of its elements.
@@ -44,19 +42,28 @@ class Writer {
   void write(const std::optional<T>& item) {
     item ? write(*item) : write(None());
   }
+  template <std::ranges::range Items>
+  void write(const Items& items) {
+    array(items, [&](const auto& item) { write(item); });
+  }
   template <class T>
-  void write(const std::vector<T>& items) {
-    array(items, [&](const T& item) { write(item); });
+    requires requires(Writer& out, const T& item) { fields(out, item); }
+  void write(const T& item) {
+    object([&] { fields(*this, item); });
   }
 
-  /// A member that is left out if it is empty.
-  template <class T>
-  void nonempty(std::string_view name, const T& items) {
-    if (!items.empty()) key(name).write(items);
+  /// Members, as fields.h describes them. Writing needs no `read`.
+  void written_if(bool wanted, std::string_view name, const auto& item, auto... /*read*/) {
+    if (wanted) key(name).write(item);
   }
+  void required(std::string_view name, const auto& item, auto /*read*/) { key(name).write(item); }
+  void always(std::string_view name, const auto& item, auto /*read*/) { key(name).write(item); }
   template <class T>
-  void nonempty(std::string_view name, const std::optional<T>& item) {
-    if (item) key(name).write(*item);
+  void optional(std::string_view name, const T& item, auto... /*read*/) {
+    written_if(item != T(), name, item);
+  }
+  void nested(std::string_view name, auto list) {
+    key(name).object([&] { list(*this); });
   }
 
   template <class WriteMembers>
@@ -78,7 +85,7 @@ class Writer {
   std::string take() { return std::move(text_); }
 
  private:
-  void start_item();
+  void add(std::string_view item);
   void open(char bracket);
   void close(char bracket);
   void write_element(double real);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "base/text.h"
@@ -25,11 +26,8 @@ std::string format_real(double value, DType dtype) {
 
 std::string format_nested(const Tensor& tensor, int dim, int64_t& position) {
   if (dim == tensor.ndim()) return format_element(tensor, position++);
-  std::string text = "[";
-  for (int64_t i = 0; i < tensor.size(dim); ++i) {
-    text += (i == 0 ? "" : ", ") + format_nested(tensor, dim + 1, position);
-  }
-  return text + "]";
+  const auto next = [&](int64_t /*index*/) { return format_nested(tensor, dim + 1, position); };
+  return "[" + join(std::views::iota(int64_t{0}, tensor.size(dim)), ", ", next) + "]";
 }
 
 std::string type_of(const Tensor& tensor) { return to_string(Value(TensorSpec::fixed(tensor))); }
@@ -80,13 +78,13 @@ void add_ranks(std::vector<Row>& rows, const Counterexample& example,
   if (ranks > kMostRanks) rows.push_back({"...", count_of(ranks - kMostRanks, "more rank")});
 }
 
+}  // namespace
+
 const Tensor* actual_of(const Counterexample& example) {
   if (example.output >= example.actual.size()) return nullptr;
   const auto& actual = example.actual[example.output];
   return actual ? &*actual : nullptr;
 }
-
-}  // namespace
 
 std::string first_difference(const Counterexample& example) {
   const Tensor* actual = actual_of(example);
@@ -125,12 +123,8 @@ std::string format_tensor(const Tensor& tensor) {
 
 std::string rank_name(const Mesh& mesh, int rank) {
   if (mesh.axes() == 1) return fmt::format("rank {}", rank);
-  std::vector<std::string> coordinates;
-  coordinates.reserve(mesh.axes());
-  for (int axis = 0; axis < mesh.axes(); ++axis) {
-    coordinates.push_back(std::to_string(mesh.coordinate(rank, axis)));
-  }
-  return fmt::format("rank {} ({})", rank, join(coordinates, ", "));
+  const auto along = [&](int axis) { return std::to_string(mesh.coordinate(rank, axis)); };
+  return fmt::format("rank {} ({})", rank, join(std::views::iota(0, mesh.axes()), ", ", along));
 }
 
 std::vector<Row> rows_of(std::string_view op, const Counterexample& example) {

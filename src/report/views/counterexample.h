@@ -15,6 +15,8 @@ std::string format_tensor(const Tensor& tensor);
 /// "rank 3", or "rank 3 (1, 1)" on a mesh of several dimensions.
 std::string rank_name(const Mesh& mesh, int rank);
 
+/// The first wrong output as the ranks gave it, or null if it cannot be recombined.
+const Tensor* actual_of(const Counterexample& example);
 /// "first at [1, 0]: got 0, expected 1", or nothing unless an element with a position is wrong.
 std::string first_difference(const Counterexample& example);
 

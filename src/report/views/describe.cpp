@@ -75,7 +75,7 @@ std::vector<std::string> remarks_on(std::span<const Result> results, bool verbos
   return remarks;
 }
 
-std::string evidence_for(const JudgedRule& rule) {
+std::string evidence_for(const JudgedRule& rule, bool known) {
   const Judgement& judgement = rule.judgement;
   std::vector<std::string> parts;
   if (judgement.trials > 0) {
@@ -92,7 +92,7 @@ std::string evidence_for(const JudgedRule& rule) {
   if (rule.confirmed) {
     parts.emplace_back(*rule.confirmed ? "confirmed on real ranks" : "not confirmed on real ranks");
   }
-  return join(parts, ", ");
+  return join(parts, ", ") + (known ? ", in the baseline" : "");
 }
 
 std::string cause_of(const JudgedRule& rule) {

@@ -22,8 +22,8 @@ std::string describe_group(const Result& result);
 /// What was filtered, left out or not compared, and the results' notes.
 std::vector<std::string> remarks_on(std::span<const Result> results, bool verbose = false);
 
-/// "128 trials, as expected".
-std::string evidence_for(const JudgedRule& rule);
+/// "128 trials, as expected". A `known` finding is in the baseline.
+std::string evidence_for(const JudgedRule& rule, bool known = false);
 /// Why the rule does not simply hold; empty if it does.
 std::string cause_of(const JudgedRule& rule);
 /// The same of a finding, which may be a whole result.

@@ -123,13 +123,12 @@ std::string draw_outcome(const Counterexample& example) {
   const size_t output = example.output;
   if (output >= example.expected.size()) return "";
   std::string figures;
-  if (output < example.actual.size() && example.actual[output]) {
-    const Tensor& actual = *example.actual[output];
+  if (const Tensor* actual = actual_of(example)) {
     const auto& claims = example.rule.outputs;
     const Layout layout = output < claims.size() ? claims[output].value_or(Layout()) : Layout();
     figures = draw_tensor(
-        "recombined from " + to_string(layout), actual,
-        {.owners = owners_of(actual.shape(), layout, example.mesh), .wrong = example.wrong});
+        "recombined from " + to_string(layout), *actual,
+        {.owners = owners_of(actual->shape(), layout, example.mesh), .wrong = example.wrong});
     figures += "<i>&ne;</i>";
   }
   figures += draw_tensor("expected", example.expected[output], {.wrong = example.wrong});

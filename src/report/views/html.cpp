@@ -37,7 +37,7 @@ struct OperatorRow {
   Standing standing = Standing::Fine;
 };
 
-Standing worst_in(const Result* result) { return worst_of(findings_of({result, 1})); }
+Standing worst_in(const Result* result) { return worst_of(counted_findings({result, 1})); }
 
 std::vector<OperatorRow> rows_of(const Report& report, const View& view) {
   std::map<std::string, OperatorRow> by_name;
@@ -139,11 +139,10 @@ class HtmlView {
   }
 
   void draw_rule(const Result& result, const JudgedRule& rule) {
-    const bool known = view_.comparison != nullptr && view_.comparison->excuses({&result, &rule});
+    const bool known = excuses(view_.comparison, {&result, &rule});
     html_ += fmt::format(
         "<li>{}{} {}{}", element("b", name_of(rule.judgement.verdict), class_of(standing_of(rule))),
-        element("code", rule.text()),
-        element("small", views::evidence_for(rule) + (known ? ", in the baseline" : "")),
+        element("code", rule.text()), element("small", views::evidence_for(rule, known)),
         element("p", views::cause_of(rule)));
     for (const auto& [name, text] : rule.notes) {
       html_ += element("p", fmt::format("{}: {}", name, text), "faint");

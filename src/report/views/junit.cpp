@@ -44,7 +44,7 @@ std::string to_junit(const Report& report, const View& view) {
     cases += fmt::format(R"(    <testcase classname="{}" name="{}")", escape_markup(results[0].op),
                          escape_markup(name));
 
-    const std::vector<Finding> all = findings_of(results);
+    const std::vector<Finding> all = counted_findings(results);
     const std::vector<Finding> counted = counted_findings(results, view.comparison);
     const std::string_view element = element_for(all, counted);
     ++counts[element];

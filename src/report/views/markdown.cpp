@@ -18,10 +18,7 @@ constexpr size_t kMostDrawn = 3;
 constexpr size_t kLongestDrawing = 3000;
 constexpr size_t kLongestAuditSummary = 60000;
 
-std::string cell(std::string_view text) {
-  if (text.size() <= kLongestCell) return markdown_code(text);
-  return markdown_code(fmt::format("{:.{}}...", text, kLongestCell));
-}
+std::string cell(std::string_view text) { return markdown_code(text, kLongestCell); }
 
 /// A concrete rule of an open operator holds only on its group of calls.
 std::string detail_of(const Finding& finding) {

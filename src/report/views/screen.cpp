@@ -4,54 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
-#include "base/text.h"
-#include "report/call_text.h"
 #include "report/escape.h"
 #include "report/views/counterexample.h"
 #include "report/views/describe.h"
 
 namespace shardcheck::views {
-namespace {
-
-constexpr size_t kMostGroups = 5;
-constexpr size_t kLinesOfFirstGroup = 8;
-constexpr size_t kLinesOfOtherGroups = 3;
-
-std::vector<std::string> rule_texts(const Result& group) {
-  std::vector<std::string> texts;
-  texts.reserve(group.rules.size());
-  for (const JudgedRule& rule : group.rules) {
-    if (rule.judgement.verdict == Verdict::Holds) texts.push_back(rule.text());
-  }
-  return texts;
-}
-
-void add_lacking(std::vector<std::string>& changes, std::string_view sign,
-                 const std::vector<std::string>& from, const std::vector<std::string>& lacking) {
-  const std::set<std::string> shared(lacking.begin(), lacking.end());
-  for (const std::string& rule : from) {
-    if (!shared.contains(rule)) changes.push_back(fmt::format("{} {}", sign, rule));
-  }
-}
-
-/// As changes to the first group's rules, where those are fewer than its own.
-void draw_rules(Screen& screen, const Result& group, const Result& first, size_t most_lines) {
-  const std::vector<std::string> rules = rule_texts(group);
-  const std::vector<std::string> usual = rule_texts(first);
-  std::vector<std::string> changes;
-  add_lacking(changes, "-", usual, rules);
-  add_lacking(changes, "+", rules, usual);
-  if (!changes.empty() && changes.size() < rules.size()) {
-    screen.put(", as the first group but:", Style::Faint).end_line();
-    return screen.columns(4, changes, most_lines);
-  }
-  screen.put(rules.empty() ? ": no rule holds" : ":", Style::Faint).end_line();
-  screen.columns(4, rules, most_lines);
-}
-
-}  // namespace
 
 Style style_of(Standing standing) {
   constexpr std::array kStyles = {Style::Good, Style::Warning, Style::Bad};
@@ -114,27 +72,6 @@ void draw_counterexample(Screen& screen, size_t indent, const Report& report, co
     screen.put(fmt::format("{:{}}{:{}}", "", indent, row.label, width + 2), Style::Faint);
     screen.put(row.text).end_line();
   }
-}
-
-void draw_groups(Screen& screen, const std::vector<const Result*>& groups, bool verbose) {
-  const size_t shown = verbose ? groups.size() : std::min(groups.size(), kMostGroups);
-  for (const Result* group : std::span(groups).first(shown)) {
-    screen.line(2, describe_group(*group), Style::Bold);
-    if (group->call && group->mesh) {
-      screen.put(fmt::format("    such as ({}) on mesh {}", to_full_text(*group->call),
-                             to_string(*group->mesh)),
-                 Style::Faint);
-    }
-    const size_t lines = group == groups[0] ? kLinesOfFirstGroup : kLinesOfOtherGroups;
-    draw_rules(screen, *group, *groups[0], verbose ? SIZE_MAX : lines);
-  }
-  int64_t calls = 0;
-  for (const Result* group : std::span(groups).subspan(shown)) calls += group->calls;
-  if (shown == groups.size()) return;
-  screen.line(2,
-              fmt::format("and {} in {} (--verbose shows all)", count_of(calls, "call"),
-                          count_of(groups.size() - shown, "smaller group")),
-              Style::Faint);
 }
 
 }  // namespace shardcheck::views

@@ -39,9 +39,6 @@ class Screen {
 void draw_counterexample(Screen& screen, size_t indent, const Report& report, const Result& result,
                          const JudgedRule& rule, const View& view);
 
-/// The groups of an open operator's calls, with the rules that hold for each.
-void draw_groups(Screen& screen, const std::vector<const Result*>& groups, bool verbose);
-
 /// The general rules among the groups', then the concrete ones that they leave unexplained. The
 /// groups themselves are drawn if `verbose`, or if there is no general rule.
 void draw_discovery(Screen& screen, const std::vector<const Result*>& groups, bool verbose);

@@ -96,10 +96,10 @@ class TextView {
 
   void draw_rule(const Result& result, const JudgedRule& rule, size_t width) {
     const Standing standing = standing_of(rule);
-    const bool known = view_.comparison != nullptr && view_.comparison->excuses({&result, &rule});
+    const bool known = excuses(view_.comparison, {&result, &rule});
     draw_verdict(name_of(rule.judgement.verdict), known ? Style::Faint : views::style_of(standing))
         .put(fmt::format("{:{}}   ", rule.text(), width))
-        .put(views::evidence_for(rule) + (known ? ", in the baseline" : ""), Style::Faint)
+        .put(views::evidence_for(rule, known), Style::Faint)
         .end_line();
     // An exception has a line for each frame, and a deadlock one for each rank.
     const std::string cause = views::cause_of(rule);
