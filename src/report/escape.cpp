@@ -3,28 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cctype>
+#include <tao/pegtl.hpp>
 
 namespace shardcheck {
 namespace {
 
 /// The length of the printable UTF-8 character that starts `text`, or 0 if there is none.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  char32_t code = lead & (0xffU >> length);
-  for (const unsigned char byte : text.substr(1, length - 1)) {
-    if (std::countl_one(byte) != 1) return 0;
-    code = code << 6 | (byte & 0x3f);
-  }
-  // The lowest bound also leaves out the C1 controls; XML forbids the rest.
-  constexpr std::array<char32_t, 3> kLowest = {0xa0, 0x800, 0x10000};
-  const bool forbidden = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
-  return code >= kLowest[length - 2] && code <= 0x10ffff && !forbidden ? length : 0;
+  namespace peg = tao::pegtl;
+  // Without the C0 and C1 controls, and the two characters that XML forbids.
+  using Printable = peg::utf8::ranges<0x20, 0x7e, 0xa0, 0xfffd, 0x10000, 0x10ffff>;
+  peg::memory_input<peg::tracking_mode::lazy, peg::eol::lf, const char*> input(text, "");
+  return Printable::match(input) ? text.size() - input.size() : 0;
 }
 
 /// `replacement` gives what to write for a byte, or nothing to treat it as any other.
