@@ -8,9 +8,9 @@ from concurrent.futures import Executor
 
 from shardcheck import _core
 from shardcheck.host import PythonHost
-from shardcheck.isolation import IsolatedRun, JobFailed
+from shardcheck.isolation import IsolatedRun
 from shardcheck.report import Report
-from shardcheck.workers import setup_for
+from shardcheck.workers import JobFailed, setup_for
 
 _COMMANDS = ("discover", "check", "audit", "replay")
 
@@ -52,34 +52,21 @@ def run_all(
 ) -> None:
     """Adds to `report` the results of the jobs `texts`, which are keyed by position."""
     start = time.perf_counter()
-    if executor is None:
-        for position, text in texts.items():
-            try:
-                report.add(position, work(text))
-            except JobFailed as failure:
-                report.add_failure(position, text, str(failure))
-    else:
-        _run_on(executor, work, texts, report)
-    report.seconds = time.perf_counter() - start
-
-
-def _run_on(
-    executor: Executor, work: Callable[[str], str], texts: Mapping[int, str], report: _core.Report
-) -> None:
-    futures = {position: executor.submit(work, text) for position, text in texts.items()}
+    futures = {job: executor.submit(work, text) for job, text in texts.items() if executor}
     try:
-        for position, future in futures.items():
+        for job, text in texts.items():
             try:
-                report.add(position, future.result())
-            except _core.InputError:
-                raise
+                report.add(job, futures[job].result() if futures else work(text))
             except JobFailed as failure:
-                report.add_failure(position, texts[position], str(failure))
+                report.add_failure(job, text, str(failure))
             except Exception as error:  # Each kind of executor has its own for a lost worker.
-                report.add_failure(position, texts[position], f"the executor raised {error!r}")
+                if not futures or isinstance(error, _core.InputError):
+                    raise
+                report.add_failure(job, text, f"the executor raised {error!r}")
     finally:
         for future in futures.values():
             future.cancel()
+    report.seconds = time.perf_counter() - start
 
 
 def _run_builtin(text: str) -> str:

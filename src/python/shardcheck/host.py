@@ -36,7 +36,8 @@ class PythonHost(_core.Host):
         setup = setup_for(batch, batch.jobs)
         fresh_in = os.getcwd() if needs_fresh_interpreter(setup) else None
         with contextlib.closing(Workers(setup, batch.workers, fresh_in)) as workers:
-            workers.run(dict(enumerate(batch.jobs)), sink)
+            for job, (kind, text) in workers.outcomes(batch.jobs, sink.stopped, sink.started):
+                getattr(sink, kind)(job, text)
 
 
 def main() -> int:

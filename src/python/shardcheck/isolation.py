@@ -15,13 +15,9 @@ from shardcheck.workers import Workers, fork_has_autograd, needs_fresh_interpret
 # An executor's process is not told that a run is over, so a worker waits this long for another job.
 _LINGER_SECONDS = 1.0
 
-# The workers that wait for a job, each with its run and the timer that will end it. `pop` is
-# atomic, so the thread that pops an entry owns those workers.
-_idle: dict[Workers, tuple[uuid.UUID, threading.Timer]] = {}
-
-
-class JobFailed(Exception):
-    """A job crashed its worker or ran out of time."""
+# The workers that wait for a job, each with its run, whether it is a new interpreter, and the timer
+# that will end it. `pop` is atomic, so the thread that pops an entry owns those workers.
+_idle: dict[Workers, tuple[uuid.UUID, bool, threading.Timer]] = {}
 
 
 @dataclass
@@ -39,24 +35,24 @@ class IsolatedRun:
         if needs_fresh_interpreter(self.setup, text):
             # It refuses an operator that the script itself has defined, which then goes to a fork.
             with contextlib.suppress(_core.InputError):
-                return self._run(
-                    text, self._take_idle(fresh=True) or Workers(self.setup, fresh_in=os.getcwd())
-                )
-        if (workers := self._take_idle(fresh=False)) is None:
+                return self._run(text, self._take_idle(fresh=True), fresh=True)
+        if (idle := self._take_idle(fresh=False)) is None:
             with exclusively():
                 if not fork_has_autograd():
                     return jobs.run(text, registry)
-        return self._run(text, workers or Workers(self.setup))
+        return self._run(text, idle, fresh=False)
 
-    def _run(self, text: str, workers: Workers) -> str:
-        sink = _OneJobSink(self)
+    def _run(self, text: str, idle: Workers | None, fresh: bool) -> str:
+        workers = idle or Workers(self.setup, fresh_in=os.getcwd() if fresh else None)
         try:
-            workers.run({0: text}, sink)
+            return workers.result(text, lambda: self.is_over)
         finally:
-            self._leave_idle(workers)
-        if isinstance(sink.outcome, Exception):
-            raise sink.outcome
-        return sink.outcome
+            timer = threading.Timer(_LINGER_SECONDS, _end_if_idle, [workers])
+            timer.daemon = True
+            _idle[workers] = self.id, fresh, timer
+            timer.start()
+            if self.is_over:
+                self.close()
 
     def close(self) -> None:
         """Ends the run's workers in this process. Busy ones are ended by their threads."""
@@ -65,23 +61,11 @@ class IsolatedRun:
             workers.close()
 
     def _take_idle(self, fresh: bool) -> Workers | None:
-        for workers, (run, _) in _idle.copy().items():
-            if (
-                run == self.id
-                and workers.are_fresh == fresh
-                and (taken := _idle.pop(workers, None))
-            ):
-                taken[1].cancel()
+        for workers, (run, is_fresh, _) in _idle.copy().items():
+            if (run, is_fresh) == (self.id, fresh) and (taken := _idle.pop(workers, None)):
+                taken[-1].cancel()
                 return workers
         return None
-
-    def _leave_idle(self, workers: Workers) -> None:
-        timer = threading.Timer(_LINGER_SECONDS, _end_if_idle, [workers])
-        timer.daemon = True
-        _idle[workers] = self.id, timer
-        timer.start()
-        if self.is_over:
-            self.close()
 
 
 @functools.lru_cache(maxsize=1)
@@ -93,24 +77,3 @@ def _registry_for(run: uuid.UUID, imports: tuple[str, ...]) -> _core.Registry:
 def _end_if_idle(workers: Workers) -> None:
     if _idle.pop(workers, None):
         workers.close()
-
-
-class _OneJobSink:
-    def __init__(self, run: IsolatedRun) -> None:
-        self._run = run
-        self.outcome: str | Exception = JobFailed("the run was stopped")
-
-    def started(self) -> None:
-        pass
-
-    def finished(self, job: int, results: str) -> None:
-        self.outcome = results
-
-    def failed(self, job: int, why: str) -> None:
-        self.outcome = JobFailed(why)
-
-    def refused(self, job: int, why: str) -> None:
-        self.outcome = _core.InputError(why)
-
-    def stopped(self) -> bool:
-        return self._run.is_over

@@ -72,13 +72,9 @@ def quieten_pytorch() -> None:
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
 
 
-def no_warnings() -> contextlib.AbstractContextManager[object]:
-    """Trials overflow and divide by zero on purpose, and a warning made an error would refute."""
-    return warnings.catch_warnings(action="ignore")
-
-
 def quietly(work: Callable[[], T]) -> T:
-    with no_warnings():
+    """Trials overflow and divide by zero on purpose, and a warning made an error would refute."""
+    with warnings.catch_warnings(action="ignore"):
         if "torch" not in sys.modules:
             return work()
         from shardcheck.pytorch.operators import with_python_warnings

@@ -8,9 +8,8 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection, wait
-from typing import Protocol
 
 from shardcheck import _core, jobs
 from shardcheck.processes import POLL_SECONDS, Child, Died
@@ -26,14 +25,8 @@ pickle.loads(bytes.fromhex(sys.argv[1]))(Connection(int(sys.argv[2])))
 """
 
 
-class Sink(Protocol):
-    """Takes each job's outcome, by the job's position."""
-
-    def started(self) -> None: ...
-    def finished(self, job: int, results: str) -> None: ...
-    def failed(self, job: int, why: str) -> None: ...
-    def refused(self, job: int, why: str) -> None: ...
-    def stopped(self) -> bool: ...
+class JobFailed(Exception):
+    """A job crashed its worker or ran out of time."""
 
 
 def setup_for(run: _core.Plan | _core.Batch, texts: Iterable[str]) -> Setup:
@@ -55,49 +48,63 @@ class Workers:
         # Each supervisor, and whether it has yet said that it is ready.
         self._supervisors: dict[Child, bool] = {}
 
-    @property
-    def are_fresh(self) -> bool:
-        return self._fresh_in is not None
-
     def close(self) -> None:
         for supervisor in self._supervisors:
             supervisor.send_signal(signal.SIGTERM)
         while self._supervisors:
             self._supervisors.popitem()[0].end(signal.SIGTERM)
 
-    def run(self, texts: Mapping[int, str], sink: Sink) -> None:
-        """Returns when the sink has each job's outcome, or is stopped."""
-        waiting = collections.deque(texts)
+    def result(self, text: str, stopped: Callable[[], bool] = lambda: False) -> str:
+        """The results of one job, as JSON. Raises `JobFailed` or `InputError`."""
+        kind, answer = dict(self.outcomes([text], stopped)).get(
+            0, ("failed", "the run was stopped")
+        )
+        if kind != "finished":
+            raise JobFailed(answer) if kind == "failed" else _core.InputError(answer)
+        return answer
+
+    def outcomes(
+        self,
+        texts: Sequence[str],
+        stopped: Callable[[], bool],
+        started: Callable[[], None] = lambda: None,
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Each job's position and outcome as it ends. Calls `started` once a worker is ready."""
+        waiting = collections.deque(range(len(texts)))
         running: dict[Child, int] = {}
+
+        def collect() -> Iterator[tuple[int, Outcome]]:
+            for supervisor in [supervisor for supervisor in running if supervisor.is_ready()]:
+                if outcome := self._receive(supervisor):
+                    yield running.pop(supervisor), outcome
+                    continue
+                if not any(self._supervisors.values()):
+                    started()
+                self._supervisors[supervisor] = True
+                supervisor.send(texts[running[supervisor]])
+
         try:
-            while (waiting or running) and not sink.stopped():
+            while (waiting or running) and not stopped():
                 while waiting and len(running) < self._count:
                     supervisor = self._idle(running)
                     running[supervisor] = waiting.popleft()
                     if self._supervisors[supervisor]:
                         supervisor.send(texts[running[supervisor]])
                 wait([supervisor.connection for supervisor in running], POLL_SECONDS)
-                self._collect(running, texts, sink)
-            self._collect(running, texts, sink)
+                yield from collect()
+            yield from collect()
         finally:
             if running:
                 self.close()
 
-    def _collect(self, running: dict[Child, int], texts: Mapping[int, str], sink: Sink) -> None:
-        """Passes outcomes to the sink, and sends a supervisor that has just started its job."""
-        for supervisor in [supervisor for supervisor in running if supervisor.is_ready()]:
-            try:
-                outcome: Outcome | None = supervisor.receive()
-            except Died as death:
-                del self._supervisors[supervisor]
-                outcome = "failed", f"the worker's supervisor {death}"
-            if outcome is not None:
-                getattr(sink, outcome[0])(running.pop(supervisor), outcome[1])
-                continue
-            if not any(self._supervisors.values()):
-                sink.started()
-            self._supervisors[supervisor] = True
-            supervisor.send(texts[running[supervisor]])
+    def _receive(self, supervisor: Child) -> Outcome | None:
+        """None if it has just started, and is ready for its job."""
+        try:
+            outcome: Outcome | None = supervisor.receive()
+        except Died as death:
+            del self._supervisors[supervisor]
+            return "failed", f"the worker's supervisor {death}"
+        return outcome
 
     def _idle(self, running: Mapping[Child, int]) -> Child:
         for supervisor in self._supervisors.keys() - running.keys():
