@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jax.extend.core import Jaxpr, JaxprEqn
 from jax.sharding import PartitionSpec
 
+from shardcheck.jax import jaxprs
 from shardcheck.jax.jaxprs import Aval, bind, callee, scan_operands, varying_axes, while_operands
 
 Flags: TypeAlias = dict[str, Any]
@@ -43,8 +44,8 @@ class Interpreter:
         """The results of an equation that is neither a call nor control flow."""
         return bind(eqn, operands)
 
-    def choose(self, index: Any, paths: Sequence[Sequence[Jaxpr]]) -> Any:
-        """The index of the path to take, where the program asks for `index`."""
+    def choose(self, index: Any, eqn: JaxprEqn) -> Any:
+        """The path to take where the program asks for `index`. A `while` goes on by path 1."""
         return index
 
     def flag(self, name: str, where: Any) -> None:
@@ -59,17 +60,11 @@ class Interpreter:
         ]
 
     def _inline(self, jaxpr: Jaxpr, operands: Values) -> Values:
-        def read(atom: Any) -> Any:
-            return self.constant(atom.val, atom.aval) if isinstance(atom, Literal) else values[atom]
+        return jaxprs.evaluate(jaxpr, operands, self.constant, self._in_its_context)
 
-        values = dict(zip(jaxpr.invars, operands, strict=True))
-        for var, value in zip(jaxpr.constvars, jaxpr.consts, strict=True):
-            values[var] = self.constant(value, var.aval)
-        for eqn in jaxpr.eqns:
-            with eqn.ctx.manager:
-                results = self._equation(eqn, list(map(read, eqn.invars)))
-            values.update(zip(eqn.outvars, results, strict=True))
-        return list(map(read, jaxpr.outvars))
+    def _in_its_context(self, eqn: JaxprEqn, operands: Values) -> Values:
+        with eqn.ctx.manager:
+            return self._equation(eqn, operands)
 
     def _equation(self, eqn: JaxprEqn, operands: Values) -> Values:
         if call := callee(eqn, operands):
@@ -91,7 +86,7 @@ class Interpreter:
 
     def _cond(self, eqn: JaxprEqn, operands: Values) -> tuple[Values, Flags]:
         branches = eqn.params["branches"]
-        index = self.choose(operands[0], [[branch] for branch in branches])
+        index = self.choose(operands[0], eqn)
         paths = [partial(self._within, branch) for branch in branches]
         results, flags = lax.switch(index, paths, operands[1:], self.flags)
         return results, flags
@@ -116,7 +111,7 @@ class Interpreter:
         # The condition runs at the end of the body, as only that can pass its flags on.
         def tested(carry: Values, flags: Flags) -> Any:
             (active,), _ = self._within(test, [*test_constants, *carry], flags)
-            goes_on = self.choose(jnp.any(active).astype(jnp.int32), [[], [body, test]])
+            goes_on = self.choose(jnp.any(active).astype(jnp.int32), eqn)
             return goes_on > 0, active, carry, self.flags
 
         def step(state: Any) -> Any:

@@ -1,9 +1,9 @@
 """Reading a jaxpr."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxprs_in_params
 
 Aval: TypeAlias = Any
 T = TypeVar("T")
@@ -18,6 +18,25 @@ _CALLS = {
     "jit",
     "remat2",
 }
+
+
+def evaluate(
+    jaxpr: Jaxpr,
+    operands: Sequence[T],
+    constant: Callable[[Any, Aval], T],
+    equation: Callable[[JaxprEqn, list[T]], Sequence[T]],
+) -> list[T]:
+    """The jaxpr's results, given what stands for a constant and what an equation returns."""
+
+    def read(atom: Any) -> T:
+        return constant(atom.val, atom.aval) if isinstance(atom, Literal) else values[atom]
+
+    values = dict(zip(jaxpr.invars, operands, strict=True))
+    for var, value in zip(jaxpr.constvars, jaxpr.consts, strict=True):
+        values[var] = constant(value, var.aval)
+    for eqn in jaxpr.eqns:
+        values.update(zip(eqn.outvars, equation(eqn, list(map(read, eqn.invars))), strict=True))
+    return list(map(read, jaxpr.outvars))
 
 
 def callee(eqn: JaxprEqn, operands: Sequence[T]) -> tuple[Jaxpr, Sequence[T]] | None:
@@ -56,16 +75,12 @@ def result_avals(eqn: JaxprEqn) -> list[Aval]:
     return [var.aval for var in eqn.outvars]
 
 
-def nested(jaxpr: Jaxpr) -> Iterator[Jaxpr]:
-    """`jaxpr`, and all that it contains."""
-    yield jaxpr
+def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
+    """Those of `jaxpr`, and then those of all that it contains."""
+    yield from jaxpr.eqns
     for eqn in jaxpr.eqns:
         for inner in jaxprs_in_params(eqn.params):
-            yield from nested(inner)
-
-
-def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
-    return (eqn for inner in nested(jaxpr) for eqn in inner.eqns)
+            yield from equations(inner)
 
 
 def bind(eqn: JaxprEqn, operands: Sequence[Any], **changes: Any) -> list[Any]:

@@ -39,7 +39,8 @@ def check_lockstep(flags: Flags) -> None:
 class _Lockstep(Interpreter):
     """Where ranks would diverge, it raises a flag and sends them all the same way."""
 
-    def choose(self, index: Any, paths: Sequence[Sequence[Jaxpr]]) -> Any:
+    def choose(self, index: Any, eqn: JaxprEqn) -> Any:
+        paths = _paths(eqn)
         calls = list(map(_collectives, paths))
         involved = {axis for path in calls for _, axes, _ in path for axis in axes}
         axes = tuple(axis for axis in varying_axes(jax.typeof(index)) if axis in involved)

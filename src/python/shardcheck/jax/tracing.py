@@ -12,11 +12,12 @@ from typing import Any
 import jax
 import numpy as np
 from jax._src.source_info_util import Scope, is_user_filename, user_frames
-from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jax.extend.core import Jaxpr, JaxprEqn
 
 from shardcheck._core import CLOSED_OVER, DType, Step, Tensor, TensorSpec
 from shardcheck.functions.ranks import Arrays, Body
 from shardcheck.functions.tracing import SMALL_CONSTANT
+from shardcheck.jax import jaxprs
 from shardcheck.jax.dtypes import from_jax, to_jax
 from shardcheck.jax.jaxprs import Aval, bind, callee, result_avals, scan_operands, while_operands
 from shardcheck.jax.staging import stage
@@ -93,16 +94,9 @@ class _Flattener:
     def inline(
         self, jaxpr: Jaxpr, operands: Sequence[_Tensor], location: _Location
     ) -> list[_Tensor]:
-        def read(atom: Any) -> _Tensor:
-            return _constant(atom.val, atom.aval) if isinstance(atom, Literal) else tensors[atom]
-
-        tensors = dict(zip(jaxpr.invars, operands, strict=True))
-        for var, value in zip(jaxpr.constvars, jaxpr.consts, strict=True):
-            tensors[var] = _constant(value, var.aval)
-        for eqn in jaxpr.eqns:
-            results = self._equation(eqn, list(map(read, eqn.invars)), location.of(eqn))
-            tensors.update(zip(eqn.outvars, results, strict=True))
-        return list(map(read, jaxpr.outvars))
+        return jaxprs.evaluate(
+            jaxpr, operands, _constant, lambda eqn, xs: self._equation(eqn, xs, location.of(eqn))
+        )
 
     def _equation(
         self, eqn: JaxprEqn, operands: list[_Tensor], location: _Location
