@@ -6,6 +6,11 @@ find_package(nanobind CONFIG REQUIRED)
 # bridge/ runs on every kernel call, so it is optimised for speed; bindings/ is glue.
 file(GLOB bridge CONFIGURE_DEPENDS bridge/*.cpp)
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
+if(NOT SKBUILD)
+  list(APPEND bindings ${PROJECT_SOURCE_DIR}/tests/python/conformance/bindings.cpp)
+  set_source_files_properties(bindings/module.cpp PROPERTIES
+    COMPILE_DEFINITIONS SHARDCHECK_CONFORMANCE)
+endif()
 set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(bindings/reports.cpp PROPERTIES
   COMPILE_DEFINITIONS SHARDCHECK_VERSION="${PROJECT_VERSION}")

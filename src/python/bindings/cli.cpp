@@ -94,7 +94,7 @@ JobKinds python_job_kinds() {
   kinds.merge(dtensor_job_kinds());
   for (auto& [name, runner] : kinds) {
     runner = [inner = std::move(runner)](const Job& job, const Registry& registry) {
-      const RejectionWatch watch(job.op);
+      RejectionWatch watch(job.op);
       std::vector<Result> results = with_python([&] { return inner(job, registry); });
       const std::optional<std::string> complaint = watch.only_complaint();
       if (complaint && !job.call) blame_kernel(results, *complaint);

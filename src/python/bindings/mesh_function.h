@@ -7,16 +7,14 @@
 
 namespace shardcheck {
 
-/// Takes the full inputs, and fills the run.
-using MeshFunction = std::function<void(Tensors, MeshRun*)>;
+/// Runs all ranks on the inputs of the run, and fills in the rest.
+using MeshFunction = std::function<void(MeshRun*)>;
 
 class FunctionMeshKernel final : public MeshKernel {
  public:
   explicit FunctionMeshKernel(MeshFunction function) : function_(std::move(function)) {}
 
-  void run(TensorList full, MeshRun& run) override {
-    function_(Tensors(full.begin(), full.end()), &run);
-  }
+  void run(TensorList /*full*/, MeshRun& run) override { function_(&run); }
 
  private:
   MeshFunction function_;

@@ -15,7 +15,8 @@ void bind_reports(nanobind::module_& module);
 void bind_audit(nanobind::module_& module);
 void bind_cli(nanobind::module_& module);
 void bind_witness(nanobind::module_& module);
-void bind_workload(nanobind::module_& module);
+// In tests/python/conformance/.
+void bind_conformance(nanobind::module_& module);
 
 }  // namespace shardcheck
 
@@ -36,5 +37,7 @@ NB_MODULE(_core, module) {
   bind_audit(module);
   bind_cli(module);
   bind_witness(module);
-  bind_workload(module);
+#ifdef SHARDCHECK_CONFORMANCE
+  bind_conformance(module);
+#endif
 }

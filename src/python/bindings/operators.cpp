@@ -43,12 +43,6 @@ class PythonOperator final : public kernels::ConventionalOperator {
     return RejectionWatch::watched(witnessed(from_python(), *this, call), *this);
   }
 
-  std::optional<Call> generate(Draw& draw) const override {
-    const nb::gil_scoped_acquire gil;
-    // By pointer, or Python would advance a copy.
-    return nb::cast<std::optional<Call>>(nb_trampoline.base().attr("generate")(&draw));
-  }
-
   std::vector<Call> sample(const Sampling& sampling) const override {
     const InStage stage(Stage::Sampling);
     NB_OVERRIDE(sample, sampling);
@@ -148,11 +142,6 @@ class PythonRegistry final : public Registry {
   Aliased aliased_;
 };
 
-/// `Operator.generate` in Python, where a subclass that inherits it has no generator.
-std::optional<Call> generate_natively(const Operator& op, Draw& draw) {
-  return dynamic_cast<const PythonOperator*>(&op) != nullptr ? std::nullopt : op.generate(draw);
-}
-
 Tensors run_or_raise(Kernel& kernel, const Tensors& inputs) {
   Tensors outputs;
   const Status status = kernel.run(inputs, outputs);
@@ -173,10 +162,7 @@ void bind_kernels(nb::module_& module) {
 
 void bind_mesh_runs(nb::module_& module) {
   nb::class_<Label>(module, "Label")
-      .def(nb::init<Layout, Shape, DType>(), "layout"_a, "shape"_a, "dtype"_a)
-      .def_ro("layout", &Label::layout)
-      .def_ro("shape", &Label::shape)
-      .def_ro("dtype", &Label::dtype);
+      .def(nb::init<Layout, Shape, DType>(), "layout"_a, "shape"_a, "dtype"_a);
 
   const auto end_as = [](MeshRun::End end) {
     return [end](MeshRun& self, const nb::str& message) {
@@ -195,8 +181,6 @@ void bind_mesh_runs(nb::module_& module) {
       .def_ro("call", &OwnedDistribution::call, nb::rv_policy::copy)
       .def_ro("mesh", &OwnedDistribution::mesh)
       .def_ro("rule", &OwnedDistribution::rule)
-      .def_ro("results", &OwnedDistribution::results, nb::rv_policy::copy)
-      .def_ro("kernel", &OwnedDistribution::kernel)
       .def(
           "localize",
           [](const OwnedDistribution& self, int rank) {
@@ -206,39 +190,23 @@ void bind_mesh_runs(nb::module_& module) {
           "rank"_a, "The call with local sizes, or None if it is the full call.");
 }
 
-void bind_draw(nb::module_& module) {
-  nb::class_<Draw>(module, "Draw")
-      .def(nb::init<uint64_t, int>(), "seed"_a, "scale"_a = Draw::kFullScale)
-      .def_prop_ro("scale", &Draw::scale)
-      .def("bits", &Draw::bits)
-      .def("below", &Draw::below, "count"_a)
-      .def("one_in", &Draw::one_in, "count"_a)
-      .def("size", &Draw::size, "least"_a = 0)
-      .def("shape", &Draw::shape, "min_ndim"_a = 0, "max_ndim"_a = 4, "least"_a = 0)
-      .def("dtype", [](Draw& self) { return self.dtype(); })
-      .def("scalar", &Draw::scalar, "dtype"_a);
-}
-
 }  // namespace
 
 void bind_operators(nb::module_& module) {
   bind_kernels(module);
   bind_mesh_runs(module);
-  bind_draw(module);
 
   nb::class_<Operator, PythonOperator>(
       module, "Operator",
       "A subclass defines `bind`. If it has `distribute(distribution)`, that returns None or a\n"
-      "function of the full inputs and a `MeshRun`, which runs all ranks at once.\n"
+      "function of a `MeshRun`, which runs all ranks at once.\n"
       "`trace(call, inputs)` and `shadow(log)` are optional too, and may return None.")
       .def(nb::init<Schema>(), "schema"_a)
       .def_prop_ro("schema", &Operator::schema)
       .def_prop_ro("name", &Operator::name)
       .def("bind", &Operator::bind, "call"_a)
-      .def("generate", generate_natively, "draw"_a)
       .def("sample", &Operator::sample, "sampling"_a)
-      .def("specifies_values", &Operator::specifies_values, "call"_a, "output"_a)
-      .def("tie_dim", &Operator::tie_dim, "call"_a, "output"_a);
+      .def("specifies_values", &Operator::specifies_values, "call"_a, "output"_a);
 
   nb::class_<Registry>(module, "Registry")
       .def_static(
@@ -249,10 +217,6 @@ void bind_operators(nb::module_& module) {
                                                     std::move(aliased));
           },
           "names"_a, "make"_a, "aliased"_a = nb::none())
-      .def_static(
-          "builtin", []() -> const Registry& { return kernels::builtin_registry(); },
-          nb::rv_policy::reference)
-      .def("names", &Registry::names)
       .def("match", &Registry::match, "pattern"_a)
       .def(
           "get",

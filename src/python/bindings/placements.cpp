@@ -40,13 +40,12 @@ void bind_placements(nb::module_& module) {
   behave_as_text(placement);
 
   nb::class_<Rule> rule(module, "Rule");
-  rule.def(nb::init<std::vector<Layout>, std::vector<std::optional<Layout>>, std::string>(),
-           "inputs"_a, "outputs"_a, "rewrite"_a = "")
+  rule.def(nb::init<std::vector<Layout>, std::vector<std::optional<Layout>>>(), "inputs"_a,
+           "outputs"_a)
       .def_static("parse", parse_rule, "text"_a)
       .def_ro("inputs", &Rule::inputs)
       .def_ro("outputs", &Rule::outputs)
-      .def_prop_ro("axes", axes_of)
-      .def_ro("rewrite", &Rule::rewrite);
+      .def_prop_ro("axes", axes_of);
   behave_as_text(rule);
 
   module.def("local_shape", local_shape, "shape"_a, "layout"_a, "mesh"_a, "rank"_a);

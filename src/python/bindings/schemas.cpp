@@ -12,9 +12,7 @@ void bind_schemas(nb::module_& module) {
           "As the schema spells it, without `[]` and `?`: 'Tensor', 'SymInt'.")
       .def_prop_ro("is_list", [](const Parameter& self) { return self.type.list; })
       .def_prop_ro("is_optional", [](const Parameter& self) { return self.type.optional; })
-      .def_prop_ro("is_mutated", [](const Parameter& self) { return self.type.mutated; })
-      .def_prop_ro("has_default",
-                   [](const Parameter& self) { return self.default_value.has_value(); });
+      .def_prop_ro("is_mutated", [](const Parameter& self) { return self.type.mutated; });
 
   nb::class_<Schema>(module, "Schema")
       .def_static("parse", parse_schema, "text"_a)
@@ -25,7 +23,6 @@ void bind_schemas(nb::module_& module) {
       .def("bind", bind_call, "given"_a, "The call with every parameter, in order and typed.")
       .def("abridge", abridge, "call"_a, "A bound call without the arguments at their defaults.");
 
-  module.def("operator_name", operator_name, "schema"_a);
   module.def(
       "tensors_of",
       [](const Call& call) {
@@ -34,7 +31,6 @@ void bind_schemas(nb::module_& module) {
         return tensors;
       },
       "call"_a, "The tensor inputs in the order that a rule lists them.");
-  module.def("format_call", [](const Call& call) { return to_string(call); }, "call"_a);
 }
 
 }  // namespace shardcheck

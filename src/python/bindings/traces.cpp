@@ -21,9 +21,7 @@ void bind_traces(nb::module_& module) {
       .def_ro("line", &Step::line);
 
   nb::class_<Trace>(module, "Trace")
-      .def(nb::init<std::vector<Step>, std::vector<double>>(), "steps"_a, "literals"_a)
-      .def_ro("steps", &Trace::steps, nb::rv_policy::copy)
-      .def_ro("literals", &Trace::literals);
+      .def(nb::init<std::vector<Step>, std::vector<double>>(), "steps"_a, "literals"_a);
   module.attr("CLOSED_OVER") = Trace::kClosedOver;
 
   nb::class_<ShadowLog>(module, "ShadowLog", "See op/trace.h.")

@@ -114,7 +114,6 @@ void bind_tensor_spec(nb::module_& module) {
                      return self.range ? Bounds({self.range->low, self.range->high}) : Bounds();
                    })
       .def_ro("values", &TensorSpec::values)
-      .def_ro("also", &TensorSpec::also)
       .def(nb::self == nb::self, nb::sig("def __eq__(self, other: object, /) -> bool"))
       .def("__repr__", [](const TensorSpec& self) { return to_string(self); });
 }

@@ -13,23 +13,12 @@ namespace shardcheck {
 namespace {
 
 /// A note that this process shares with those that it forks.
-class SharedNote {
- public:
-  SharedNote() {
-    void* memory =
-        mmap(nullptr, sizeof(Note), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category());
-    note_ = new (memory) Note;
-  }
-  SharedNote(const SharedNote&) = delete;
-  SharedNote& operator=(const SharedNote&) = delete;
-  ~SharedNote() { munmap(note_, sizeof(Note)); }
-
-  Note& get() const { return *note_; }
-
- private:
-  Note* note_;
-};
+std::shared_ptr<Note> shared_note() {
+  void* memory =
+      mmap(nullptr, sizeof(Note), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category());
+  return {new (memory) Note, [](Note* note) { munmap(note, sizeof(Note)); }};
+}
 
 /// A worker may have died halfway through a character.
 nb::str call_in(const Note& note) {
@@ -46,21 +35,15 @@ void bind_witness(nb::module_& module) {
       .value("ranks", Stage::Ranks)
       .value("empty_shard", Stage::EmptyShard);
 
-  nb::class_<SharedNote>(module, "Note", "The call that a forked worker last ran.")
-      .def(nb::init<>())
-      .def_prop_ro("runs", [](const SharedNote& self) { return self.get().runs; })
-      .def_prop_ro("stage", [](const SharedNote& self) { return self.get().stage; })
-      .def_prop_ro("call", [](const SharedNote& self) { return call_in(self.get()); })
-      .def("clear", [](const SharedNote& self) { self.get() = {}; });
+  nb::class_<Note>(module, "Note", "The call that a forked worker last ran.")
+      .def_static("shared", shared_note)
+      .def_ro("runs", &Note::runs)
+      .def_prop_ro("stage", [](const Note& self) { return self.stage; })
+      .def_prop_ro("call", call_in)
+      .def("clear", [](Note& self) { self = {}; });
 
-  module.def(
-      "set_witness",
-      [](const SharedNote& note, std::map<std::string, std::string> crashed,
-         bool avoids_empty_shards) {
-        set_witness(note.get(), std::move(crashed), avoids_empty_shards);
-      },
-      "note"_a, "crashed"_a, "avoids_empty_shards"_a,
-      "Has each kernel write to `note`, which must outlive them.");
+  module.def("set_witness", set_witness, "note"_a, "crashed"_a, "avoids_empty_shards"_a,
+             "Has each kernel write to `note`, which must outlive them.");
   module.def("announce", nb::overload_cast<const std::string&>(announce), "what"_a,
              "Notes what is about to run outside any `Kernel`. False if it is to be left out.");
   module.def("announce", nb::overload_cast<const Operator&, const Call&>(announce), "op"_a,

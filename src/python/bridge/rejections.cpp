@@ -6,25 +6,24 @@
 namespace shardcheck {
 namespace {
 
-thread_local const RejectionWatch* current = nullptr;
+thread_local RejectionWatch* current = nullptr;
 
 }  // namespace
 
 class RejectionWatch::WatchedKernel final : public Kernel {
  public:
-  WatchedKernel(std::shared_ptr<Kernel> kernel, std::shared_ptr<Tally> tally)
-      : kernel_(std::move(kernel)), tally_(std::move(tally)) {}
+  explicit WatchedKernel(std::shared_ptr<Kernel> kernel) : kernel_(std::move(kernel)) {}
 
   Status run(TensorList inputs, Tensors& outputs) override {
     Status status = kernel_->run(inputs, outputs);
-    if (status) tally_->has_succeeded = true;
-    if (!tally_->has_succeeded) ++tally_->rejections[status.error()];
+    if (current == nullptr) return status;
+    if (status) current->has_succeeded_ = true;
+    if (!current->has_succeeded_) ++current->rejections_[status.error()];
     return status;
   }
 
  private:
   std::shared_ptr<Kernel> kernel_;
-  std::shared_ptr<Tally> tally_;
 };
 
 RejectionWatch::RejectionWatch(std::string op)
@@ -33,17 +32,17 @@ RejectionWatch::RejectionWatch(std::string op)
 RejectionWatch::~RejectionWatch() { current = outer_; }
 
 std::optional<std::string> RejectionWatch::only_complaint() const {
-  if (tally_->has_succeeded || tally_->rejections.empty()) return std::nullopt;
+  if (has_succeeded_ || rejections_.empty()) return std::nullopt;
   const auto count = [](const auto& entry) { return entry.second; };
-  return std::ranges::max_element(tally_->rejections, {}, count)->first;
+  return std::ranges::max_element(rejections_, {}, count)->first;
 }
 
 std::shared_ptr<Kernel> RejectionWatch::watched(std::shared_ptr<Kernel> kernel,
                                                 const Operator& op) {
-  if (current == nullptr || current->tally_->has_succeeded || current->op_ != op.name()) {
+  if (current == nullptr || current->has_succeeded_ || current->op_ != op.name()) {
     return kernel;
   }
-  return std::make_shared<WatchedKernel>(std::move(kernel), current->tally_);
+  return std::make_shared<WatchedKernel>(std::move(kernel));
 }
 
 }  // namespace shardcheck

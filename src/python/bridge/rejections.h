@@ -25,15 +25,12 @@ class RejectionWatch {
   static std::shared_ptr<Kernel> watched(std::shared_ptr<Kernel> kernel, const Operator& op);
 
  private:
-  struct Tally {
-    bool has_succeeded = false;
-    std::map<std::string, int> rejections;
-  };
   class WatchedKernel;
 
   std::string op_;
-  std::shared_ptr<Tally> tally_ = std::make_shared<Tally>();
-  const RejectionWatch* outer_;
+  bool has_succeeded_ = false;
+  std::map<std::string, int> rejections_;
+  RejectionWatch* outer_;
 };
 
 }  // namespace shardcheck

@@ -22,7 +22,7 @@ from shardcheck import _core, jobs, processes
 from shardcheck.processes import POLL_SECONDS, Child, Died
 from shardcheck.retries import Attempt
 
-# The method of a sink to call, with the results' JSON or with the reason.
+# The method of `JobSink` to call, with the results' JSON or with the reason.
 Outcome: TypeAlias = tuple[Literal["finished", "failed", "refused"], str]
 
 # A call that takes this share of the job's time limit is taken to hang.
@@ -63,7 +63,7 @@ class _Supervisor:
     def __init__(self, setup: Setup, caller_pid: int) -> None:
         self._setup = setup
         self._caller_pid = caller_pid
-        self._note = _core.Note()
+        self._note = _core.Note.shared()
         self._worker: Child | None = None
         self._folder: str | None = None
 

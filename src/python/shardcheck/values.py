@@ -1,7 +1,7 @@
 """Calls as the engine passes them to Python."""
 
-from collections.abc import Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 from shardcheck._core import DType, TensorSpec
 
@@ -13,10 +13,19 @@ Call: TypeAlias = dict[str, Value]
 INT64_END = 2**63
 
 
-def leaves(value: Value) -> Iterator[Value]:
-    """`value`, or the values in it if it is a list."""
-    if isinstance(value, list):
-        for item in value:
+def leaves(value: Any) -> Iterator[Any]:
+    """`value`, or what its lists, tuples and dicts hold at any depth."""
+    if isinstance(value, (list, tuple, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
             yield from leaves(item)
     else:
         yield value
+
+
+def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
+    """`value` with each of its `leaves` changed. Tuples become lists."""
+    if isinstance(value, (list, tuple)):
+        return [map_leaves(change, item) for item in value]
+    if isinstance(value, dict):
+        return {name: map_leaves(change, item) for name, item in value.items()}
+    return change(value)

@@ -1,12 +1,14 @@
 """A call with gaps for its tensors, to be filled with specs, DTensors or source code."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 from shardcheck._core import Schema, tensors_of
-from shardcheck.pytorch.arguments import Arguments, mutated_inputs, torch_arguments
-from shardcheck.values import Call
+from shardcheck.pytorch.arguments import Arguments, inputs_as_outputs, torch_arguments, torch_dtype
+from shardcheck.values import Call, leaves, map_leaves
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,14 +16,8 @@ class Gap:
     """Stands for the tensor input at `position`."""
 
     position: int
-
-
-def flatten(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from flatten(item)
-    else:
-        yield value
+    shape: tuple[int, ...]
+    dtype: torch.dtype
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,23 +33,28 @@ class Template:
 
     @staticmethod
     def of(schema: Schema, call: Call) -> "Template":
-        args, kwargs = torch_arguments(schema, call, map(Gap, range(len(tensors_of(call)))))
-        written = [] if schema.returns else mutated_inputs(schema, call)
+        gaps = (Gap(i, x.shape, torch_dtype(x.dtype)) for i, x in enumerate(tensors_of(call)))
+        args, kwargs = torch_arguments(schema, call, gaps)
         one = [(result.type, result.is_list) for result in schema.returns] == [("Tensor", False)]
-        return Template(schema.name, args, kwargs, written, one)
+        return Template(schema.name, args, kwargs, inputs_as_outputs(schema, call), one)
 
-    def leaves(self) -> list[Any]:
-        return list(flatten([self.args, list(self.kwargs.values())]))
+    def operands(self) -> list[Any]:
+        """The gaps, and the plain tensors that stand for numbers, which DTensor replicates."""
+        return list(filter(_is_operand, leaves([self.args, self.kwargs])))
 
     def has_keyword_tensor(self) -> bool:
-        return any(isinstance(leaf, Gap) for leaf in flatten(list(self.kwargs.values())))
+        return any(isinstance(leaf, Gap) for leaf in leaves(self.kwargs))
 
     def map(self, change: Callable[[Any], Any]) -> Arguments:
-        def changed(value: Any) -> Any:
-            return [change(item) for item in value] if isinstance(value, list) else change(value)
-
-        args = [changed(value) for value in self.args]
-        return args, {name: changed(value) for name, value in self.kwargs.items()}
+        """The arguments with each of the `operands` changed."""
+        args, kwargs = map_leaves(
+            lambda x: change(x) if _is_operand(x) else x, [self.args, self.kwargs]
+        )
+        return args, kwargs
 
     def fill(self, tensors: Sequence[Any]) -> Arguments:
         return self.map(lambda leaf: tensors[leaf.position] if isinstance(leaf, Gap) else leaf)
+
+
+def _is_operand(leaf: object) -> bool:
+    return isinstance(leaf, Gap | torch.Tensor)

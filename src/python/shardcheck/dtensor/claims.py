@@ -1,10 +1,8 @@
 """What DTensor's sharding propagator says of a call."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
-
-import torch
 
 from shardcheck._core import (
     Answer,
@@ -17,13 +15,12 @@ from shardcheck._core import (
     tensors_of,
 )
 from shardcheck.dtensor import internals
-from shardcheck.dtensor.calls import Gap, Template, flatten
+from shardcheck.dtensor.calls import Gap, Template
 from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor.rank import quietly
-from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.dtensors import from_dtensor
 from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.values import Call
+from shardcheck.values import Call, leaves
 
 Layout = tuple[Placement, ...]
 
@@ -47,7 +44,7 @@ class Propagator:
         return internals.rule_source(self._op.overload)
 
     def takes_as_written(self, call: Call) -> bool:
-        return all(isinstance(leaf, Gap) for leaf in _operands(Template.of(self._op.schema, call)))
+        return all(isinstance(leaf, Gap) for leaf in Template.of(self._op.schema, call).operands())
 
     def table(self, call: Call) -> list[Rule]:
         """A row with a masked placement comes without outputs, and with R for that input."""
@@ -59,7 +56,7 @@ class Propagator:
         except Exception:
             # Asking raises it again, and tells a refusal from a fault.
             return []
-        operands = _operands(template)
+        operands = template.operands()
         rules = []
         for row in (row for row in rows if len(row) >= len(operands)):
             layouts = [layout_of([placement]) for placement in row]
@@ -87,9 +84,9 @@ class Propagator:
                 return Answer.broken(first_line(error))
             return Answer.refused(f"DTensor refuses: {first_line(error)}")
         # Keyword tensors are used as they lie.
-        specs = _specs([decision.args, list(question.kwargs_schema.values())])
+        specs = _specs([decision.args, question.kwargs_schema])
         inputs = []
-        for operand, spec in zip(_operands(template), specs, strict=True):
+        for operand, spec in zip(template.operands(), specs, strict=True):
             layout = layout_of(spec.placements)
             if layout is None or not (isinstance(operand, Gap) or spec.is_replicated()):
                 return Answer.opaque()
@@ -137,8 +134,9 @@ class Propagator:
     def _rows(self, template: Template, call: Call) -> list[list[Any]]:
         overload = self._op.overload
         if internals.has_table(overload):
-            metas = _metas(call)
-            args, kwargs = template.map(lambda leaf: _meta_of(leaf, metas) or leaf)
+            args, kwargs = template.map(
+                lambda operand: internals.meta(operand.shape, operand.dtype)
+            )
             return internals.table(overload, args, kwargs)
         if internals.lists_shardings(overload):
             placed = Case(call, (2,), [(Placement.replicate(),) for _ in tensors_of(call)])
@@ -147,15 +145,12 @@ class Propagator:
 
     def _question(self, template: Template, placed: Case, rank: int = 0) -> Any:
         mesh = internals.mesh_seen_by(rank, placed.mesh)
-        metas = _metas(placed.call)
         inputs = placed.inputs
 
-        def as_spec(leaf: Any) -> Any:
-            meta = _meta_of(leaf, metas)
-            if meta is None:
-                return leaf
+        def as_spec(operand: Any) -> Any:
             replicated = [Placement.replicate()] * mesh.ndim
-            layout = inputs[leaf.position] if isinstance(leaf, Gap) else replicated
+            layout = inputs[operand.position] if isinstance(operand, Gap) else replicated
+            meta = internals.meta(operand.shape, operand.dtype)
             return internals.spec(mesh, [internals.to_dtensor(p) for p in layout], meta)
 
         return internals.query(self._op.overload, *template.map(as_spec))
@@ -170,20 +165,5 @@ class Propagator:
         )
 
 
-def _metas(call: Call) -> list[Any]:
-    return [internals.meta(tensor.shape, torch_dtype(tensor.dtype)) for tensor in tensors_of(call)]
-
-
-def _meta_of(leaf: Any, metas: Sequence[Any]) -> Any:
-    if isinstance(leaf, Gap):
-        return metas[leaf.position]
-    return internals.meta(leaf.shape, leaf.dtype) if isinstance(leaf, torch.Tensor) else None
-
-
-def _operands(template: Template) -> list[Any]:
-    """The inputs, and the plain tensors that stand for numbers, which DTensor replicates."""
-    return [leaf for leaf in template.leaves() if isinstance(leaf, Gap | torch.Tensor)]
-
-
 def _specs(value: Any) -> list[Any]:
-    return [leaf for leaf in flatten(value) if internals.is_spec(leaf)]
+    return [leaf for leaf in leaves(value) if internals.is_spec(leaf)]

@@ -1,16 +1,18 @@
 """The adapter: every private name of DTensor that shardcheck depends on."""
 
-import contextlib
 import dataclasses
 import enum
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
+from unittest import mock
 
 import torch
 
 from shardcheck._core import InputError, Placement, Reduction
+from shardcheck.values import map_leaves
 
 
 class UnreadableDTensor(InputError, ImportError):
@@ -204,8 +206,7 @@ def decide(question: Any) -> Decision:
     )
 
 
-@contextlib.contextmanager
-def short_traces(outermost_too: bool) -> Iterator[None]:
+def short_traces(outermost_too: bool) -> AbstractContextManager[object]:
     """Has DTensor trace a decomposition under just the placements that it is given.
 
     It would trace every combination, at every level, which takes minutes for attention. The others
@@ -219,18 +220,13 @@ def short_traces(outermost_too: bool) -> Iterator[None]:
             return _given_placements(question)
         return every_combination(question)
 
-    _DECOMPOSER._get_candidate_placements = candidates
-    try:
-        yield
-    finally:
-        del _DECOMPOSER._get_candidate_placements
+    return mock.patch.object(_DECOMPOSER, "_get_candidate_placements", candidates)
 
 
 _failed_traces: set[tuple[str, tuple[Any, ...]]] = set()
 
 
-@contextlib.contextmanager
-def failures_remembered() -> Iterator[None]:
+def failures_remembered() -> AbstractContextManager[object]:
     """Has DTensor trace no more what it has found to need a redistribution.
 
     Each rank tries hundreds of combinations, nearly all in vain, and so does each run on the same
@@ -248,18 +244,13 @@ def failures_remembered() -> Iterator[None]:
                 _failed_traces.add(key)
             raise
 
-    _DECOMPOSER._propagate_through_decomp = trace
-    try:
-        yield
-    finally:
-        del _DECOMPOSER._propagate_through_decomp
+    return mock.patch.object(_DECOMPOSER, "_propagate_through_decomp", trace)
 
 
 _inferred_shapes: dict[str, Any] = {}
 
 
-@contextlib.contextmanager
-def shapes_remembered() -> Iterator[None]:
+def shapes_remembered() -> AbstractContextManager[object]:
     """Has DTensor run a call on fake tensors once, and not again for each placement and rank."""
 
     def infer(question: Any) -> Any:
@@ -267,24 +258,14 @@ def shapes_remembered() -> Iterator[None]:
             _inferred_shapes[key] = _infer_shapes(question)
         return _inferred_shapes[key]
 
-    _PROPAGATOR._propagate_tensor_meta_non_cached = infer
-    try:
-        yield
-    finally:
-        del _PROPAGATOR._propagate_tensor_meta_non_cached
+    return mock.patch.object(_PROPAGATOR, "_propagate_tensor_meta_non_cached", infer)
 
 
 def _unplaced(question: Any) -> str:
     """The whole call but for its placements. Unlike DTensor's own keys, it tells 1 from 1.0."""
-
-    def shapes(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [shapes(item) for item in value]
-        return value.tensor_meta if is_spec(value) else value
-
-    keywords = {name: shapes(value) for name, value in question.kwargs_schema.items()}
-    mode = torch.is_inference_mode_enabled()
-    return repr((question.op, shapes(question.args_schema), keywords, mode))
+    arguments = [question.args_schema, question.kwargs_schema]
+    shapes = map_leaves(lambda value: value.tensor_meta if is_spec(value) else value, arguments)
+    return repr((question.op, shapes, torch.is_inference_mode_enabled()))
 
 
 def _leaves(question: Any) -> list[Any]:

@@ -11,14 +11,15 @@ from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Replicate
 
 from shardcheck.dtensor import internals
-from shardcheck.dtensor.calls import Template, flatten
+from shardcheck.dtensor.calls import Template
 from shardcheck.pytorch.dtensors import local_part
 from shardcheck.pytorch.overloads import find_overload
+from shardcheck.pytorch.trace.mode import tensors_in
 
 
 @dataclasses.dataclass(frozen=True)
 class Piece:
-    """One rank's part of a distributed tensor."""
+    """One rank's part of an output."""
 
     local: torch.Tensor
     placements: Sequence[Any]
@@ -30,7 +31,10 @@ class Piece:
 class Task:
     # They are made in order, each on fresh copies of the inputs. The last one counts.
     calls: list[Template]
-    inputs: list[Piece]
+    # For each input: this rank's local tensor, its placements and its full shape.
+    inputs: Sequence[torch.Tensor]
+    placements: Sequence[Sequence[Any]]
+    shapes: Sequence[Sequence[int]]
     inference_mode: bool
     gathers: bool
     cold: bool
@@ -51,19 +55,18 @@ def perform(task: Task, mesh: DeviceMesh) -> list[Piece]:
     if task.cold:
         internals.clear_caches()
     with torch.inference_mode(task.inference_mode):
-        outputs = [_call(template, task.inputs, mesh) for template in task.calls][-1]
+        outputs = [_call(template, task, mesh) for template in task.calls][-1]
         return [_piece_of(output, mesh, task.gathers) for output in outputs]
 
 
-def _call(template: Template, inputs: list[Piece], mesh: DeviceMesh) -> list[torch.Tensor]:
+def _call(template: Template, task: Task, mesh: DeviceMesh) -> list[torch.Tensor]:
     tensors = [
-        internals.distribute(piece.local.clone(), mesh, piece.placements, piece.shape)
-        for piece in inputs
+        internals.distribute(local.clone(), mesh, placements, shape)
+        for local, placements, shape in zip(task.inputs, task.placements, task.shapes, strict=True)
     ]
     args, kwargs = template.fill(tensors)
     returned = find_overload(template.op)(*args, **kwargs)
-    outputs = [*flatten(returned), *(tensors[position] for position in template.written)]
-    return [output for output in outputs if isinstance(output, torch.Tensor)]
+    return [*tensors_in(returned), *(tensors[position] for position in template.written)]
 
 
 def _piece_of(output: torch.Tensor, mesh: DeviceMesh, gathered: bool) -> Piece:

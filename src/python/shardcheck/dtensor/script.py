@@ -75,7 +75,7 @@ def write_script(
 ) -> str:
     """`placed` has the full values, and `locals_[input][rank]` the pieces. `output` is wrong."""
     *before, call = calls
-    names = ", ".join(_code(Gap(position)) for position in range(len(locals_)))
+    names = ", ".join(f"x{position}" for position in range(len(locals_)))
     placements = [placement for layout in placed.inputs for placement in layout]
     strided = any(placement.split_factor > 1 for placement in placements)
     lines = [internals.STRIDED_SHARD_IMPORT] if strided else []
@@ -110,7 +110,7 @@ def _import_code(name: str) -> str:
 
 def _body(call: Template, output: int) -> str:
     if call.written:
-        return f"    {_call_code(call)}\n    return {_code(Gap(call.written[output]))}"
+        return f"    {_call_code(call)}\n    return x{call.written[output]}"
     if call.returns_one_tensor:
         return f"    return {_call_code(call)}"
     return (

@@ -68,11 +68,12 @@ class DTensorSystem(Propagator):
 
     def dispatch(
         self, placed: Case, context: Context, on_processes: bool
-    ) -> Callable[[list[Tensor], MeshRun], None]:
+    ) -> Callable[[MeshRun], None]:
         calls = self._calls(placed, context)
         placements = [[internals.to_dtensor(p) for p in layout] for layout in placed.inputs]
         shapes = [tensor.shape for tensor in tensors_of(placed.call)]
-        key = (repr(calls), placed.mesh, placed.inputs, shapes, context.mode == _INFERENCE_MODE)
+        in_inference = context.mode == _INFERENCE_MODE
+        key = (repr(calls), placed.mesh, placed.inputs, in_inference)
         perform = perform_on_gloo if on_processes else perform_on_threads
         if context.shadow is not None:
             dtypes = [tensor.dtype for tensor in tensors_of(placed.call)]
@@ -88,20 +89,13 @@ class DTensorSystem(Propagator):
         # After another call a trace may fail on that call's stale decisions.
         memory = internals.failures_remembered if len(calls) == 1 else contextlib.nullcontext
 
-        def task_for(inputs: list[Tensor]) -> Task:
-            locals_ = [tensor.to_torch() for tensor in inputs]
-            pieces = map(Piece, locals_, placements, shapes, (local.dtype for local in locals_))
-            return Task(
-                calls,
-                list(pieces),
-                context.mode == _INFERENCE_MODE,
-                context.gathers,
-                cold=self._cached != key,
-            )
-
-        def run_all_ranks(_: list[Tensor], run: MeshRun) -> None:
+        def run_all_ranks(run: MeshRun) -> None:
             announce(self._op, placed.call)
-            tasks = [task_for(inputs) for inputs in run.inputs]
+            cold = self._cached != key
+            tasks = [
+                Task(calls, locals_, placements, shapes, in_inference, context.gathers, cold)
+                for locals_ in (list(map(Tensor.to_torch, inputs)) for inputs in run.inputs)
+            ]
             self._cached = None
             try:
                 with quietly(), contextlib.ExitStack() as shortcuts:

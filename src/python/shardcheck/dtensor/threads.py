@@ -33,13 +33,10 @@ def _be_shadow(shadow: Shadow, dtypes: Sequence[DType], task: rank.Task) -> list
     outputs: list[rank.Piece] = []
 
     def body(reals: Arrays) -> Arrays:
-        inputs = [
-            replace(p, local=x, dtype=x.dtype) for p, x in zip(task.inputs, reals, strict=True)
-        ]
-        outputs.extend(_be_rank(replace(task, inputs=inputs)))
+        outputs.extend(_be_rank(replace(task, inputs=reals)))
         return [piece.local for piece in outputs]
 
-    twins = shadow.of(body, dtypes)([piece.local for piece in task.inputs])
+    twins = shadow.of(body, dtypes)(task.inputs)
     return [replace(p, local=x, dtype=x.dtype) for p, x in zip(outputs, twins, strict=True)]
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Literal, TypeAlias
 
 from shardcheck._core import DType, InputError, Tensor, TensorSpec, parse_dtype
+from shardcheck.values import leaves
 
 Library: TypeAlias = Literal["torch", "numpy", "jax"]
 
@@ -117,12 +118,8 @@ def fixed(example: Any) -> Input:
 
 def wants_gradients(value: object) -> bool:
     """Whether an example in it, however it is nested, has `requires_grad`."""
-    if isinstance(value, Mapping):
-        return wants_gradients(list(value.values()))
-    if isinstance(value, list | tuple):
-        return any(map(wants_gradients, value))
-    given = as_input(value)
-    return given is not None and ArrayKind.of(given.example).requires_grad
+    inputs = filter(None, map(as_input, leaves(value)))
+    return any(ArrayKind.of(given.example).requires_grad for given in inputs)
 
 
 def as_input(value: object) -> Input | None:

@@ -138,8 +138,8 @@ class CollectiveOperator(FunctionOperator):
         except RankError as error:
             raise error.cause from None
 
-    def distribute(self, given: Distribution) -> Callable[[list[Tensor], MeshRun], None]:
-        def run_mesh(full: list[Tensor], run: MeshRun) -> None:
+    def distribute(self, given: Distribution) -> Callable[[MeshRun], None]:
+        def run_mesh(run: MeshRun) -> None:
             if len(given.mesh) != self._ranks.axes.count:
                 return run.decline(
                     f"the function needs a mesh of {self._ranks.axes.count} dimensions"

@@ -1,13 +1,13 @@
 """A call's values as PyTorch takes them."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 
 from shardcheck._core import DType, InputError, Parameter, Schema, TensorSpec, tensors_of
-from shardcheck.values import Call, Value, leaves
+from shardcheck.values import Call, Value, leaves, map_leaves
 
 Arguments = tuple[list[Any], dict[str, Any]]
 
@@ -31,13 +31,27 @@ def torch_arguments(schema: Schema, call: Call, tensors: Iterable[Any] | None = 
     while positional and positional[-1].name not in given:
         positional.pop()
     keywords = [p for p in parameters if p.keyword_only and p.name in given]
-    converter = _Converter(schema, call, remaining)
-    args = [converter.convert(call[p.name], p) for p in positional]
-    return args, {p.name: converter.convert(call[p.name], p) for p in keywords}
+
+    def convert(parameter: Parameter, value: Value) -> Any:
+        match value:
+            case TensorSpec():
+                return next(remaining)
+            case DType():
+                return torch_dtype(value)
+            case int() | float() if parameter.type == "Tensor":
+                return _number_as_tensor(value, schema, call)
+            case str() if parameter.type in _NAMED_CONSTANTS:
+                return _named_constant(value, parameter)
+        return value
+
+    args = [map_leaves(functools.partial(convert, p), call[p.name]) for p in positional]
+    return args, {p.name: map_leaves(functools.partial(convert, p), call[p.name]) for p in keywords}
 
 
-def mutated_inputs(schema: Schema, call: Call) -> list[int]:
-    """The positions, among the tensor inputs, of those that the schema marks as written to."""
+def inputs_as_outputs(schema: Schema, call: Call) -> list[int]:
+    """If the operator returns nothing, the positions of the tensor inputs that it writes to."""
+    if schema.returns:
+        return []
     written = [
         parameter.is_mutated
         for parameter in schema.parameters
@@ -47,36 +61,16 @@ def mutated_inputs(schema: Schema, call: Call) -> list[int]:
     return [position for position, is_written in enumerate(written) if is_written]
 
 
-class _Converter:
-    def __init__(self, schema: Schema, call: Call, tensors: Iterator[Any]) -> None:
-        self._schema = schema
-        self._call = call
-        self._tensors = tensors
-
-    def convert(self, value: Value, parameter: Parameter) -> Any:
-        match value:
-            case TensorSpec():
-                return next(self._tensors)
-            case list():
-                return [self.convert(item, parameter) for item in value]
-            case DType():
-                return torch_dtype(value)
-            case int() | float() if parameter.type == "Tensor":
-                return self._number_as_tensor(value)
-            case str() if parameter.type in _NAMED_CONSTANTS:
-                return _named_constant(value, parameter)
-        return value
-
-    def _number_as_tensor(self, number: float) -> Any:
-        """A number for a Tensor parameter: as it is for `add`, and a 0-d tensor for most others."""
-        namespace, name, _ = self._schema.name.split(".")
-        if namespace in ("aten", "prims") and torch._C._should_allow_numbers_as_tensors(name):
-            return number
-        # Its dtype is the one that the number would promote the other operands to.
-        exact = torch.tensor(number, dtype=torch.float64 if isinstance(number, float) else None)
-        dtypes = [torch_dtype(tensor.dtype) for tensor in tensors_of(self._call)]
-        common = functools.reduce(torch.promote_types, dtypes, torch.bool)
-        return exact.to(torch.result_type(torch.empty(1, dtype=common), number))
+def _number_as_tensor(number: float, schema: Schema, call: Call) -> Any:
+    """A number for a Tensor parameter: as it is for `add`, and a 0-d tensor for most others."""
+    namespace, name, _ = schema.name.split(".")
+    if namespace in ("aten", "prims") and torch._C._should_allow_numbers_as_tensors(name):
+        return number
+    # Its dtype is the one that the number would promote the other operands to.
+    exact = torch.tensor(number, dtype=torch.float64 if isinstance(number, float) else None)
+    dtypes = [torch_dtype(tensor.dtype) for tensor in tensors_of(call)]
+    common = functools.reduce(torch.promote_types, dtypes, torch.bool)
+    return exact.to(torch.result_type(torch.empty(1, dtype=common), number))
 
 
 def _named_constant(name: str, parameter: Parameter) -> Any:

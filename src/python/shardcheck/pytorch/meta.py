@@ -1,12 +1,13 @@
 """PyTorch's meta kernels as a check on shapes, for CPU kernels that make none."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 
-from shardcheck._core import Distribution, MeshRun, Schema, Tensor, local_shape, tensors_of
+from shardcheck._core import Distribution, MeshRun, Schema, local_shape, tensors_of
 from shardcheck.pytorch.arguments import torch_arguments, torch_dtype
 from shardcheck.values import Call
 
@@ -36,7 +37,7 @@ def meta_error(
 
 def guard_empty_shards(
     overload: Any, schema: Schema, given: Distribution
-) -> Callable[[list[Tensor], MeshRun], None] | None:
+) -> Callable[[MeshRun], None] | None:
     """A run that fails at once, if the meta kernel refuses a rank's empty shard. Otherwise None.
 
     An empty tensor's data pointer is null, so a kernel that trusts the other shapes would crash.
@@ -50,9 +51,6 @@ def guard_empty_shards(
             continue
         error = meta_error(overload, schema, given.localize(rank) or call, shapes)
         if error and not meta_error(overload, schema, call):
-            return _failing(f"rank {rank}: PyTorch's meta kernel refuses the shapes: {error}")
+            why = f"rank {rank}: PyTorch's meta kernel refuses the shapes: {error}"
+            return functools.partial(MeshRun.fail, message=why)
     return None
-
-
-def _failing(message: str) -> Callable[[list[Tensor], MeshRun], None]:
-    return lambda _, run: run.fail(message)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from shardcheck._core import Kernel, Operator, Schema, ShadowLog, Tensor, TensorPool, Trace
-from shardcheck.pytorch.arguments import mutated_inputs, torch_arguments
+from shardcheck.pytorch.arguments import inputs_as_outputs, torch_arguments
 from shardcheck.pytorch.trace.custom import CustomShadow, trace_of
 from shardcheck.values import Call
 
@@ -39,7 +39,7 @@ class OverloadOperator(Operator):
 
     def bind(self, call: Call) -> Kernel:
         args, kwargs = torch_arguments(self.schema, call)
-        mutated = [] if self.schema.returns else mutated_inputs(self.schema, call)
+        mutated = inputs_as_outputs(self.schema, call)
         # `op` is the compiled callable that the overload's `__call__` forwards to.
         return Kernel.of_torch(self.overload.op, args, kwargs, mutated, self._pool)
 

@@ -11,7 +11,7 @@ from torch.distributed import get_process_group_ranks, get_rank
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor
 
-from shardcheck._core import Distribution, MeshRun, Placement, Reduction, Rule, Tensor
+from shardcheck._core import Distribution, MeshRun, Placement, Reduction, Rule
 from shardcheck.functions.operator import CollectiveOperator, Function
 from shardcheck.functions.ranks import Arrays, Axes, Body, Layouts, RankError
 from shardcheck.functions.tracing import Tracing
@@ -80,12 +80,12 @@ class ThreadOperator(CollectiveOperator):
         super().__init__(local, tracing, ranks)
         self._placements = local.placements
 
-    def distribute(self, given: Distribution) -> Callable[[list[Tensor], MeshRun], None]:
+    def distribute(self, given: Distribution) -> Callable[[MeshRun], None]:
         run_ranks = super().distribute(given)
 
-        def run_mesh(full: list[Tensor], run: MeshRun) -> None:
+        def run_mesh(run: MeshRun) -> None:
             self._placements.clear()
-            run_ranks(full, run)
+            run_ranks(run)
             why = _contradiction(self._placements.values(), given.rule)
             # A run that failed or was declined has no outputs, and its own message.
             if why and any(run.outputs):

@@ -5,18 +5,16 @@ import functools
 import json
 import os
 import warnings
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-import torch
-from torch.utils._pytree import tree_leaves
 
 from shardcheck._core import InputError, args_to_json, miniature, write_text
 from shardcheck.api import Mesh, read_mesh
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.samples.capture import CaptureMode, reproducibly
+from shardcheck.pytorch.trace.mode import OpCall
 from shardcheck.recording.oracle import settled
 from shardcheck.recording.seen import SeenCall
 
@@ -43,14 +41,13 @@ def recording(path: str | os.PathLike[str] | None, mesh: Mesh) -> Iterator[Recor
     result = Recording()
     seen: dict[Hashable, SeenCall] = {}
 
-    def listen(overload: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        has_tensors = any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves((args, kwargs)))
-        if not has_tensors or str(overload).startswith(_IGNORED_NAMESPACES):
+    def listen(made: OpCall) -> None:
+        if not made.tensors() or str(made.op).startswith(_IGNORED_NAMESPACES):
             return
         try:
-            call = SeenCall.of(overload, args, kwargs)
+            call = SeenCall.of(made)
         except InputError as error:
-            result.skipped[str(overload)] = str(error)
+            result.skipped[str(made.op)] = str(error)
             return
         for part in call.itemized():
             seen.setdefault(part.key(), part)

@@ -1,7 +1,7 @@
 """What is kept of a call while a model runs: no values but those of integer vectors."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +20,8 @@ from shardcheck._core import (
 )
 from shardcheck.pytorch.dtensors import from_dtensor
 from shardcheck.pytorch.samples.capture import named_arguments
-from shardcheck.values import leaves
-
-Layout = tuple[Placement, ...]
+from shardcheck.pytorch.trace.mode import OpCall
+from shardcheck.values import leaves, map_leaves
 
 _ITEMWISE = ("aten._foreach_", "aten._fused_ada", "aten._fused_sgd", "aten._amp_foreach_")
 # Floats count as the same if they lie between the same two of these.
@@ -37,7 +36,7 @@ class SeenTensor:
     spec: TensorSpec
     # Both are None for a plain tensor.
     mesh: tuple[int, ...] | None = None
-    layout: Layout | None = None
+    layout: tuple[Placement, ...] | None = None
 
 
 @dataclass
@@ -47,15 +46,12 @@ class SeenCall:
     args: dict[str, Any]
 
     @staticmethod
-    def of(overload: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "SeenCall":
+    def of(call: OpCall) -> "SeenCall":
         """Raises `InputError` for a call that a calls file cannot hold."""
-        return SeenCall(str(overload), named_arguments(overload, args, kwargs, _see))
-
-    def leaves(self) -> Iterator[Any]:
-        return (leaf for value in self.args.values() for leaf in leaves(value))
+        return SeenCall(str(call.op), named_arguments(call, _see))
 
     def tensors(self) -> list[SeenTensor]:
-        return [leaf for leaf in self.leaves() if isinstance(leaf, SeenTensor)]
+        return [leaf for leaf in leaves(self.args) if isinstance(leaf, SeenTensor)]
 
     def mesh(self) -> tuple[int, ...] | None:
         meshes = {tensor.mesh for tensor in self.tensors() if tensor.mesh}
@@ -64,12 +60,9 @@ class SeenCall:
         return meshes.pop() if meshes else None
 
     def as_case(self, schema: Schema, mesh: tuple[int, ...]) -> Case:
-        def with_specs(value: Any) -> Any:
-            if isinstance(value, list):
-                return [with_specs(item) for item in value]
-            return value.spec if isinstance(value, SeenTensor) else value
-
-        call = schema.bind({name: with_specs(value) for name, value in self.args.items()})
+        call = schema.bind(
+            map_leaves(lambda x: x.spec if isinstance(x, SeenTensor) else x, self.args)
+        )
         # DTensor takes a plain tensor beside it as replicated.
         replicated = (Placement.replicate(),) * len(mesh)
         return Case(call, mesh, [t.layout or replicated for t in self.tensors() if self.mesh()])

@@ -3,19 +3,16 @@
 import contextlib
 import random
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 from shardcheck._core import InputError, Tensor, TensorSpec, announce, parse_dtype
 from shardcheck.pytorch.arguments import torch_arguments
 from shardcheck.pytorch.overloads import OverloadOperator
-from shardcheck.pytorch.trace.mode import EagerDispatchMode
-from shardcheck.values import Call
-
-Listener = Callable[[Any, Sequence[Any], Mapping[str, Any]], None]
+from shardcheck.pytorch.trace.mode import EagerDispatchMode, OpCall, tensors_in
+from shardcheck.values import Call, map_leaves
 
 # In elements. OpInfo's larger samples are there to test speed and overflow.
 _LARGEST_SAMPLE = 8192
@@ -23,17 +20,18 @@ _SETTINGS = (torch.device, torch.layout, torch.memory_format, torch.Generator)
 
 
 class CaptureMode(EagerDispatchMode):
-    """Tells `listener` of each call before it runs: the overload, `args` and `kwargs`."""
+    """Tells `listener` of each call before it runs."""
 
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: Callable[[OpCall], None]) -> None:
         super().__init__()
         self._listener = listener
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        self._listener(func, args, kwargs or {})
-        return func(*args, **(kwargs or {}))
+        call = OpCall(func, args, kwargs or {})
+        self._listener(call)
+        return call.run()
 
 
 def _with_values(tensor: torch.Tensor) -> TensorSpec:
@@ -43,10 +41,7 @@ def _with_values(tensor: torch.Tensor) -> TensorSpec:
 
 
 def named_arguments(
-    overload: Any,
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    describe: Callable[[torch.Tensor], Any] = _with_values,
+    call: OpCall, describe: Callable[[torch.Tensor], Any] = _with_values
 ) -> dict[str, Any]:
     """A call's arguments by name, each tensor as `describe` gives it.
 
@@ -58,29 +53,24 @@ def named_arguments(
         match value:
             case torch.Tensor():
                 return describe(value)
-            case list() | tuple():
-                return [convert(item) for item in value]
             case torch.dtype():
                 return parse_dtype(str(value))
             case None | int() | float() | str():
                 return value
-        raise InputError(f"{overload} has an argument of type {type(value).__name__}")
+        raise InputError(f"{call.op} has an argument of type {type(value).__name__}")
 
-    names = [argument.name for argument in overload._schema.arguments]
-    given = {**dict(zip(names, args, strict=False)), **kwargs}
-    kept = [name for name in names if name in given and not isinstance(given[name], _SETTINGS)]
-    return {name: convert(given[name]) for name in kept}
+    given = call.named().items()
+    return {name: map_leaves(convert, x) for name, x in given if not isinstance(x, _SETTINGS)}
 
 
 def capture_into(calls: dict[str, list[Call]], only: str | None = None) -> CaptureMode:
     """A mode that adds each call to `calls` by operator, unless `named_arguments` refuses it."""
 
-    def collect(overload: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        name = str(overload)
-        if only in (None, name):
+    def collect(call: OpCall) -> None:
+        if only in (None, name := str(call.op)):
             with contextlib.suppress(InputError):
-                call = named_arguments(overload, args, kwargs)
-                calls.setdefault(name, []).append(call)
+                named = named_arguments(call)
+                calls.setdefault(name, []).append(named)
 
     return CaptureMode(collect)
 
@@ -110,8 +100,8 @@ def run_with_backward(
     # Not every call can be differentiated. What it ran until then still counts.
     with contextlib.suppress(Exception):
         with mode:
-            results = tree_leaves(op.overload(*args, **kwargs))
-        results = [r for r in results if isinstance(r, torch.Tensor) and r.requires_grad]
+            results = tensors_in(op.overload(*args, **kwargs))
+        results = [r for r in results if r.requires_grad]
         gradients = [torch.ones_like(result) for result in results]
         if results:
             with mode:
@@ -121,7 +111,7 @@ def run_with_backward(
 def callees(op: OverloadOperator, call: Call, inputs: Sequence[Tensor]) -> set[str]:
     """The operators that a bound call runs, forward and backward."""
     names: set[str] = set()
-    run_with_backward(op, call, inputs, CaptureMode(lambda overload, *_: names.add(str(overload))))
+    run_with_backward(op, call, inputs, CaptureMode(lambda made: names.add(str(made.op))))
     return names
 
 

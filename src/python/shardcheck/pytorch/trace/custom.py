@@ -9,7 +9,7 @@ from torch._library.custom_ops import OPDEFS
 from shardcheck._core import Kernel, Operator, Schema, ShadowLog, Tensor, Trace, tensors_of
 from shardcheck.functions.literals import literals_of
 from shardcheck.functions.ranks import Arrays
-from shardcheck.pytorch.arguments import mutated_inputs, torch_arguments
+from shardcheck.pytorch.arguments import inputs_as_outputs, torch_arguments
 from shardcheck.pytorch.trace.mode import eagerly, tensors_in
 from shardcheck.pytorch.trace.shadow import Shadow
 from shardcheck.pytorch.trace.tracer import trace
@@ -47,4 +47,4 @@ class CustomShadow(Operator):
 def _apply(overload: Any, schema: Schema, call: Call, tensors: Arrays) -> Arrays:
     args, kwargs = torch_arguments(schema, call, tensors)
     returned = tensors_in(overload(*args, **kwargs))
-    return returned if schema.returns else [tensors[i] for i in mutated_inputs(schema, call)]
+    return returned + [tensors[i] for i in inputs_as_outputs(schema, call)]

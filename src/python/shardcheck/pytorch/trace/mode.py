@@ -12,6 +12,8 @@ from torch._C import DispatchKey
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from shardcheck.values import leaves, map_leaves
+
 _BELOW_PYTHON = torch._C._dispatch_keyset_full_after(DispatchKey.Python)
 
 
@@ -31,12 +33,7 @@ class OpCall:
 
     def map(self, change: Callable[[Any], Any]) -> "OpCall":
         """The call with each argument changed, or each item if it is a list."""
-
-        def changed(value: Any) -> Any:
-            return list(map(change, value)) if isinstance(value, list | tuple) else change(value)
-
-        kwargs = {name: changed(value) for name, value in self.kwargs.items()}
-        return OpCall(self.op, list(map(changed, self.args)), kwargs)
+        return OpCall(self.op, map_leaves(change, self.args), map_leaves(change, self.kwargs))
 
     def named(self) -> dict[str, Any]:
         """The arguments that were given. The dispatcher leaves out those at their defaults."""
@@ -56,9 +53,7 @@ class OpCall:
 
 
 def tensors_in(value: Any) -> list[torch.Tensor]:
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in tensors_in(item)]
-    return [value] if isinstance(value, torch.Tensor) else []
+    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
 def is_dense(tensor: torch.Tensor) -> bool:

@@ -13,7 +13,7 @@ from shardcheck.functions.tracing import SMALL_CONSTANT
 from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
 from shardcheck.pytorch.trace.value_reads import ValueReads
-from shardcheck.values import Call, Value
+from shardcheck.values import Call, Value, map_leaves
 
 # A larger constant than `SMALL_CONSTANT` is recorded with its range, if a sample of about this many
 # elements has few distinct values.
@@ -78,8 +78,6 @@ class _Tracer(KernelMode):
                 case torch.Tensor():
                     operands.append(number := self._number_of(argument))
                     return _spec_of(argument, number == CLOSED_OVER or not self._varies[number])
-                case list() | tuple():
-                    return list(map(value_of, argument))
                 case torch.dtype():
                     return _nearest_dtype(argument)
                 case None | bool() | int() | float() | str():
@@ -89,7 +87,7 @@ class _Tracer(KernelMode):
         # A default may be the very constant that matters, as `ignore_index` is.
         given = call.named()
         named = {a.name: given.get(a.name, a.default_value) for a in call.op._schema.arguments}
-        return {name: value_of(argument) for name, argument in named.items()}, operands
+        return map_leaves(value_of, named), operands
 
     def _record(self, call: OpCall, arguments: Call, operands: list[int], result: Any) -> None:
         results = call.outputs(result)

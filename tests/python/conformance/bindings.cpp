@@ -1,9 +1,13 @@
 #include <nanobind/stl/pair.h>
 
 #include "engine/trial/regimes.h"
+#include "kernels/builtin.h"
 #include "mesh/decompose.h"
 #include "op/operator.h"
 #include "python/bindings/casters.h"
+
+// What the tests need to compare the built-in kernels with PyTorch's. A developer's build adds it
+// to the extension module.
 
 namespace shardcheck {
 namespace {
@@ -78,7 +82,19 @@ std::vector<Run> draw_runs(const Operator& op, const Call& call, uint64_t seed, 
 
 }  // namespace
 
-void bind_workload(nb::module_& module) {
+void bind_conformance(nb::module_& module) {
+  nb::class_<Draw>(module, "Draw")
+      .def(nb::init<uint64_t, int>(), "seed"_a, "scale"_a = Draw::kFullScale);
+  nb::borrow<nb::class_<Operator>>(nb::type<Operator>())
+      .def("generate", &Operator::generate, "draw"_a)
+      .def("tie_dim", &Operator::tie_dim, "call"_a, "output"_a);
+  nb::borrow<nb::class_<Registry>>(nb::type<Registry>())
+      .def("names", &Registry::names)
+      .def_static(
+          "builtin", []() -> const Registry& { return kernels::builtin_registry(); },
+          nb::rv_policy::reference);
+
+  module.def("format_call", [](const Call& call) { return to_string(call); }, "call"_a);
   module.def("draw_runs", draw_runs, "op"_a, "call"_a, "seed"_a, "trials"_a,
              "Runs like the engine's, for comparing two kernels: full inputs and ranks' locals,\n"
              "each with the call if its sizes were made local.");
