@@ -9,6 +9,7 @@ namespace {
 int run_merge(Invocation& invocation) {
   const Publisher publisher(invocation);
   std::vector<NamedReport> parts;
+  parts.reserve(invocation.operands.size());
   for (const std::string& path : invocation.operands) parts.push_back({path, read_report(path)});
   return publisher.publish(merge(std::move(parts)));
 }
