@@ -40,10 +40,10 @@ std::vector<Slot> slots_of(const Call& call) {
   return slots;
 }
 
-OptionalTensors Unpack<const OptionalTensors&>::from(const Slot& slot, TensorList inputs) {
+OptionalTensors Slot::optional_tensors(TensorList inputs) const {
   OptionalTensors tensors;
-  size_t next = slot.first_input;
-  for (const Value& item : slot.value.as<Value::List>()) {
+  size_t next = first_input;
+  for (const Value& item : value.as<Value::List>()) {
     tensors.push_back(item.is<TensorSpec>() ? &inputs[next++] : nullptr);
   }
   return tensors;

@@ -17,7 +17,7 @@ struct Scalar {
   double real = 0;
   int64_t integer = 0;
 
-  /// As `double` or `int64_t`.
+  /// As `double`, `int64_t` or `bool`.
   template <class T>
   T as() const {
     if constexpr (std::is_floating_point_v<T>) return real;
@@ -52,112 +52,52 @@ struct Slot {
   Tensor promoted;
   std::vector<int64_t> integers;
   std::vector<double> reals;
+
+  OptionalTensors optional_tensors(TensorList inputs) const;
 };
 
 /// One slot for each argument of a bound call.
 std::vector<Slot> slots_of(const Call& call);
 
-/// `Unpack<T>::from(slot, inputs)` gives a kernel's parameter of type T.
+/// A kernel's parameter of type T, which is one of those below or a `std::optional` of one.
 template <class T>
-struct Unpack;
-
-template <>
-struct Unpack<const Tensor&> {
-  static const Tensor& from(const Slot& slot, TensorList inputs) {
+decltype(auto) unpack(const Slot& slot, TensorList inputs) {
+  using std::is_same_v;
+  if constexpr (is_same_v<T, const Tensor&>) {
     return slot.input_count == 0 ? slot.promoted : inputs[slot.first_input];
-  }
-};
-
-/// `Tensor?`: null if absent.
-template <>
-struct Unpack<const Tensor*> {
-  static const Tensor* from(const Slot& slot, TensorList inputs) {
-    return slot.value.is<None>() ? nullptr : &Unpack<const Tensor&>::from(slot, inputs);
-  }
-};
-
-template <>
-struct Unpack<Operand> {
-  static Operand from(const Slot& slot, TensorList inputs) {
-    return slot.input_count == 0 ? Operand{slot.number, true}
-                                 : Operand{inputs[slot.first_input], false};
-  }
-};
-
-template <>
-struct Unpack<TensorList> {
-  static TensorList from(const Slot& slot, TensorList inputs) {
+  } else if constexpr (is_same_v<T, const Tensor*>) {  // `Tensor?`: null if absent.
+    return slot.value.is<None>() ? nullptr : &unpack<const Tensor&>(slot, inputs);
+  } else if constexpr (is_same_v<T, Operand>) {
+    return slot.input_count == 0 ? T{slot.number, true} : T{inputs[slot.first_input], false};
+  } else if constexpr (is_same_v<T, TensorList>) {
     return inputs.subspan(slot.first_input, slot.input_count);
+  } else if constexpr (is_same_v<T, const OptionalTensors&>) {
+    return slot.optional_tensors(inputs);
+  } else if constexpr (is_same_v<T, Scalar>) {
+    return slot.scalar;
+  } else if constexpr (is_same_v<T, bool> || is_same_v<T, int64_t> || is_same_v<T, double>) {
+    return slot.scalar.as<T>();
+  } else if constexpr (is_same_v<T, Ints>) {  // `int[]` and `bool[]`.
+    return T(slot.integers);
+  } else if constexpr (is_same_v<T, Floats>) {
+    return T(slot.reals);
+  } else if constexpr (is_same_v<T, DType>) {
+    return slot.value.as<DType>();
+  } else if constexpr (is_same_v<T, std::string_view>) {
+    return T(slot.value.as<std::string>());
+  } else if constexpr (is_same_v<T, Ignored>) {
+    return T();
+  } else {
+    return slot.value.is<None>() ? T(std::nullopt) : unpack<typename T::value_type>(slot, inputs);
   }
-};
-
-template <>
-struct Unpack<const OptionalTensors&> {
-  static OptionalTensors from(const Slot& slot, TensorList inputs);
-};
-
-template <>
-struct Unpack<Scalar> {
-  static Scalar from(const Slot& slot, TensorList /*inputs*/) { return slot.scalar; }
-};
-
-template <>
-struct Unpack<int64_t> {
-  static int64_t from(const Slot& slot, TensorList /*inputs*/) { return slot.scalar.integer; }
-};
-
-template <>
-struct Unpack<double> {
-  static double from(const Slot& slot, TensorList /*inputs*/) { return slot.scalar.real; }
-};
-
-template <>
-struct Unpack<bool> {
-  static bool from(const Slot& slot, TensorList /*inputs*/) { return slot.scalar.integer != 0; }
-};
-
-/// `int[]` and `bool[]`.
-template <>
-struct Unpack<Ints> {
-  static Ints from(const Slot& slot, TensorList /*inputs*/) { return slot.integers; }
-};
-
-template <>
-struct Unpack<Floats> {
-  static Floats from(const Slot& slot, TensorList /*inputs*/) { return slot.reals; }
-};
-
-template <>
-struct Unpack<DType> {
-  static DType from(const Slot& slot, TensorList /*inputs*/) { return slot.value.as<DType>(); }
-};
-
-template <>
-struct Unpack<std::string_view> {
-  static std::string_view from(const Slot& slot, TensorList /*inputs*/) {
-    return slot.value.as<std::string>();
-  }
-};
-
-template <>
-struct Unpack<Ignored> {
-  static Ignored from(const Slot& /*slot*/, TensorList /*inputs*/) { return {}; }
-};
-
-template <class T>
-struct Unpack<std::optional<T>> {
-  static std::optional<T> from(const Slot& slot, TensorList inputs) {
-    if (slot.value.is<None>()) return std::nullopt;
-    return Unpack<T>::from(slot, inputs);
-  }
-};
+}
 
 /// Calls `function` with its parameters unpacked from the leading slots.
 template <class Result, class... Params>
 Result call_unpacked(Result (*function)(Params...), std::span<const Slot> slots,
                      TensorList inputs) {
   return [&]<size_t... I>(std::index_sequence<I...>) {
-    return function(Unpack<Params>::from(slots[I], inputs)...);
+    return function(unpack<Params>(slots[I], inputs)...);
   }(std::index_sequence_for<Params...>());
 }
 

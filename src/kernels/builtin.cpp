@@ -1,31 +1,38 @@
 #include "kernels/builtin.h"
 
-#include "kernels/aten/families.h"
-#include "kernels/nn/families.h"
-#include "kernels/sparse/families.h"
+#include <map>
+
+#include "kernels/families.h"
 
 namespace shardcheck::kernels {
 namespace {
 
-Table builtin_table() {
-  Table all;
-  for (const auto& families : {aten_families(), nn_families(), sparse_families()}) {
-    for (const Table& family : families) all.insert(all.end(), family.begin(), family.end());
+class BuiltinRegistry final : public Registry {
+ public:
+  BuiltinRegistry() {
+    for (const auto family : kFamilies) {
+      for (const Definition& row : family()) definitions_.emplace(operator_name(row.schema), row);
+    }
+    for (const auto& [name, row] : definitions_) names_.push_back(name);
   }
-  return all;
-}
+
+  const std::vector<std::string>& names() const override { return names_; }
+  std::shared_ptr<const Operator> get(const std::string& name) const override {
+    return make_operator(definitions_.at(name));
+  }
+  std::string advice() const override {
+    return "--kernels torch has all of PyTorch's operators, and --import adds your own";
+  }
+
+ private:
+  std::map<std::string, Definition> definitions_;
+  std::vector<std::string> names_;
+};
 
 }  // namespace
 
-TableRegistry::TableRegistry(const Table& table, std::string advice) : advice_(std::move(advice)) {
-  for (const Definition& row : table) definitions_.emplace(operator_name(row.schema), row);
-  for (const auto& [name, row] : definitions_) names_.push_back(name);
-}
-
 const Registry& builtin_registry() {
-  static const TableRegistry registry(
-      builtin_table(),
-      "--kernels torch has all of PyTorch's operators, and --import adds your own");
+  static const BuiltinRegistry registry;
   return registry;
 }
 

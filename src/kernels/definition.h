@@ -16,7 +16,7 @@ using Pair = std::array<Tensor, 2>;
 
 /// A plain function, called with its parameters unpacked from a call.
 ///
-/// It takes the schema's leading parameters in order, as the types that `Unpack` lists, and
+/// It takes the schema's leading parameters in order, as the types that `unpack` lists, and
 /// returns a `Tensor`, a `Pair` or `Tensors`, as `Expected`.
 class Function {
  public:

@@ -22,6 +22,9 @@ struct DTypeInfo {
   double epsilon;
   double lowest;
   double highest;
+  /// The short names of JAX, XLA and MLIR, the C names of PyTorch and NumPy, and NumPy's type
+  /// strings. Without its byte order `i8` counts bits, and `i1` or `f8` could mean either.
+  std::string_view aliases;
 };
 
 constexpr double kBFloat16Max = 0x1.fep127;
@@ -29,37 +32,19 @@ constexpr double kBFloat16Max = 0x1.fep127;
 constexpr double kInt64Max = 0x1.fffffffffffffp62;
 
 constexpr std::array<DTypeInfo, 12> kFacts = {{
-    {"bool", 1, 0, 0, 1},
-    {"uint8", 1, 0, 0, UINT8_MAX},
-    {"int8", 1, 0, INT8_MIN, INT8_MAX},
-    {"int16", 2, 0, INT16_MIN, INT16_MAX},
-    {"int32", 4, 0, INT32_MIN, INT32_MAX},
-    {"int64", 8, 0, -0x1p63, kInt64Max},
-    {"float16", 2, 0x1p-10, -65504, 65504},
-    {"bfloat16", 2, 0x1p-7, -kBFloat16Max, kBFloat16Max},
-    {"float32", 4, FLT_EPSILON, -FLT_MAX, FLT_MAX},
-    {"float64", 8, DBL_EPSILON, -DBL_MAX, DBL_MAX},
-    {"complex64", 8, FLT_EPSILON, -FLT_MAX, FLT_MAX},
-    {"complex128", 16, DBL_EPSILON, -DBL_MAX, DBL_MAX},
+    {"bool", 1, 0, 0, 1, "bool_ boolean pred |b1"},
+    {"uint8", 1, 0, 0, UINT8_MAX, "u8 ui8 ubyte |u1"},
+    {"int8", 1, 0, INT8_MIN, INT8_MAX, "i8 s8 si8 |i1"},
+    {"int16", 2, 0, INT16_MIN, INT16_MAX, "i16 s16 si16 short <i2"},
+    {"int32", 4, 0, INT32_MIN, INT32_MAX, "i32 s32 si32 int intc <i4"},
+    {"int64", 8, 0, -0x1p63, kInt64Max, "i64 s64 si64 long longlong <i8"},
+    {"float16", 2, 0x1p-10, -65504, 65504, "f16 fp16 half <f2"},
+    {"bfloat16", 2, 0x1p-7, -kBFloat16Max, kBFloat16Max, "bf16"},
+    {"float32", 4, FLT_EPSILON, -FLT_MAX, FLT_MAX, "f32 fp32 float single <f4"},
+    {"float64", 8, DBL_EPSILON, -DBL_MAX, DBL_MAX, "f64 fp64 double <f8"},
+    {"complex64", 8, FLT_EPSILON, -FLT_MAX, FLT_MAX, "c64 cfloat csingle complexfloat <c8"},
+    {"complex128", 16, DBL_EPSILON, -DBL_MAX, DBL_MAX, "c128 cdouble complexdouble <c16"},
 }};
-
-/// In the same order: the short names of JAX, XLA and MLIR, the C names of PyTorch and NumPy, and
-/// NumPy's type strings. Without its byte order `i8` counts bits, and `i1` or `f8` could mean
-/// either.
-constexpr std::array<std::string_view, kFacts.size()> kAliases = {
-    "bool_ boolean pred |b1",
-    "u8 ui8 ubyte |u1",
-    "i8 s8 si8 |i1",
-    "i16 s16 si16 short <i2",
-    "i32 s32 si32 int intc <i4",
-    "i64 s64 si64 long longlong <i8",
-    "f16 fp16 half <f2",
-    "bf16",
-    "f32 fp32 float single <f4",
-    "f64 fp64 double <f8",
-    "c64 cfloat csingle complexfloat <c8",
-    "c128 cdouble complexdouble <c16",
-};
 
 /// "float32" for "torch.float32", "dtype('float32')" and "<class 'jax.numpy.float32'>".
 std::string bare_name(std::string_view spelling) {
@@ -108,10 +93,9 @@ double next_value(double value, int direction, DType dtype) {
 std::optional<DType> find_dtype(std::string_view name) {
   const std::string bare = bare_name(name);
   for (size_t i = 0; i < kFacts.size(); ++i) {
-    if (bare == kFacts[i].name) return static_cast<DType>(i);
-  }
-  for (size_t i = 0; i < kAliases.size(); ++i) {
-    if (std::ranges::count(split(kAliases[i], ' '), bare) != 0) return static_cast<DType>(i);
+    if (bare == kFacts[i].name || std::ranges::count(split(kFacts[i].aliases, ' '), bare) != 0) {
+      return static_cast<DType>(i);
+    }
   }
   return std::nullopt;
 }

@@ -32,9 +32,9 @@ Tensor::Tensor(DType dtype, const Shape& shape) : numel_(1), shape_(shape), dtyp
   if (poisoned.load(std::memory_order_relaxed)) std::ranges::fill(data<Cell>(), kPoison);
 }
 
-Tensor Tensor::zeros(DType dtype, const Shape& shape) {
+Tensor Tensor::filled(DType dtype, const Shape& shape, Cell cell) {
   Tensor result(dtype, shape);
-  std::ranges::fill(result.data<Cell>(), Cell{});
+  std::ranges::fill(result.data<Cell>(), cell);
   return result;
 }
 
@@ -94,7 +94,7 @@ bool operator==(const Tensor& a, const Tensor& b) {
   if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_) return false;
   if (is_integer(a.dtype_)) return std::ranges::equal(a.data<int64_t>(), b.data<int64_t>());
   for (int64_t i = 0; i < a.cell_count(); ++i) {
-    if (a.at(i) != b.at(i) && !(std::isnan(a.at(i)) && std::isnan(b.at(i)))) return false;
+    if (!is_same_value(a.at(i), b.at(i))) return false;
   }
   return true;
 }

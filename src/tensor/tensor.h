@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -32,7 +33,8 @@ class Tensor {
   /// The elements are uninitialised. Throws `std::length_error` past `kMaxElements`.
   Tensor(DType dtype, const Shape& shape);
 
-  static Tensor zeros(DType dtype, const Shape& shape);
+  static Tensor filled(DType dtype, const Shape& shape, Cell cell);
+  static Tensor zeros(DType dtype, const Shape& shape) { return filled(dtype, shape, {}); }
   /// From row-major values, each converted as by `set`.
   static Tensor of(DType dtype, const Shape& shape, const std::vector<double>& values);
 
@@ -97,6 +99,9 @@ decltype(auto) with_storage(DType dtype, Body&& body) {
 inline int64_t truncate_to_integer(double value) {
   return value >= -0x1p63 && value < 0x1p63 ? static_cast<int64_t>(value) : INT64_MIN;
 }
+
+/// Equality in which NaN equals NaN.
+inline bool is_same_value(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
 bool is_finite(const Tensor& tensor);
 /// The largest finite absolute value, or 0.

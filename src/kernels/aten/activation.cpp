@@ -2,8 +2,8 @@
 #include <numbers>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/pointwise.h"
+#include "kernels/families.h"
 
 namespace shardcheck::kernels {
 namespace {

@@ -2,12 +2,10 @@
 #include <cmath>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/matmul.h"
-#include "kernels/support/broadcast.h"
-#include "kernels/support/dims.h"
+#include "kernels/families.h"
+#include "kernels/support/checks.h"
 #include "kernels/support/elements.h"
-#include "kernels/support/promotion.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -92,9 +90,7 @@ Expected<Tensor> attention(const Tensor& query, const Tensor& key, const Tensor&
   const Status adjusted = adjust_scores(*scores, scale.value_or(usual), mask, is_causal);
   if (!adjusted) return reject(adjusted.error());
   weigh_rows(*scores);
-  auto result = multiply(*scores, *values);
-  if (result) result->narrow();
-  return result;
+  return multiply(*scores, *values).map(narrowed);
 }
 
 Value::List attention_call(Draw& draw) {

@@ -24,6 +24,10 @@ Value dtype_argument(Draw& draw, DTypes dtypes) {
   return draw.one_in(4) ? Value(draw.dtype(dtypes)) : Value();
 }
 
+Value dims_or_none(Draw& draw, const TensorSpec& self) {
+  return draw.one_in(10) ? Value() : draw.dims(self.shape.size());
+}
+
 int64_t size_at(const Shape& shape, int64_t dim) {
   return size_along(shape, wrap_dim(dim, shape.size()).value_or(0));
 }

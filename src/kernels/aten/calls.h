@@ -20,6 +20,8 @@ TensorSpec operand_beside(Draw& draw, const TensorSpec& first, DTypes dtypes = k
 Value scalar_beside(Draw& draw, DType dtype);
 /// A `dtype` argument: usually absent.
 Value dtype_argument(Draw& draw, DTypes dtypes = kRealTypes);
+/// A reduction's optional `dim`.
+Value dims_or_none(Draw& draw, const TensorSpec& self);
 /// The size that `dim`, counted from either end, has in `shape`.
 int64_t size_at(const Shape& shape, int64_t dim);
 /// `shape` with another size at `dim`, counted from either end.
@@ -62,5 +64,13 @@ Value::List dim_call(Draw& draw) {
 
 /// (self, dims)
 Value::List dims_call(Draw& draw);
+
+/// Those of `kLeading`, then a flag such as `keepdim`.
+template <Value::List (*kLeading)(Draw&)>
+Value::List with_flag(Draw& draw) {
+  Value::List call = kLeading(draw);
+  call.emplace_back(draw.flag());
+  return call;
+}
 
 }  // namespace shardcheck::kernels

@@ -2,8 +2,8 @@
 #include <limits>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/reduce.h"
+#include "kernels/families.h"
 #include "kernels/support/elements.h"
 #include "kernels/support/promotion.h"
 
@@ -76,9 +76,9 @@ Expected<Tensor> arg_extreme(const Tensor& self, std::optional<int64_t> dim, boo
 template <End kEnd>
 Expected<Pair> extreme_with_indices(const Tensor& self, int64_t dim, bool keepdim) {
   Tensor values;
-  auto indices = locate<kEnd>(self, dim, keepdim, &values);
-  if (!indices) return reject(indices.error());
-  return Pair{std::move(values), std::move(*indices)};
+  return locate<kEnd>(self, dim, keepdim, &values).map([&](Tensor indices) {
+    return Pair{std::move(values), std::move(indices)};
+  });
 }
 
 /// `all` is the least truth and `any` the greatest. Unlike elsewhere, an empty `dim` reduces
@@ -99,13 +99,6 @@ Expected<Tensor> grand_truth(const Tensor& self) {
   return truth<kEnd>(self, {}, false);
 }
 
-template <Generator kLeading>
-Value::List with_keepdim(Draw& draw) {
-  Value::List call = kLeading(draw);
-  call.emplace_back(draw.flag());
-  return call;
-}
-
 Value::List arg_extreme_call(Draw& draw) {
   const TensorSpec self = any_tensor(draw, kNumberTypes);
   return {self, draw.maybe(draw.dim(self.shape.size())), draw.flag()};
@@ -120,16 +113,16 @@ Value::List truth_call(Draw& draw) {
 
 Table extremes_family() {
   using enum End;
-  const Generator one_dim = with_keepdim<dim_call<>>;
+  const Generator one_dim = with_flag<dim_call<>>;
   return {
       {"aten::all(Tensor self) -> Tensor", grand_truth<Min>, unary_call<>},
       {"aten::all.dim(Tensor self, int dim, bool keepdim=False) -> Tensor", truth<Min>, one_dim},
       {"aten::all.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor", truth<Min>,
        truth_call},
       {"aten::amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", extreme<Max>,
-       with_keepdim<dims_call>},
+       with_flag<dims_call>},
       {"aten::amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", extreme<Min>,
-       with_keepdim<dims_call>},
+       with_flag<dims_call>},
       {"aten::any(Tensor self) -> Tensor", grand_truth<Max>, unary_call<>},
       {"aten::any.dim(Tensor self, int dim, bool keepdim=False) -> Tensor", truth<Max>, one_dim},
       {"aten::any.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor", truth<Max>,

@@ -1,8 +1,7 @@
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
+#include "kernels/families.h"
 #include "kernels/support/broadcast.h"
 #include "kernels/support/dims.h"
-#include "kernels/support/elements.h"
 #include "kernels/support/promotion.h"
 
 namespace shardcheck::kernels {
@@ -23,9 +22,9 @@ Expected<Tensor> new_full(const Tensor& self, Ints size, Scalar value, OptionalD
   const DType dtype = wanted.value_or(self.dtype());
   const auto shape = checked_shape(size);
   if (!shape) return reject(shape.error());
-  const auto cell = checked_cell(value, dtype);
-  if (!cell) return reject(cell.error());
-  return filled(dtype, *shape, *cell);
+  return checked_cell(value, dtype).map([&](Cell cell) {
+    return Tensor::filled(dtype, *shape, cell);
+  });
 }
 
 Expected<Tensor> full_like(const Tensor& self, Scalar value, OptionalDType dtype) {

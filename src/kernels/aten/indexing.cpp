@@ -1,10 +1,8 @@
 #include <algorithm>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
-#include "kernels/support/broadcast.h"
-#include "kernels/support/dims.h"
-#include "kernels/support/promotion.h"
+#include "kernels/families.h"
+#include "kernels/support/checks.h"
 #include "kernels/support/walk.h"
 
 namespace shardcheck::kernels {
@@ -82,10 +80,12 @@ Expected<Tensor> offsets_of(const Shape& shape, const Subscripts& subscripts) {
   return offsets;
 }
 
-/// The result's dimensions that the subscripts' own shape takes the place of. It stands where
-/// they stood if they are neighbours, and else first.
-struct Frame {
-  Frame(const Shape& input, const Subscripts& subscripts, const Shape& common) : shape(input) {
+/// The elements that NumPy's advanced indexing selects. The subscripts' own shape stands where they
+/// stood if they are neighbours, and else first.
+struct Selection {
+  Selection(const Shape& input, const Subscripts& subscripts, Tensor places)
+      : offsets(std::move(places)), shape(input) {
+    const Shape& common = offsets.shape();
     Shape strides = strides_of(input);
     for (int erased = 0; erased < std::ssize(subscripts); ++erased) {
       shape.erase(subscripts[erased].dim - erased);
@@ -99,22 +99,17 @@ struct Frame {
     for (int dim = 0; dim < common.size(); ++dim) shape.insert(place + dim, common[dim]);
   }
 
-  Shape shape;
-  /// Over `shape`: the position in the input less the subscripts' offset, and that in the offsets.
-  Walk<2> walk;
-};
-
-/// The elements that NumPy's advanced indexing selects.
-struct Selection {
-  Tensor offsets;
-  Frame frame;
-
   /// Calls `visit(position)` with each one's place in the input, in the result's order.
   template <class Visit>
   void for_each(Visit visit) const {
     const int64_t* offset = offsets.data<int64_t>().data();
-    frame.walk.for_each([&](auto at) { visit(at[0] + offset[at[1]]); });
+    walk.for_each([&](auto at) { visit(at[0] + offset[at[1]]); });
   }
+
+  Tensor offsets;
+  Shape shape;
+  /// Over `shape`: the position in the input less the subscripts' offset, and that in the offsets.
+  Walk<2> walk;
 };
 
 Expected<Selection> select_elements(const Shape& shape, const OptionalTensors& indices) {
@@ -122,13 +117,13 @@ Expected<Selection> select_elements(const Shape& shape, const OptionalTensors& i
   if (!subscripts) return reject(subscripts.error());
   const auto offsets = offsets_of(shape, *subscripts);
   if (!offsets) return reject(offsets.error());
-  return Selection{*offsets, Frame(shape, *subscripts, offsets->shape())};
+  return Selection(shape, *subscripts, *offsets);
 }
 
 Expected<Tensor> index(const Tensor& self, const OptionalTensors& indices) {
   const auto selection = select_elements(self.shape(), indices);
   if (!selection) return reject(selection.error());
-  Tensor result(self.dtype(), selection->frame.shape);
+  Tensor result(self.dtype(), selection->shape);
   const Cell* in = self.data<Cell>().data();
   Cell* out = result.data<Cell>().data();
   selection->for_each([&](int64_t from) { *out++ = in[from]; });
@@ -139,7 +134,7 @@ Expected<Tensor> index_put(const Tensor& self, const OptionalTensors& indices, c
                            bool accumulate) {
   const auto selection = select_elements(self.shape(), indices);
   if (!selection) return reject(selection.error());
-  const Shape& shape = selection->frame.shape;
+  const Shape& shape = selection->shape;
   if (values.dtype() != self.dtype()) return wrong_dtype(self.dtype(), values.dtype());
   if (!broadcasts_to(values.shape(), shape)) return mismatch(values.shape(), shape);
   const Tensor source = expanded(values, shape);
@@ -149,8 +144,7 @@ Expected<Tensor> index_put(const Tensor& self, const OptionalTensors& indices, c
     T* out = result.data<T>().data();
     selection->for_each([&](int64_t to) { out[to] = accumulate ? out[to] + *in++ : *in++; });
   });
-  result.narrow();
-  return result;
+  return narrowed(std::move(result));
 }
 
 /// A mask with fixed values, since they decide the shape of what it selects.
@@ -188,7 +182,7 @@ Value::List index_put_call(Draw& draw) {
     samples[i] = spec.values.value_or(Tensor::zeros(spec.dtype, spec.shape));
     pointers[i] = &samples[i];
   }
-  const Shape shape = select_elements(self.shape, pointers)->frame.shape;
+  const Shape shape = select_elements(self.shape, pointers)->shape;
   call.insert(call.end(), {tensor(draw.broadcastable(shape), self.dtype), draw.flag()});
   return call;
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/view.h"
+#include "kernels/families.h"
 #include "kernels/support/broadcast.h"
 #include "kernels/support/dims.h"
 #include "kernels/support/elements.h"
@@ -85,7 +85,7 @@ Expected<Tensor> constant_pad(const Tensor& self, Ints pad, Scalar value) {
   if (shape == kept.shape) return read_view(self, kept);
   const auto cell = checked_cell(value, self.dtype());
   if (!cell) return reject(cell.error());
-  Tensor result = filled(self.dtype(), shape, *cell);
+  Tensor result = Tensor::filled(self.dtype(), shape, *cell);
   View place(shape);
   for (int dim = 0; dim < self.ndim(); ++dim) place.narrow(dim, start[dim], kept.shape[dim]);
   copy_view(self, kept, result, place);

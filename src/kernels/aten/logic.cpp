@@ -1,8 +1,8 @@
 #include <functional>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/pointwise.h"
+#include "kernels/families.h"
 
 namespace shardcheck::kernels {
 namespace {

@@ -1,10 +1,8 @@
 #include <algorithm>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
-#include "kernels/support/broadcast.h"
-#include "kernels/support/dims.h"
-#include "kernels/support/promotion.h"
+#include "kernels/families.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -63,8 +61,7 @@ Expected<Tensor> index_add(const Tensor& self, int64_t dim, const Tensor& index,
     for_each_listed(self, *axis, index,
                     [&](int64_t to, int64_t from) { out[to] += value_of<T>(*factor) * in[from]; });
   });
-  result.narrow();
-  return result;
+  return narrowed(std::move(result));
 }
 
 Expected<Tensor> masked_scatter(const Tensor& self, const Tensor& mask, const Tensor& source) {

@@ -1,11 +1,10 @@
 #include "kernels/aten/matmul.h"
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/view.h"
-#include "kernels/support/broadcast.h"
+#include "kernels/families.h"
+#include "kernels/support/checks.h"
 #include "kernels/support/elements.h"
-#include "kernels/support/promotion.h"
 #include "kernels/support/walk.h"
 
 namespace shardcheck::kernels {
@@ -47,16 +46,11 @@ Expected<Tensor> multiply_as(Form form, const Tensor& a, const Tensor& b) {
   return multiply(a, b);
 }
 
-Expected<Tensor> narrowed(Expected<Tensor> result) {
-  if (result) result->narrow();
-  return result;
-}
-
-Expected<Tensor> matmul(const Tensor& a, const Tensor& b) { return narrowed(multiply(a, b)); }
+Expected<Tensor> matmul(const Tensor& a, const Tensor& b) { return multiply(a, b).map(narrowed); }
 
 template <Form kForm>
 Expected<Tensor> product(const Tensor& a, const Tensor& b) {
-  return narrowed(multiply_as(kForm, a, b));
+  return multiply_as(kForm, a, b).map(narrowed);
 }
 
 /// `beta * self + alpha * product`. As in BLAS, a term whose factor is 0 passes on no NaN.
@@ -81,7 +75,7 @@ Expected<Tensor> add_scaled(Expected<Tensor> product, const Tensor& self, Scalar
       out[at[0]] = scaled(beta.as<T>(), in[at[1]]) + scaled(alpha.as<T>(), out[at[0]]);
     });
   });
-  return narrowed(std::move(product));
+  return narrowed(std::move(*product));
 }
 
 template <Form kForm>
@@ -94,7 +88,7 @@ Expected<Tensor> add_product(const Tensor& self, const Tensor& a, const Tensor& 
 Expected<Tensor> linear(const Tensor& input, const Tensor& weight, const Tensor* bias) {
   if (weight.ndim() > 2) return reject("weight must have 1 or 2 dimensions");
   auto result = multiply(input, weight.ndim() == 2 ? transposed(weight) : weight);
-  if (bias == nullptr) return narrowed(std::move(result));
+  if (bias == nullptr) return std::move(result).map(narrowed);
   constexpr Scalar kOne = {DType::Int64, 1, 1};
   return add_scaled(std::move(result), *bias, kOne, kOne);
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/view.h"
+#include "kernels/families.h"
 #include "kernels/support/dims.h"
 #include "kernels/support/walk.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
+#include "kernels/families.h"
 #include "kernels/support/broadcast.h"
 #include "kernels/support/dims.h"
 
@@ -56,9 +56,7 @@ Tensor squeezed(const Tensor& self, DimSet dims) {
 Expected<Tensor> squeeze_all(const Tensor& self) { return squeezed(self, DimSet().set()); }
 
 Expected<Tensor> squeeze(const Tensor& self, Ints dim) {
-  const auto dims = dim_set(dim, self.ndim());
-  if (!dims) return reject(dims.error());
-  return squeezed(self, *dims);
+  return dim_set(dim, self.ndim()).map([&](DimSet dims) { return squeezed(self, dims); });
 }
 
 Expected<Tensor> unsqueeze(const Tensor& self, int64_t dim) {

@@ -2,11 +2,9 @@
 #include <functional>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
-#include "kernels/support/broadcast.h"
-#include "kernels/support/dims.h"
+#include "kernels/families.h"
+#include "kernels/support/checks.h"
 #include "kernels/support/elements.h"
-#include "kernels/support/promotion.h"
 #include "kernels/support/walk.h"
 
 namespace shardcheck::kernels {
@@ -115,8 +113,7 @@ Expected<Tensor> scatter_with(Step step, const Tensor& self, int64_t dim, const 
       }
     }
   });
-  result.narrow();
-  return result;
+  return narrowed(std::move(result));
 }
 
 Expected<Tensor> scatter(const Tensor& self, int64_t dim, const Tensor& index,

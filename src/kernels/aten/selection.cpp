@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/pointwise.h"
+#include "kernels/families.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -41,9 +41,7 @@ Expected<Tensor> clamp(const Tensor& self, Bound min, Bound max) {
 }
 
 Expected<Tensor> clamp_in_place(const Tensor& self, Bound min, Bound max) {
-  auto result = clamp(self, min, max);
-  if (result && result->dtype() != self.dtype()) return wrong_dtype(result->dtype(), self.dtype());
-  return result;
+  return stored_as(self.dtype(), clamp(self, min, max));
 }
 
 Expected<Tensor> clamp_by_tensors(Operand self, std::optional<Operand> min,

@@ -1,11 +1,10 @@
 #include <algorithm>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/view.h"
+#include "kernels/families.h"
 #include "kernels/support/broadcast.h"
 #include "kernels/support/dims.h"
-#include "kernels/support/promotion.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -44,7 +43,7 @@ Expected<Tensor> replace(const Tensor& self, const Expected<View>& view, const T
   if (!view) return reject(view.error());
   if (source.shape() != view->shape) return mismatch(source.shape(), view->shape);
   Tensor result = self.clone();
-  copy_view(*Cast(source, self.dtype()), View(source.shape()), result, *view);
+  copy_view(source.to(self.dtype()), View(source.shape()), result, *view);
   return result;
 }
 

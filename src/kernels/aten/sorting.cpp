@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
+#include "kernels/families.h"
 #include "kernels/support/dims.h"
 #include "kernels/support/elements.h"
 #include "kernels/support/promotion.h"
@@ -100,10 +100,7 @@ Status check_search(const Tensor& sequence, const Tensor& self, const Tensor* so
   if (sorter == nullptr) return kOk;
   if (sorter->dtype() != DType::Int64) return wrong_dtype(DType::Int64, sorter->dtype());
   if (sorter->shape() != sequence.shape()) return reject("sorter must have the sequence's shape");
-  for (const int64_t index : sorter->data<int64_t>()) {
-    if (index < 0 || index >= sequence.size(last)) return bad_index(index, sequence.size(last));
-  }
-  return kOk;
+  return check_positions(*sorter, sequence.size(last));
 }
 
 Expected<Tensor> searchsorted(const Tensor& sequence, const Tensor& self, bool out_int32,
@@ -138,14 +135,8 @@ Expected<Tensor> bucketize(const Tensor& self, const Tensor& boundaries, bool ou
   return searchsorted(boundaries, self, out_int32, right, {}, nullptr);
 }
 
-Value::List sort_call(Draw& draw) {
-  Value::List call = dim_call(draw);
-  call.emplace_back(draw.flag());
-  return call;
-}
-
 Value::List sort_stable_call(Draw& draw) {
-  Value::List call = sort_call(draw);
+  Value::List call = with_flag<dim_call<>>(draw);
   call.insert(call.begin() + 1, draw.flag());
   return call;
 }
@@ -188,6 +179,7 @@ Value::List searchsorted_call(Draw& draw) {
 }  // namespace
 
 Table sorting_family() {
+  const Generator sort_call = with_flag<dim_call<>>;
   return {
       {"aten::argsort(Tensor self, int dim=-1, bool descending=False) -> Tensor", argsort,
        sort_call},

@@ -2,8 +2,8 @@
 #include <functional>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/reduce.h"
+#include "kernels/families.h"
 #include "kernels/support/elements.h"
 #include "kernels/support/promotion.h"
 
@@ -108,10 +108,6 @@ Expected<Tensor> vector_norm(const Tensor& self, double order, OptionalDims dim,
                   [=](double total) { return rooted ? std::pow(total, 1 / order) : total; });
 }
 
-Value dims_or_none(Draw& draw, const TensorSpec& self) {
-  return draw.one_in(10) ? Value() : draw.dims(self.shape.size());
-}
-
 /// An integer input needs a `dtype` argument.
 Value mean_dtype(Draw& draw, const TensorSpec& self) {
   return is_float(self.dtype) ? dtype_argument(draw, kFloatTypes) : draw.dtype(kFloatTypes);
@@ -142,12 +138,6 @@ Value::List spread_call(Draw& draw) {
   return call;
 }
 
-Value::List logsumexp_call(Draw& draw) {
-  Value::List call = dims_call(draw);
-  call.emplace_back(draw.flag());
-  return call;
-}
-
 Value::List vector_norm_call(Draw& draw) {
   const TensorSpec self = any_tensor(draw, kFloatTypes);
   return {self, draw.pick<Value>({2, 2, 1, 0, 3, 0.5, -1, HUGE_VAL, -HUGE_VAL}),
@@ -162,7 +152,7 @@ Table statistics_family() {
        "*, ScalarType? dtype=None) -> Tensor",
        vector_norm, vector_norm_call},
       {"aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor", logsumexp,
-       logsumexp_call},
+       with_flag<dims_call>},
       {"aten::mean(Tensor self, *, ScalarType? dtype=None) -> Tensor",
        [](const Tensor& self, std::optional<DType> dtype) { return mean(self, {}, false, dtype); },
        grand_mean_call},

@@ -1,10 +1,10 @@
 #include <functional>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/reduce.h"
+#include "kernels/families.h"
+#include "kernels/support/checks.h"
 #include "kernels/support/elements.h"
-#include "kernels/support/promotion.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -27,11 +27,9 @@ Expected<Tensor> total(const Tensor& self, OptionalDims dim, bool keepdim, Optio
   const DType dtype = wanted.value_or(at_least_int64(self.dtype()));
   const Reduction reduction(self.shape(), *dims, keepdim);
   const Elements in(self, dtype);
-  Tensor result = with_storage(dtype, [&]<class T>(T) {
-    return reduction.fold<T>(dtype, in.data<T>(), Step::kIdentity, Step());
+  return with_storage(dtype, [&]<class T>(T) {
+    return narrowed(reduction.fold<T>(dtype, in.data<T>(), Step::kIdentity, Step()));
   });
-  result.narrow();
-  return result;
 }
 
 template <class Step>
@@ -65,16 +63,14 @@ Expected<Tensor> scan(const Tensor& self, int64_t dim, OptionalDType wanted) {
       }
     });
   });
-  result.narrow();
-  return result;
+  return narrowed(std::move(result));
 }
 
 Value::List grand_total_call(Draw& draw) { return {any_tensor(draw), dtype_argument(draw)}; }
 
 Value::List total_call(Draw& draw) {
   const TensorSpec self = any_tensor(draw);
-  const Value dims = draw.one_in(10) ? Value() : draw.dims(self.shape.size());
-  return {self, dims, draw.flag(), dtype_argument(draw)};
+  return {self, dims_or_none(draw, self), draw.flag(), dtype_argument(draw)};
 }
 
 Value::List prod_call(Draw& draw) {

@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "kernels/aten/calls.h"
-#include "kernels/aten/families.h"
 #include "kernels/aten/pointwise.h"
+#include "kernels/families.h"
 
 namespace shardcheck::kernels {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/pooling.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -16,13 +16,15 @@ struct Divisor {
   bool count_include_pad = true;
   OptionalInt fixed;
 
-  int64_t of(const Window& window) const {
-    if (fixed) return *fixed;
+  template <class T>
+  T divide(T value, const Window& window) const {
     int64_t count = 1;
     for (const Span& span : window) {
       count *= count_include_pad ? span.padded_length : span.end - span.first;
     }
-    return count;
+    count = fixed.value_or(count);
+    // INT64_MIN / -1 would trap.
+    return count == -1 ? -value : value / static_cast<T>(count);
   }
 };
 
@@ -34,9 +36,7 @@ Tensor average(const Tensor& self, const Pooling& pooling, Divisor divisor) {
     pooling.for_each_window(self.shape(), [&](int64_t at, int64_t plane, const Window& window) {
       T sum = 0;
       pooling.for_each_source(window, [&](int64_t source) { sum += in[plane + source]; });
-      const int64_t count = divisor.of(window);
-      // INT64_MIN / -1 would trap.
-      out[at] = count == -1 ? -sum : sum / static_cast<T>(count);
+      out[at] = divisor.divide(sum, window);
     });
   });
   return narrowed(std::move(result));
@@ -52,8 +52,7 @@ Expected<Tensor> average_backward(const Tensor& grad_output, const Tensor& self,
     const auto grad = grad_output.data<T>();
     const auto out = result.data<T>();
     pooling.for_each_window(self.shape(), [&](int64_t at, int64_t plane, const Window& window) {
-      const int64_t count = divisor.of(window);
-      const T share = count == -1 ? -grad[at] : grad[at] / static_cast<T>(count);
+      const T share = divisor.divide(grad[at], window);
       pooling.for_each_source(window, [&](int64_t source) { out[plane + source] += share; });
     });
   });
@@ -127,12 +126,8 @@ template <int N, bool Backward = false>
 Value::List avg_pool_call(Draw& draw) {
   const DrawnPooling pooling(draw, N, false);
   const DType dtype = draw.dtype(sliding_dtypes(N));
-  Value::List args = {tensor(pooling.input, dtype),
-                      list_of(pooling.volume, &Axis::kernel),
-                      pooling.stride,
-                      list_of(pooling.volume, &Axis::padding),
-                      pooling.ceil_mode,
-                      draw.flag()};
+  Value::List args = pooling.arguments(dtype);
+  args.emplace_back(draw.flag());
   if (N > 1) args.emplace_back();
   if (N > 1 && draw.one_in(4)) args.back() = draw.pick({-2, 1, 3});
   if (Backward) args.insert(args.begin(), tensor(pooling.output, dtype));

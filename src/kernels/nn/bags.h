@@ -12,10 +12,10 @@ namespace shardcheck::kernels {
 inline constexpr int64_t kSumBags = 0;
 inline constexpr int64_t kMeanBags = 1;
 
-inline Tensor integer_vector(DType dtype, Ints values) {
-  Tensor result(dtype, {std::ssize(values)});
-  std::ranges::copy(values, result.data<int64_t>().begin());
-  return result;
+inline TensorSpec fixed_vector(DType dtype, Ints values) {
+  Tensor vector(dtype, {std::ssize(values)});
+  std::ranges::copy(values, vector.data<int64_t>().begin());
+  return TensorSpec::fixed(vector);
 }
 
 /// The `count + 1` offsets, from 0, of ragged bags: some are empty and a few are long.

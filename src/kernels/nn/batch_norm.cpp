@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/normalization.h"
 #include "kernels/nn/output_mask.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -72,11 +72,10 @@ Expected<Tensors> batch_norm_backward(const Tensor& grad_out, const Tensor& inpu
   if (const auto dtype = check_channels(input, {weight, mean, spread}); !dtype)
     return reject(dtype.error());
   // The statistics that ATen does not read may have any shape, but not any dtype.
-  const Status alike =
-      check_dtypes(mean->dtype(), {running_mean, running_var, save_mean, save_invstd});
-  if (!alike) return reject(alike.error());
-  if (const Status fits = check_like(input.shape(), input.dtype(), {&grad_out}); !fits)
-    return reject(fits.error());
+  const Status fits = first_failure(
+      {check_dtypes(mean->dtype(), {running_mean, running_var, save_mean, save_invstd}),
+       check_like(input.shape(), input.dtype(), {&grad_out})});
+  if (!fits) return reject(fits.error());
   const Statistics statistics =
       train ? Statistics{*mean, *spread} : running_statistics(*mean, *spread, eps);
   return wanted_gradients(
@@ -98,33 +97,14 @@ struct DrawnBatch {
 
 /// Training is rare here, and left to `no_stats`. It reads no running statistic, so each of its
 /// rules holds with any Partials on them, and all of those have to be tried.
+template <bool kRunning, bool kTrainingFlag>
 Value::List batch_norm_call(Draw& draw) {
   const auto [input, channels, positive] = DrawnBatch(draw);
-  return {input,
-          draw_parameter(draw, channels),
-          draw_parameter(draw, channels),
-          channels,
-          positive,
-          draw.one_in(12),
-          0.1,
-          draw_eps(draw)};
-}
-
-Value::List without_stats_call(Draw& draw) {
-  const auto [input, channels, positive] = DrawnBatch(draw);
-  return {input,         draw_parameter(draw, channels), draw_parameter(draw, channels), true, 0.1,
-          draw_eps(draw)};
-}
-
-Value::List no_training_call(Draw& draw) {
-  const auto [input, channels, positive] = DrawnBatch(draw);
-  return {input,
-          draw_parameter(draw, channels),
-          draw_parameter(draw, channels),
-          channels,
-          positive,
-          0.1,
-          draw_eps(draw)};
+  Value::List args = {input, draw_parameter(draw, channels), draw_parameter(draw, channels)};
+  if (kRunning) args.insert(args.end(), {channels, positive});
+  if (kTrainingFlag) args.emplace_back(!kRunning || draw.one_in(12));
+  args.insert(args.end(), {0.1, draw_eps(draw)});
+  return args;
 }
 
 Value::List backward_call(Draw& draw) {
@@ -150,17 +130,17 @@ Table batch_norm_family() {
       {"aten::_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, "
        "Tensor(a!) running_mean, Tensor(b!) running_var, bool training, float momentum, "
        "float eps) -> (Tensor, Tensor, Tensor)",
-       batch_norm, batch_norm_call},
+       batch_norm, batch_norm_call<true, true>},
       {"aten::_native_batch_norm_legit.no_stats(Tensor input, Tensor? weight, Tensor? bias, "
        "bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)",
-       batch_norm_without_stats, without_stats_call},
+       batch_norm_without_stats, batch_norm_call<false, true>},
       {"aten::_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, Tensor? bias, "
        "Tensor running_mean, Tensor running_var, float momentum, float eps) -> "
        "(Tensor, Tensor, Tensor)",
-       batch_norm_no_training, no_training_call},
+       batch_norm_no_training, batch_norm_call<true, false>},
       {"aten::native_batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
        "Tensor? running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)",
-       batch_norm, batch_norm_call},
+       batch_norm, batch_norm_call<true, true>},
       {"aten::native_batch_norm_backward(Tensor grad_out, Tensor input, Tensor? weight, "
        "Tensor? running_mean, Tensor? running_var, Tensor? save_mean, Tensor? save_invstd, "
        "bool train, float eps, bool[3] output_mask) -> (Tensor, Tensor, Tensor)",

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/spatial.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -14,9 +14,7 @@ Expected<Volume> windows_of(const Shape& image, Ints kernel, Ints dilation, Ints
                             Ints stride) {
   Volume volume(image, 2);
   if (kernel.size() != 2 || dilation.size() != 2 || padding.size() != 2 || stride.size() != 2 ||
-      !volume.assign(&Axis::kernel, kernel) || !volume.assign(&Axis::dilation, dilation) ||
-      !volume.assign(&Axis::padding, padding) || !volume.assign(&Axis::stride, stride) ||
-      !volume.is_valid()) {
+      !volume.set_windows(kernel, stride, padding, dilation)) {
     return reject("kernel_size, dilation, padding or stride is invalid");
   }
   for (Axis& axis : volume.axes()) axis.out = axis.window_count();

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/output_mask.h"
 #include "kernels/nn/spatial.h"
-#include "kernels/support/dims.h"
+#include "kernels/support/checks.h"
+#include "kernels/support/walk.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -86,10 +86,8 @@ class Convolution {
 
   Status place_windows(const Options& options) {
     Volume extra = volume_;
-    if (!volume_.assign(&Axis::kernel, Ints(weight_).subspan(2)) ||
-        !volume_.assign(&Axis::stride, options.stride) ||
-        !volume_.assign(&Axis::padding, options.padding) ||
-        !volume_.assign(&Axis::dilation, options.dilation) || !volume_.is_valid() ||
+    if (!volume_.set_windows(Ints(weight_).subspan(2), options.stride, options.padding,
+                             options.dilation) ||
         !extra.assign(&Axis::padding, options.output_padding) || !extra.is_valid()) {
       return reject("the kernel's size, stride, padding or dilation is invalid");
     }
@@ -120,12 +118,8 @@ class Convolution {
 /// Calls `visit(position, channel)` for each element of a [batch, channels, ...] tensor.
 template <class Visit>
 void for_each_channel(const Shape& shape, Visit visit) {
-  const Lines lines(shape, 1);
-  int64_t position = 0;
-  for (int64_t plane = 0; plane < lines.outer * lines.size; ++plane) {
-    const int64_t channel = plane % lines.size;
-    for (int64_t i = 0; i < lines.inner; ++i) visit(position++, channel);
-  }
+  const Shape planes = {shape[0], shape[1], numel(shape, 2, shape.size())};
+  broadcast_walk(planes, Shape{shape[1], 1}).for_each([&](auto at) { visit(at[0], at[1]); });
 }
 
 Expected<Tensor> convolution(const Tensor& input, const Tensor& weight, const Tensor* bias,

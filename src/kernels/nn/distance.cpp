@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
+#include "kernels/support/checks.h"
 #include "kernels/support/elements.h"
 #include "kernels/support/walk.h"
 

@@ -1,9 +1,8 @@
 #include <algorithm>
 
+#include "kernels/families.h"
 #include "kernels/nn/bags.h"
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
-#include "kernels/support/dims.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -110,7 +109,7 @@ Value::List embedding_bag_call(Draw& draw) {
   const int64_t mode = draw.between(kSumBags, kMaxBags);
   return {tensor(table, dtype),
           index_tensor(count, table[0], index_type),
-          TensorSpec::fixed(integer_vector(index_type, offsets)),
+          fixed_vector(index_type, offsets),
           false,
           mode,
           false,

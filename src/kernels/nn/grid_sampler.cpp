@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/spatial.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -11,13 +11,8 @@ namespace {
 enum class Interpolation : uint8_t { Bilinear, Nearest, Bicubic };
 enum class Outside : uint8_t { Zeros, Border, Reflection };
 
-/// A pixel along one axis and its weight. A pixel outside the image is -1, and reads as 0.
-struct Tap {
-  int64_t pixel;
-  double weight;
-};
-
-using Taps = InlineVector<Tap, 4>;
+/// A pixel outside the image is -1, and reads as 0.
+using Taps = InlineVector<Neighbour, 4>;
 
 /// The weight of a pixel at `distance`, by cubic convolution with ATen's constant.
 double cubic_weight(double distance) {
@@ -57,7 +52,7 @@ struct Sampler {
                                                                       : value;
   }
 
-  Tap tap(double pixel, double weight) const {
+  Neighbour tap(double pixel, double weight) const {
     return {pixel >= 0 && pixel < size ? static_cast<int64_t>(pixel) : -1, weight};
   }
 
@@ -76,9 +71,10 @@ struct Sampler {
 
 double sample(const double* plane, int64_t width, const Taps& rows, const Taps& columns) {
   double sum = 0;
-  for (const Tap& y : rows) {
-    for (const Tap& x : columns) {
-      const double value = y.pixel < 0 || x.pixel < 0 ? 0 : plane[y.pixel * width + x.pixel];
+  for (const Neighbour& y : rows) {
+    for (const Neighbour& x : columns) {
+      const double value =
+          y.position < 0 || x.position < 0 ? 0 : plane[y.position * width + x.position];
       sum += value * y.weight * x.weight;
     }
   }

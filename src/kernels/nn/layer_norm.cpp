@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/normalization.h"
 #include "kernels/nn/output_mask.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -62,10 +62,9 @@ Expected<Tensors> backward(const Expected<Plan>& plan, const Tensor& grad_out, c
   if (!plan) return reject(plan.error());
   const auto dtype = parameter_dtype(input, {&mean, &rstd, weight, bias});
   if (!dtype) return reject(dtype.error());
-  for (const Status& fits : {check_like(plan->parameters, *dtype, {weight, bias}),
-                             check_like(input.shape(), input.dtype(), {&grad_out})}) {
-    if (!fits) return reject(fits.error());
-  }
+  const Status fits = first_failure({check_like(plan->parameters, *dtype, {weight, bias}),
+                                     check_like(input.shape(), input.dtype(), {&grad_out})});
+  if (!fits) return reject(fits.error());
   if (mean.numel() != plan->groups.count() || rstd.numel() != mean.numel()) {
     return reject("mean and rstd must have an element for each normalised group");
   }

@@ -3,9 +3,9 @@
 #include <iterator>
 #include <numeric>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/loss_reduction.h"
+#include "kernels/support/checks.h"
 #include "kernels/support/elements.h"
 #include "kernels/support/walk.h"
 

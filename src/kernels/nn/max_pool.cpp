@@ -1,9 +1,8 @@
 #include <cmath>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/pooling.h"
-#include "kernels/support/dims.h"
+#include "kernels/support/checks.h"
 #include "kernels/support/elements.h"
 
 namespace shardcheck::kernels {
@@ -39,10 +38,8 @@ template <int N>
 Expected<Pair> max_pool(const Tensor& self, Ints kernel, Ints stride, Ints padding, Ints dilation,
                         bool ceil_mode) {
   if (self.dtype() == DType::Bool) return unsupported(self.dtype());
-  const auto pooling =
-      Pooling::sliding(self.shape(), N, kernel, stride, padding, dilation, ceil_mode);
-  if (!pooling) return reject(pooling.error());
-  return maximum(self, *pooling);
+  return Pooling::sliding(self.shape(), N, kernel, stride, padding, dilation, ceil_mode)
+      .map([&](const Pooling& pooling) { return maximum(self, pooling); });
 }
 
 template <int N>
@@ -63,10 +60,9 @@ Expected<Tensor> max_pool_backward(const Tensor& grad_output, const Tensor& self
       Pooling::sliding(self.shape(), N, kernel, stride, padding, dilation, ceil_mode);
   if (!pooling) return reject(pooling.error());
   const Shape shape = pooling->volume().resized(self.shape());
-  if (const Status fits = check_like(shape, self.dtype(), {&grad_output}); !fits)
-    return reject(fits.error());
-  if (const Status fits = check_like(shape, DType::Int64, {&indices}); !fits)
-    return reject(fits.error());
+  const Status fits = first_failure({check_like(shape, self.dtype(), {&grad_output}),
+                                     check_like(shape, DType::Int64, {&indices})});
+  if (!fits) return reject(fits.error());
 
   const int64_t in_size = pooling->volume().product(&Axis::in);
   const int64_t out_size = pooling->volume().product(&Axis::out);
@@ -80,26 +76,17 @@ Expected<Tensor> max_pool_backward(const Tensor& grad_output, const Tensor& self
   return narrowed(std::move(result));
 }
 
-Value::List arguments_of(const DrawnPooling& pooling, DType dtype) {
-  return {tensor(pooling.input, dtype),
-          list_of(pooling.volume, &Axis::kernel),
-          pooling.stride,
-          list_of(pooling.volume, &Axis::padding),
-          list_of(pooling.volume, &Axis::dilation),
-          pooling.ceil_mode};
-}
-
 template <int N>
 Value::List max_pool_call(Draw& draw) {
   const DrawnPooling pooling(draw, N, true);
-  return arguments_of(pooling, draw.dtype(kNumberTypes));
+  return pooling.arguments(draw.dtype(kNumberTypes));
 }
 
 template <int N>
 Value::List max_pool_backward_call(Draw& draw) {
   const DrawnPooling pooling(draw, N, true);
   const DType dtype = draw.dtype(kFloatTypes);
-  Value::List args = arguments_of(pooling, dtype);
+  Value::List args = pooling.arguments(dtype);
   args.insert(args.begin(), tensor(pooling.output, dtype));
   args.emplace_back(index_tensor(pooling.output, pooling.volume.product(&Axis::in)));
   return args;

@@ -1,7 +1,6 @@
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/loss_reduction.h"
-#include "kernels/support/dims.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {

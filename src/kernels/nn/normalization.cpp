@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/nn/checks.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "kernels/nn/checks.h"
+#include "kernels/support/checks.h"
 #include "op/draw.h"
 
 namespace shardcheck::kernels {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/spatial.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {

@@ -8,10 +8,7 @@ Expected<Pooling> Pooling::sliding(const Shape& shape, int ndim, Ints kernel, In
                                    Ints padding, Ints dilation, bool ceil_mode) {
   if (const Status image = check_image(shape, ndim); !image) return reject(image.error());
   Volume volume(shape, ndim);
-  if (!volume.assign(&Axis::kernel, kernel) ||
-      !volume.assign(&Axis::stride, stride.empty() ? kernel : stride) ||
-      !volume.assign(&Axis::padding, padding) || !volume.assign(&Axis::dilation, dilation) ||
-      !volume.is_valid()) {
+  if (!volume.set_windows(kernel, stride.empty() ? kernel : stride, padding, dilation)) {
     return reject("kernel_size, stride, padding or dilation is invalid");
   }
   for (Axis& axis : volume.axes()) {
@@ -51,13 +48,22 @@ Span Pooling::span(const Axis& axis, int64_t index) const {
 }
 
 DrawnPooling::DrawnPooling(Draw& draw, int ndim, bool dilated)
-    : input(draw_image_or_batch(draw, ndim)),
+    : dilated(dilated),
+      input(draw_image_or_batch(draw, ndim)),
       volume(draw_windows(draw, input, ndim, dilated)),
       ceil_mode(draw.one_in(3)),
       stride(list_of(volume, &Axis::stride)) {
   for (Axis& axis : volume.axes()) axis.out = axis.window_count(ceil_mode);
   output = volume.resized(input);
   if (stride == list_of(volume, &Axis::kernel) && draw.flag()) stride = Value::List{};
+}
+
+Value::List DrawnPooling::arguments(DType dtype) const {
+  Value::List args = {tensor(input, dtype), list_of(volume, &Axis::kernel), stride,
+                      list_of(volume, &Axis::padding)};
+  if (dilated) args.push_back(list_of(volume, &Axis::dilation));
+  args.emplace_back(ceil_mode);
+  return args;
 }
 
 Shape draw_output_size(Draw& draw, const Shape& input, int ndim) {

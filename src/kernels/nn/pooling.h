@@ -69,6 +69,10 @@ class Pooling {
 struct DrawnPooling {
   DrawnPooling(Draw& draw, int ndim, bool dilated);
 
+  /// From `self` to `ceil_mode`.
+  Value::List arguments(DType dtype) const;
+
+  bool dilated;
   Shape input;
   Volume volume;
   bool ceil_mode;

@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
-#include "kernels/support/dims.h"
+#include "kernels/families.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {

@@ -41,6 +41,11 @@ bool Volume::assign(int64_t Axis::* field, Ints values) {
   return true;
 }
 
+bool Volume::set_windows(Ints kernel, Ints stride, Ints padding, Ints dilation) {
+  return assign(&Axis::kernel, kernel) && assign(&Axis::stride, stride) &&
+         assign(&Axis::padding, padding) && assign(&Axis::dilation, dilation) && is_valid();
+}
+
 bool Volume::is_valid() const { return std::ranges::all_of(axes(), &Axis::is_valid); }
 
 Status check_image(const Shape& shape, int ndim) {

@@ -40,7 +40,6 @@ class Volume {
   /// The real axes.
   std::span<Axis> axes() { return std::span(axes_).last(ndim_); }
   std::span<const Axis> axes() const { return std::span(axes_).last(ndim_); }
-  const std::array<Axis, kAxes>& padded_axes() const { return axes_; }
 
   int64_t product(int64_t Axis::* size) const {
     return axes_[0].*size * axes_[1].*size * axes_[2].*size;
@@ -52,6 +51,8 @@ class Volume {
 
   /// Sets `field` of each axis from a list that has one value for each, or one for all.
   [[nodiscard]] bool assign(int64_t Axis::* field, Ints values);
+  /// Assigns those four fields. False if a list or a value is invalid.
+  [[nodiscard]] bool set_windows(Ints kernel, Ints stride, Ints padding, Ints dilation);
   bool is_valid() const;
 
   /// Calls `visit(position, a, b, c)` for each output element of a plane, with
@@ -107,6 +108,12 @@ class Volume {
 
   std::array<Axis, kAxes> axes_;
   int ndim_;
+};
+
+/// An input position along one axis, and its weight in an interpolated value.
+struct Neighbour {
+  int64_t position;
+  double weight;
 };
 
 /// Whether `shape` is [batch,] channels and `ndim` spatial sizes, with only the batch empty.

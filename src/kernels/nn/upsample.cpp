@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/nn/checks.h"
-#include "kernels/nn/families.h"
+#include "kernels/families.h"
 #include "kernels/nn/spatial.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -60,15 +60,10 @@ Expected<Tensor> upsample_nearest(const Tensor& input, std::optional<Ints> sizes
   });
 }
 
-/// The two neighbours of a position along one axis, and their weights.
-struct Blend {
-  std::array<int64_t, 2> sources;
-  std::array<double, 2> weights;
-  int count = 2;
-};
+using Blend = InlineVector<Neighbour, 2>;
 
 Blend blend(const Axis& axis, int64_t index, double step, bool align_corners) {
-  if (axis.in == axis.out) return {{index}, {1}, 1};
+  if (axis.in == axis.out) return {{index, 1}};
 
   const auto at = static_cast<double>(index);
   const double corner_step =
@@ -77,7 +72,7 @@ Blend blend(const Axis& axis, int64_t index, double step, bool align_corners) {
   // ATen picks the neighbours in float32, whatever the dtype.
   const int64_t low = std::min(static_cast<int64_t>(static_cast<float>(source)), axis.in - 1);
   const double fraction = std::clamp(source - static_cast<double>(low), 0.0, 1.0);
-  return {{low, std::min(low + 1, axis.in - 1)}, {1 - fraction, fraction}};
+  return {{low, 1 - fraction}, {std::min(low + 1, axis.in - 1), fraction}};
 }
 
 template <int N>
@@ -101,12 +96,12 @@ Expected<Tensor> upsample_linear(const Tensor& input, std::optional<Ints> sizes,
       [&](const Axis& axis, int64_t index) {
         return blend(axis, index, resize->step(axis), align_corners);
       },
-      [&](int64_t to, const Blend& z, const Blend& y, const Blend& x) {
-        for (int i = 0; i < z.count; ++i) {
-          for (int j = 0; j < y.count; ++j) {
-            for (int k = 0; k < x.count; ++k) {
-              accumulate(to, volume.input_position(z.sources[i], y.sources[j], x.sources[k]),
-                         z.weights[i] * y.weights[j] * x.weights[k]);
+      [&](int64_t to, const Blend& depths, const Blend& rows, const Blend& columns) {
+        for (const Neighbour& z : depths) {
+          for (const Neighbour& y : rows) {
+            for (const Neighbour& x : columns) {
+              accumulate(to, volume.input_position(z.position, y.position, x.position),
+                         z.weight * y.weight * x.weight);
             }
           }
         }

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "kernels/families.h"
 #include "kernels/nn/bags.h"
-#include "kernels/nn/checks.h"
-#include "kernels/sparse/families.h"
 #include "kernels/sparse/lookup.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -79,7 +79,7 @@ Value::List bounds_check_call(Draw& draw) {
   const bool sound = mode == kFatal;
   return {tensor({tables}, DType::Int64, 3, 6),
           tensor({offsets.back()}, dtype, sound ? kPruned : -3, sound ? 2 : 8),
-          sound || draw.flag() ? TensorSpec::fixed(integer_vector(offset_type, offsets))
+          sound || draw.flag() ? fixed_vector(offset_type, offsets)
                                : tensor({std::ssize(offsets)}, offset_type, -2, count + 2),
           mode,
           tensor({1}, DType::Int64, 0, 3),

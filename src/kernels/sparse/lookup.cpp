@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "kernels/families.h"
 #include "kernels/nn/bags.h"
-#include "kernels/nn/checks.h"
-#include "kernels/sparse/families.h"
 #include "kernels/sparse/split.h"
-#include "kernels/support/dims.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "kernels/nn/bags.h"
-#include "kernels/nn/checks.h"
 #include "kernels/sparse/lookup.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -21,12 +21,9 @@ struct Tables {
   int64_t count() const { return starts.numel(); }
 
   Status check() const {
-    for (const Status& fits : {check_like({count()}, DType::Int64, {&starts}),
-                               check_like({count()}, DType::Int32, {&placements}),
-                               check_like({count()}, DType::UInt8, {&types})}) {
-      if (!fits) return fits;
-    }
-    return kOk;
+    return first_failure({check_like({count()}, DType::Int64, {&starts}),
+                          check_like({count()}, DType::Int32, {&placements}),
+                          check_like({count()}, DType::UInt8, {&types})});
   }
 
   Status check_columns(int64_t total) const {

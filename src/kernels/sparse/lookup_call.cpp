@@ -2,8 +2,8 @@
 #include <bit>
 
 #include "kernels/nn/bags.h"
-#include "kernels/nn/checks.h"
 #include "kernels/sparse/lookup.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -93,10 +93,6 @@ DrawnTables draw_tables(Draw& draw, int64_t rows, bool unpooled) {
   return tables;
 }
 
-TensorSpec fixed(DType dtype, Ints values) {
-  return TensorSpec::fixed(integer_vector(dtype, values));
-}
-
 }  // namespace
 
 Value::List table_batched_call(Draw& draw) {
@@ -108,12 +104,12 @@ Value::List table_batched_call(Draw& draw) {
   const DType index_type = draw.pick(kIndexTypes);
   const bool pruned = tables.widest(FP8) == 0 && draw.flag();
   const bool weighted = pooling != kUnpooled && draw.one_in(3);
-  return {fixed(DType::UInt8, tables.bytes),
+  return {fixed_vector(DType::UInt8, tables.bytes),
           tensor({0}, DType::UInt8),
-          fixed(DType::Int32, std::vector(features, kHostPlacement)),
-          fixed(DType::Int64, tables.starts),
-          fixed(DType::UInt8, tables.types),
-          fixed(DType::Int32, tables.columns),
+          fixed_vector(DType::Int32, std::vector(features, kHostPlacement)),
+          fixed_vector(DType::Int64, tables.starts),
+          fixed_vector(DType::UInt8, tables.types),
+          fixed_vector(DType::Int32, tables.columns),
           tables.columns.back(),
           tables.widest(INT2),
           tables.widest(INT4),
@@ -121,7 +117,7 @@ Value::List table_batched_call(Draw& draw) {
           tables.widest(FP16),
           tables.widest(FP32),
           tensor({offsets.back()}, index_type, pruned ? kPruned : 0, static_cast<double>(rows - 1)),
-          fixed(index_type, offsets),
+          fixed_vector(index_type, offsets),
           pooling,
           weighted ? Value(tensor({offsets.back()}, DType::Float32)) : Value(),
           static_cast<int64_t>(draw.pick({FP32, FP32, FP16, BF16})),

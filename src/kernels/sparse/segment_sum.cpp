@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "kernels/families.h"
 #include "kernels/nn/bags.h"
-#include "kernels/nn/checks.h"
-#include "kernels/sparse/families.h"
 #include "kernels/sparse/split.h"
+#include "kernels/support/checks.h"
 
 namespace shardcheck::kernels {
 namespace {
@@ -105,7 +105,7 @@ Value::List segment_sum_call(Draw& draw) {
   const int64_t skipped = draw.one_in(4) ? 1 : 0;
   for (int64_t& offset : offsets) offset += skipped;
   const int64_t rows = offsets.back() + (draw.one_in(4) ? 2 : 0);
-  return {width, TensorSpec::fixed(integer_vector(draw.pick(kIndexTypes), offsets)),
+  return {width, fixed_vector(draw.pick(kIndexTypes), offsets),
           tensor({rows * width}, draw.dtype(kValueTypes))};
 }
 

@@ -27,11 +27,6 @@ struct Origin {
   std::vector<int64_t> positions;
 };
 
-template <class Problem>
-std::optional<Origin> in_place(const Problem& /*problem*/) {
-  return std::nullopt;
-}
-
 /// One way to shard a problem.
 template <class Problem>
 struct Split {
@@ -43,7 +38,7 @@ struct Split {
   void (*cut)(Problem&, Share) = nullptr;
   /// Gives an origin if the ranks' outputs are uneven or out of order. They are then put back in
   /// order and dealt out as an ordinary shard, as TorchRec's all-to-all does.
-  std::optional<Origin> (*origin)(const Problem&) = in_place<Problem>;
+  std::optional<Origin> (*origin)(const Problem&) = nullptr;
 };
 
 struct Piece {
@@ -62,11 +57,7 @@ std::unique_ptr<MeshKernel> distribute_split(const Distribution& distribution,
 template <auto Read>
 Function kernel_of() {
   return []<class Problem, class... Params>(Expected<Problem> (*)(Params...)) {
-    return +[](Params... params) -> Expected<Tensor> {
-      const Expected<Problem> problem = Read(params...);
-      if (!problem) return reject(problem.error());
-      return problem->evaluate();
-    };
+    return +[](Params... params) { return Read(params...).and_then(&Problem::evaluate); };
   }(Read);
 }
 
@@ -87,7 +78,7 @@ constexpr Rewrite rewrite_of() {
               for (const Share& share : shares) How.cut(*problem, share);
               Expected<Tensor> output = problem->evaluate();
               if (!output) return reject(output.error());
-              return Piece{*output, How.origin(*problem)};
+              return Piece{*output, How.origin == nullptr ? std::nullopt : How.origin(*problem)};
             };
             return distribute_split(distribution, How.pattern(distribution.call),
                                     std::move(solver));

@@ -2,22 +2,13 @@
 
 #include <algorithm>
 
+#include "kernels/support/promotion.h"
+
 namespace shardcheck::kernels {
-namespace {
-
-Cell cast_cell(const Tensor& tensor, DType dtype) {
-  const double real = tensor.at(0);
-  if (is_inexact(dtype)) return {.real = narrow(real, dtype)};
-  if (dtype == DType::Bool) return {.integer = real != 0 ? 1 : 0};
-  const bool exact = is_integer(tensor.dtype());
-  return {.integer = narrow(exact ? tensor.data<int64_t>()[0] : truncate_to_integer(real), dtype)};
-}
-
-}  // namespace
 
 void Elements::convert(const Tensor& tensor, DType dtype) {
   if (tensor.numel() == 1) {
-    single_ = cast_cell(tensor, dtype);
+    single_ = cell_of(first_element(tensor), dtype);
     cells_ = &single_;
   } else if (tensor.dtype() != dtype) {
     cells_ = copy_.emplace(tensor.to(dtype)).data<Cell>().data();
@@ -25,12 +16,6 @@ void Elements::convert(const Tensor& tensor, DType dtype) {
     copy_.emplace(tensor.clone()).narrow();
     cells_ = copy_->data<Cell>().data();
   }
-}
-
-Tensor filled(DType dtype, const Shape& shape, Cell cell) {
-  Tensor result(dtype, shape);
-  std::ranges::fill(result.data<Cell>(), cell);
-  return result;
 }
 
 }  // namespace shardcheck::kernels

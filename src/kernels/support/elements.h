@@ -31,9 +31,6 @@ class Elements {
   std::optional<Tensor> copy_;
 };
 
-/// A tensor whose elements are all `cell`.
-Tensor filled(DType dtype, const Shape& shape, Cell cell);
-
 template <class T>
 bool is_nan(T value) {
   if constexpr (std::is_floating_point_v<T>) return std::isnan(value);

@@ -20,11 +20,15 @@ std::string name_of(DType dtype) { return std::string(to_string(dtype)); }
 
 }  // namespace
 
+Cell cell_of(const Scalar& scalar, DType dtype) {
+  if (is_inexact(dtype)) return {.real = narrow(scalar.real, dtype)};
+  if (dtype == DType::Bool) return {.integer = scalar.real != 0 ? 1 : 0};
+  return {.integer = narrow(scalar.integer, dtype)};
+}
+
 Expected<Cell> checked_cell(const Scalar& scalar, DType dtype) {
   if (!fits(scalar, dtype)) return reject("a scalar does not fit " + name_of(dtype));
-  if (is_inexact(dtype)) return Cell{.real = narrow(scalar.real, dtype)};
-  if (dtype == DType::Bool) return Cell{.integer = scalar.real != 0 ? 1 : 0};
-  return Cell{.integer = narrow(scalar.integer, dtype)};
+  return cell_of(scalar, dtype);
 }
 
 Scalar first_element(const Tensor& tensor) {

@@ -18,9 +18,7 @@ constexpr DType at_least_float(DType dtype) { return is_inexact(dtype) ? dtype :
 constexpr DType at_least_int64(DType dtype) { return is_inexact(dtype) ? dtype : DType::Int64; }
 
 /// The dtype that ATen computes in: float32 for the half types.
-constexpr DType math_type(DType dtype) {
-  return dtype == DType::Float16 || dtype == DType::BFloat16 ? DType::Float32 : dtype;
-}
+constexpr DType math_type(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
 
 /// What a tensor and a plain number give: the number counts only if it is of a higher kind.
 constexpr DType promote_by_number(DType dtype, DType number) {
@@ -37,24 +35,9 @@ inline DType result_type(std::initializer_list<Operand> operands) {
   return promotion.result();
 }
 
-/// A tensor in another dtype. Unlike `Tensor::to`, it costs nothing if the dtype is the same.
-class Cast {
- public:
-  Cast(const Tensor& tensor, DType dtype) : tensor_(&tensor) {
-    if (tensor.dtype() != dtype) tensor_ = &copy_.emplace(tensor.to(dtype));
-  }
-  Cast(const Cast&) = delete;
-  Cast& operator=(const Cast&) = delete;
-
-  const Tensor& operator*() const { return *tensor_; }
-  const Tensor* operator->() const { return tensor_; }
-
- private:
-  std::optional<Tensor> copy_;
-  const Tensor* tensor_;
-};
-
-/// `scalar` as an element of `dtype`. As in ATen, a value that does not fit is rejected.
+/// `scalar` cast to an element of `dtype`.
+Cell cell_of(const Scalar& scalar, DType dtype);
+/// The same, but as in ATen a value that does not fit is rejected.
 Expected<Cell> checked_cell(const Scalar& scalar, DType dtype);
 
 /// `tensor.item()`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "kernels/support/broadcast.h"
@@ -10,6 +11,12 @@ namespace shardcheck::kernels {
 
 inline constexpr std::array kIndexTypes = {DType::Int32, DType::Int64};
 inline constexpr std::array kWideFloatTypes = {DType::Float32, DType::Float64};
+
+/// The first of `checks` that fails, if any does.
+inline Status first_failure(std::initializer_list<Status> checks) {
+  const Status* failure = std::ranges::find(checks, false, &Status::has_value);
+  return failure == checks.end() ? Status(kOk) : *failure;
+}
 
 /// Each tensor that is present has `dtype`.
 inline Status check_dtypes(DType dtype, std::initializer_list<const Tensor*> tensors) {
