@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
 #include "engine/check.h"
@@ -19,9 +18,7 @@ bool is_split_of(const Tensor& whole, const Tensors& locals, const Layout& layou
   if (compare_shapes(addresses, layout, mesh, whole)) return false;
   const auto wrong = compare_values(addresses, layout, mesh, whole);
   return !wrong || std::ranges::all_of(wrong->cells, [&](int64_t cell) {
-    const double found = wrong->actual->at(cell);
-    return is_inexact(whole.dtype()) &&
-           (found == whole.at(cell) || (std::isnan(found) && std::isnan(whole.at(cell))));
+    return is_inexact(whole.dtype()) && is_same_value(wrong->actual->at(cell), whole.at(cell));
   });
 }
 

@@ -26,8 +26,7 @@ struct Settings {
   Tolerance tolerance;
 
   /// The Partial kinds that discovery tries.
-  std::vector<Reduction> partials = {Reduction::Sum, Reduction::Avg, Reduction::Min,
-                                     Reduction::Max};
+  std::vector<Reduction> partials{kUsualKinds.begin(), kUsualKinds.end()};
   bool bool_partials = false;
   bool rewrites = false;
   /// The most combinations of input placements that discovery runs for one call.

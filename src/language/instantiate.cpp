@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
+#include "base/choices.h"
+
 namespace shardcheck::rules {
 namespace {
 
 /// Counts stop here, so that their sums cannot overflow.
 constexpr int64_t kCountless = 1'000'000'000'000;
-constexpr std::array kUsualKinds = {Reduction::Sum, Reduction::Avg, Reduction::Min, Reduction::Max};
 
 /// A backward operator computes only the results that its list of flags asks for.
 std::span<const Value> output_mask(const Scope& scope) {
@@ -110,29 +111,26 @@ class Expansion {
   Expansion(const GeneralRule& rule, const Site& site, const Variables& variables, Reduction kind)
       : rule_(rule), site_(site), variables_(variables), kind_(kind) {
     if (!add_side(rule.inputs, site.inputs, true) || !add_side(rule.outputs, site.outputs, false))
-      combinations_ = 0;
+      options_ = {Options()};
   }
 
-  int64_t count() const { return combinations_; }
+  int64_t count() const { return std::min(count_choices(options_), kCountless); }
 
   bool run(const std::function<bool(const Rule&)>& visit) const {
-    if (combinations_ == 0) return true;
     const size_t inputs = site_.scope.tensors().size();
-    Rule rule{.inputs = std::vector<Layout>(inputs), .rewrite = rule_.rewrite};
-    rule.outputs.resize(ends_.size() - inputs);
-    for (int64_t number = 0; number < combinations_; ++number) {
-      auto digits = static_cast<size_t>(number);
-      for (size_t i = 0, begin = 0; i < ends_.size(); begin = ends_[i++]) {
-        const std::optional<Layout>& layout = options_[begin + digits % (ends_[i] - begin)];
-        digits /= ends_[i] - begin;
-        i < inputs ? void(rule.inputs[i] = *layout) : void(rule.outputs[i - inputs] = layout);
-      }
-      if (!is_idle(rule) && !visit(rule)) return false;
-    }
-    return true;
+    Rule rule{.rewrite = rule_.rewrite};
+    const int64_t left = for_each_choice(options_, [&](const Options& layouts) {
+      rule.inputs.resize(inputs);
+      for (size_t i = 0; i < inputs; ++i) rule.inputs[i] = *layouts[i];
+      rule.outputs.assign(layouts.begin() + std::ssize(rule.inputs), layouts.end());
+      return is_idle(rule) || visit(rule);
+    });
+    return left == 0;
   }
 
  private:
+  using Options = std::vector<std::optional<Layout>>;
+
   /// With every input R, a rule says something only if it was written for that case.
   bool is_idle(const Rule& rule) const {
     if (!std::ranges::all_of(rule.inputs, is_replicated)) return false;
@@ -166,23 +164,20 @@ class Expansion {
   }
 
   bool add_tensor(const Item& item, const Slot& slot, const TensorSpec* input) {
-    const size_t begin = options_.size();
+    Options& options = options_.emplace_back();
     // Only `expand` shards a dimension along which every input is broadcast.
     lost_input_ |=
         item.choices[0][0].kind == Term::Kind::Broadcast && site_.scope.list("size").empty();
     for (const auto& terms : item.choices) {
-      if (terms[0].kind == Term::Kind::Unclaimed) options_.emplace_back();
+      if (terms[0].kind == Term::Kind::Unclaimed) options.emplace_back();
       if (std::ssize(terms) == site_.axes) add_layouts(terms, {}, slot, input);
     }
-    ends_.push_back(options_.size());
-    combinations_ =
-        std::min(combinations_ * static_cast<int64_t>(options_.size() - begin), kCountless);
-    return combinations_ != 0;
+    return !options.empty();
   }
 
   void add_layouts(std::span<const Term> terms, const Layout& outer, const Slot& slot,
                    const TensorSpec* input) {
-    if (terms.empty()) return static_cast<void>(options_.emplace_back(outer));
+    if (terms.empty()) return static_cast<void>(options_.back().emplace_back(outer));
     for (const Placement& placement : placements_of(terms[0], slot, input)) {
       if (input != nullptr && placement.is_partial() && !has_kind(*input, placement.reduction))
         continue;
@@ -238,10 +233,8 @@ class Expansion {
   const Site& site_;
   const Variables& variables_;
   Reduction kind_;
-  /// Each tensor's options, one tensor after another, and where each one's end.
-  std::vector<std::optional<Layout>> options_;
-  std::vector<size_t> ends_;
-  int64_t combinations_ = 1;
+  /// The inputs', then the outputs'.
+  std::vector<Options> options_;
   /// Whether the rule shards or splits an input, even where the call leaves it nothing to split.
   bool lost_input_ = false;
 };
@@ -269,12 +262,8 @@ Site::Site(const Schema& schema, const Call& call, const Mesh& mesh,
 }
 
 Placements placements_for(const TensorSpec& tensor) {
-  Placements all = {Placement::replicate()};
-  for (int dim = 0; dim < tensor.shape.size(); ++dim) all.push_back(Placement::shard(dim));
-  for (const Reduction kind : kUsualKinds) {
-    if (has_kind(tensor, kind)) all.push_back(Placement::partial(kind));
-  }
-  return all;
+  const size_t kinds = tensor.dtype == DType::Bool ? 0 : kUsualKinds.size();
+  return placements_among(tensor.shape.size(), tensor.dtype, std::span(kUsualKinds).first(kinds));
 }
 
 Placements broadcast_placements(const Site& site, const Slot& slot, const TensorSpec& tensor,

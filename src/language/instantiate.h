@@ -31,8 +31,6 @@ struct Site {
   std::vector<Slot> outputs;
 };
 
-using Placements = InlineVector<Placement, kMaxDims + 5>;
-
 /// What `any` means: the placements that discovery tries on a tensor.
 Placements placements_for(const TensorSpec& tensor);
 

@@ -1,11 +1,12 @@
 #include "language/parse.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
-#include <tao/pegtl.hpp>
 
+#include "base/grammar.h"
 #include "base/text.h"
 #include "language/reading.h"
 
@@ -13,6 +14,7 @@ namespace shardcheck::rules {
 namespace {
 
 namespace peg = tao::pegtl;
+using grammar::Do, grammar::Literal, grammar::On, grammar::Text;
 using peg::one, peg::opt, peg::seq, peg::sor, peg::star;
 
 /// These bound the depth of the parser's recursion and of the trees that it builds.
@@ -21,13 +23,48 @@ constexpr int kDeepestNesting = 32;
 
 /// The grammar never backtracks over an action, so its actions build the tree on one stack.
 struct Stack {
+  std::string_view line;
   std::vector<Expr> nodes;
   /// Where the arguments of each unfinished node begin. Its head lies just below them.
   std::vector<size_t> marks;
 
-  void push(Expr::Kind kind, std::string name, int column) {
-    nodes.push_back({.kind = kind, .name = std::move(name), .column = column});
+  int column_of(std::string_view at) const { return static_cast<int>(at.data() - line.data()) + 1; }
+  void push(std::string name, std::string_view at) {
+    nodes.push_back({.kind = Expr::Kind::Name, .name = std::move(name), .column = column_of(at)});
   }
+
+  template <Text What>
+  void missing(std::string_view at) const {
+    throw SyntaxError(column_of(at), fmt::format("expected {}", fmt::join(What.letters, "")));
+  }
+  template <Text Name>
+  void head(std::string_view at) {
+    push({Name.letters.begin(), Name.letters.end()}, at);
+  }
+  void name(std::string_view text) { push(std::string(text), text); }
+  void word(std::string_view text) { push(lowercase(text), text); }
+
+  /// Slips the operator in below its left operand, which is on the stack already.
+  void infix(std::string_view text) {
+    std::string sign = text == "[" ? "[]" : lowercase(text);
+    if (sign.size() > 3) sign = sign[0] == 'n' ? "not in" : "is not";
+    push(std::move(sign), text);
+    std::swap(nodes.back(), nodes.end()[-2]);
+    marks.push_back(nodes.size() - 1);
+  }
+
+  void number(std::string_view text) {
+    int64_t integer = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), integer);
+    const bool whole = end == text.data() + text.size() && error == std::errc();
+    const Value value = whole ? Value(integer) : std::strtod(std::string(text).c_str(), nullptr);
+    nodes.push_back({.literal = value, .column = column_of(text)});
+  }
+  void quoted(std::string_view text) {
+    const std::string inside(text.substr(1, text.size() - 2));
+    nodes.push_back({.literal = inside, .column = column_of(text)});
+  }
+
   void open() { marks.push_back(nodes.size()); }
   void close() {
     const auto first = nodes.begin() + static_cast<std::ptrdiff_t>(marks.back());
@@ -38,44 +75,29 @@ struct Stack {
   }
 };
 
-template <size_t N>
-struct Text {
-  // NOLINTNEXTLINE(google-explicit-constructor,modernize-avoid-c-arrays): takes a string literal.
-  constexpr Text(const char (&text)[N]) { std::copy_n(text, N, letters.begin()); }
-  std::array<char, N> letters{};
-};
-
-template <class Input>
-int column_of(const Input& in) {
-  return static_cast<int>(in.iterator().column);
-}
-
 // clang-format off
 struct Blanks : star<sor<peg::blank, peg::utf8::one<0xa0>>> {};
 template <class... R> struct Token : seq<R..., Blanks> {};
 template <char... C> struct Sign : Token<peg::string<C...>> {};
-template <char... C> struct Keyword : seq<peg::istring<C...>, peg::not_at<peg::identifier_other>> {};
-template <Text What> struct Missing : peg::success {};
-template <class R, Text What> struct Need : sor<R, Missing<What>> {};
+template <Text Word> struct Keyword : seq<Literal<Word>, peg::not_at<peg::identifier_other>> {};
+template <class R, Text What> struct Need : sor<R, Do<&Stack::missing<What>>> {};
 template <class R, Text What> struct Commas : seq<R, star<Sign<','>, Need<R, What>>> {};
 
 // Nodes: a head, then what it applies to.
-struct Open : peg::success {};
-struct Close : peg::success {};
-template <Text Name> struct Head : peg::success {};
-template <Text Name, class... R> struct Node : seq<Head<Name>, Open, R..., Close> {};
-template <class R> struct Operator : R {};
-template <class R> struct InfixOperator : R {};
+using Open = Do<&Stack::open>;
+using Close = Do<&Stack::close>;
+template <Text Name, class... R> struct Node : seq<Do<&Stack::head<Name>>, Open, R..., Close> {};
+template <class R> using Operator = On<R, &Stack::word>;
 template <class Op, class R> struct Prefix : seq<Token<Operator<Op>>, Open, Need<R, "a value">, Close> {};
-template <class Op, class R> struct Infix : seq<Token<InfixOperator<Op>>, Need<R, "a value">, Close> {};
+template <class Op, class R> struct Infix : seq<Token<On<Op, &Stack::infix>>, Need<R, "a value">, Close> {};
 
 // Expressions, with Python's precedence.
 struct Expression;
 struct Digits : peg::plus<peg::digit> {};
-struct Number : seq<Digits, opt<one<'.'>, star<peg::digit>>, opt<one<'e', 'E'>, opt<one<'+', '-'>>, Digits>> {};
+using Number = On<seq<Digits, opt<one<'.'>, star<peg::digit>>, opt<one<'e', 'E'>, opt<one<'+', '-'>>, Digits>>, &Stack::number>;
 template <char Q> struct Quoted : seq<one<Q>, star<peg::not_one<Q>>, Need<one<Q>, "a closing quote">> {};
-struct String : sor<Quoted<'\''>, Quoted<'"'>> {};
-struct Name : peg::identifier {};
+using String = On<sor<Quoted<'\''>, Quoted<'"'>>, &Stack::quoted>;
+using Name = On<peg::identifier, &Stack::name>;
 struct Label : seq<Token<peg::identifier>, one<'='>, peg::not_at<one<'='>>, Blanks> {};
 struct Closing : Need<Sign<')'>, "')'"> {};
 struct Arguments : seq<Sign<'('>, Open, opt<Commas<seq<opt<Label>, Expression>, "an argument">>, Closing, Close> {};
@@ -85,14 +107,14 @@ struct Primary : sor<Token<Number>, Token<String>, Named, seq<Sign<'('>, Need<Ex
 struct Signed : sor<Prefix<one<'-'>, Primary>, Primary> {};
 struct Product : seq<Signed, star<Infix<one<'*', '%'>, Signed>>> {};
 struct Sum : seq<Product, star<Infix<one<'+', '-'>, Product>>> {};
-struct Not : Keyword<'n', 'o', 't'> {};
-struct In : Keyword<'i', 'n'> {};
+struct Not : Keyword<"not"> {};
+struct In : Keyword<"in"> {};
 struct Relation : sor<seq<one<'<', '>'>, opt<one<'='>>>, seq<one<'=', '!'>, one<'='>>, In, seq<Not, Blanks, In>,
-                      seq<Keyword<'i', 's'>, opt<Blanks, Not>>> {};
+                      seq<Keyword<"is">, opt<Blanks, Not>>> {};
 struct Comparison : seq<Sum, opt<Infix<Relation, Sum>>> {};
 struct Negation : sor<Prefix<Not, Comparison>, Comparison> {};
-struct Conjunction : seq<Negation, star<Infix<Keyword<'a', 'n', 'd'>, Negation>>> {};
-struct Expression : seq<Conjunction, star<Infix<Keyword<'o', 'r'>, Conjunction>>> {};
+struct Conjunction : seq<Negation, star<Infix<Keyword<"and">, Negation>>> {};
+struct Expression : seq<Conjunction, star<Infix<Keyword<"or">, Conjunction>>> {};
 
 // General rules. A placement has the form of a name or a call.
 struct ArrowSign : sor<peg::string<'-', '>'>, peg::utf8::one<0x2192>> {};
@@ -103,16 +125,16 @@ struct Choice : sor<Axes, Named> {};
 struct ItemText : seq<peg::at<sor<one<'['>, peg::identifier_first>>,
                       Node<"item", Choice, star<Sign<'|'>, Need<Choice, "a placement">>, opt<Token<Operator<Dots>>>>> {};
 struct Items : Commas<ItemText, "a placement"> {};
-struct With : seq<Token<Keyword<'w', 'i', 't', 'h'>>, Node<"with", Need<Token<Name>, "the name of a rewrite">>> {};
-struct If : seq<Token<Keyword<'i', 'f'>>, Node<"if", Need<Expression, "a condition">>> {};
-struct For : seq<Token<Keyword<'f', 'o', 'r'>>, Node<"for", Need<Token<Name>, "a variable">, Need<Token<In>, "'in'">,
+struct With : seq<Token<Keyword<"with">>, Node<"with", Need<Token<Name>, "the name of a rewrite">>> {};
+struct If : seq<Token<Keyword<"if">>, Node<"if", Need<Expression, "a condition">>> {};
+struct For : seq<Token<Keyword<"for">>, Node<"for", Need<Token<Name>, "a variable">, Need<Token<In>, "'in'">,
                  Need<Commas<Token<Name>, "a kind of Partial">, "a kind of Partial">>> {};
 struct RuleText : Node<"rule", Node<"inputs", opt<Items>>, Arrow, Node<"outputs", Need<Items, "a placement">>,
                        star<sor<With, If, For>>> {};
 
 // The other lines of a file.
-struct OutputCount : seq<Token<Keyword<'o', 'u', 't', 'p', 'u', 't', 's'>>, Sign<'='>, Node<"count", Need<Expression, "a value">>> {};
-struct OperatorName : peg::plus<sor<peg::identifier_other, one<'.', ':', '*', '?'>>> {};
+struct OutputCount : seq<Token<Keyword<"outputs">>, Sign<'='>, Node<"count", Need<Expression, "a value">>> {};
+using OperatorName = On<peg::plus<sor<peg::identifier_other, one<'.', ':', '*', '?'>>>, &Stack::name>;
 struct Headings : Node<"headings", Need<Commas<Token<OperatorName>, "an operator">, "an operator or a rule">, opt<Sign<','>>> {};
 struct Line : sor<OutputCount, seq<peg::at<peg::until<sor<ArrowSign, one<'('>>>>, RuleText>, Headings> {};
 
@@ -129,93 +151,19 @@ struct Sizes : seq<Sign<'{'>, Node<"sizes", opt<Commas<Size, "a factor">>>, Need
 struct FactorList : seq<peg::at<Label>, Token<Name>, Sign<'='>, Need<Sign<'{'>, "'{'">, Open,
                         opt<Commas<Token<Name>, "a factor">>, Need<Sign<'}'>, "'}'">, Close> {};
 struct Clauses : star<sor<Sizes, FactorList>> {};
-struct SdyStart : Token<TAO_PEGTL_ISTRING("#sdy.op_sharding_rule<")> {};
+struct SdyStart : Token<Literal<"#sdy.op_sharding_rule<">> {};
 struct Sdy : seq<sor<SdyStart, peg::at<Sign<'('>, one<'[', ')'>>>, Node<"shardy", SdySide<"inputs">, Arrow, SdySide<"outputs">, Clauses>,
-                 opt<Sign<','>, Token<TAO_PEGTL_ISTRING("custom")>>, opt<Sign<'>'>>> {};
+                 opt<Sign<','>, Token<Literal<"custom">>>, opt<Sign<'>'>>> {};
 struct JaxSides : seq<JaxSide<"inputs">, Arrow, JaxSide<"outputs">> {};
 struct Quote : Need<Token<one<'\'', '"'>>, "a quote"> {};
 struct FactorTuple : seq<Token<Name>, Sign<'='>, Need<Sign<'('>, "'('">, Open, star<Token<String>, opt<Sign<','>>>, Closing, Close> {};
 struct Keywords : sor<seq<peg::at<Label, peg::digit>, Node<"sizes", Size>>, seq<peg::at<Label>, FactorTuple>> {};
-struct JaxArguments : seq<Token<TAO_PEGTL_ISTRING("sharding_rule")>, Sign<'='>,
+struct JaxArguments : seq<Token<Literal<"sharding_rule">>, Sign<'='>,
                           Node<"arguments", Quote, JaxSides, Quote, star<Sign<','>, opt<Keywords>>>> {};
 struct FactorText : sor<Sdy, JaxArguments, Node<"jax", JaxSides, Clauses>> {};
 
 template <class R> struct Whole : seq<Blanks, Need<R, "a value">, Need<peg::eof, "the end of the line">> {};
-template <class R> struct Build : peg::nothing<R> {};
 // clang-format on
-
-template <Text What>
-struct Build<Missing<What>> {
-  static void apply(const auto& in, Stack& /*stack*/) {
-    throw SyntaxError(column_of(in), std::string("expected ") + What.letters.data());
-  }
-};
-
-template <Text Name>
-struct Build<Head<Name>> {
-  static void apply(const auto& in, Stack& stack) {
-    stack.push(Expr::Kind::Name, Name.letters.data(), column_of(in));
-  }
-};
-
-template <>
-struct Build<Open> {
-  static void apply0(Stack& stack) { stack.open(); }
-};
-
-template <>
-struct Build<Close> {
-  static void apply0(Stack& stack) { stack.close(); }
-};
-
-template <>
-struct Build<Name> {
-  static void apply(const auto& in, Stack& stack) {
-    stack.push(Expr::Kind::Name, in.string(), column_of(in));
-  }
-};
-
-template <>
-struct Build<OperatorName> : Build<Name> {};
-
-template <class R>
-struct Build<Operator<R>> {
-  static void apply(const auto& in, Stack& stack) {
-    stack.push(Expr::Kind::Name, lowercase(in.string_view()), column_of(in));
-  }
-};
-
-/// Slips the operator in below its left operand, which is on the stack already.
-template <class R>
-struct Build<InfixOperator<R>> {
-  static void apply(const auto& in, Stack& stack) {
-    std::string name = lowercase(in.string_view());
-    if (name == "[") name = "[]";
-    if (name.size() > 3) name = name[0] == 'n' ? "not in" : "is not";
-    stack.push(Expr::Kind::Name, std::move(name), column_of(in));
-    std::swap(stack.nodes.back(), stack.nodes.end()[-2]);
-    stack.marks.push_back(stack.nodes.size() - 1);
-  }
-};
-
-template <>
-struct Build<Number> {
-  static void apply(const auto& in, Stack& stack) {
-    int64_t integer = 0;
-    const auto [end, error] = std::from_chars(in.begin(), in.end(), integer);
-    const bool whole = end == in.end() && error == std::errc();
-    const Value value = whole ? Value(integer) : Value(std::strtod(in.string().c_str(), nullptr));
-    stack.nodes.push_back({.literal = value, .column = column_of(in)});
-  }
-};
-
-template <>
-struct Build<String> {
-  static void apply(const auto& in, Stack& stack) {
-    const Value text = in.string().substr(1, in.size() - 2);
-    stack.nodes.push_back({.literal = text, .column = column_of(in)});
-  }
-};
 
 void check_limits(std::string_view text) {
   if (text.size() > kLongestLine) {
@@ -233,8 +181,9 @@ void check_limits(std::string_view text) {
 template <class Grammar>
 Expr parse_tree(std::string_view text) {
   check_limits(text);
-  Stack stack;
-  peg::parse<Whole<Grammar>, Build>(peg::memory_input<>(text.data(), text.size(), ""), stack);
+  Stack stack{text};
+  peg::parse<Whole<Grammar>, grammar::Build>(peg::memory_input<>(text.data(), text.size(), ""),
+                                             stack);
   return std::move(stack.nodes.front());
 }
 
@@ -267,10 +216,6 @@ GeneralRule parse_general_rule(std::string_view text) {
   return read_rule(parse_tree<RuleText>(text));
 }
 
-FactorRule parse_factor_rule(std::string_view text) {
-  return read_factors(parse_tree<FactorText>(text));
-}
-
 void at_line(std::string_view source, int line, const std::function<void()>& read) {
   try {
     read();
@@ -298,7 +243,7 @@ std::variant<GeneralRule, FactorRule> parse_claim(std::string_view text) {
     return parse_general_rule(text);
   } catch (const SyntaxError& as_placements) {
     try {
-      return parse_factor_rule(text);
+      return read_factors(parse_tree<FactorText>(text));
     } catch (const SyntaxError& as_factors) {
       // The reading that got further is the one that was meant.
       const auto& error = as_factors.column() < as_placements.column() ? as_placements : as_factors;

@@ -10,13 +10,9 @@
 
 namespace shardcheck::rules {
 
-/// These three read one line, and throw a SyntaxError.
+/// These two read one line, and throw a SyntaxError.
 Expr parse_expr(std::string_view text);
 GeneralRule parse_general_rule(std::string_view text);
-/// Takes JAX's `m k, k n -> m n` or Shardy's `([i, k], [k, j])->([i, j])`, and after either one
-/// `{i=2}`, `reduction={k}`, `need_replication={k}` and `permutation={k}`; or the arguments of
-/// `def_partition`: `sharding_rule='m k, k n -> m n', reduction_factors=('k',)`.
-FactorRule parse_factor_rule(std::string_view text);
 
 /// Reads a rules file. Throws an InputError that starts with "source:line:column".
 std::vector<Section> parse_rules_file(std::string_view text, std::string_view source);
@@ -25,6 +21,11 @@ std::vector<Section> parse_rules_file(std::string_view text, std::string_view so
 void at_line(std::string_view source, int line, const std::function<void()>& read);
 
 /// A general rule, or else one in factor notation. Throws a SyntaxError.
+///
+/// Factors are JAX's `m k, k n -> m n` or Shardy's `([i, k], [k, j])->([i, j])`. Either may be
+/// followed by `{i=2}`, `reduction={k}`, `need_replication={k}` and `permutation={k}`. They may
+/// also be written as the arguments of `def_partition`:
+/// `sharding_rule='m k, k n -> m n', reduction_factors=('k',)`.
 std::variant<GeneralRule, FactorRule> parse_claim(std::string_view text);
 
 }  // namespace shardcheck::rules

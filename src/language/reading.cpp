@@ -20,7 +20,7 @@ std::string word_of(const Expr& expr) {
 
 Reduction read_kind(const Expr& expr) {
   const auto kind = find_reduction(word_of(expr));
-  if (!kind || *kind == Reduction::Norm) fail(expr, "expected sum, avg, min, max or product");
+  if (!kind) fail(expr, "expected sum, avg, min, max or product");
   return *kind;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "base/text.h"
@@ -20,37 +21,31 @@ constexpr int kProduct = 5;
 constexpr int kSign = 6;
 constexpr int kPrimary = 7;
 
-std::string operand(const Expr& expr, int least) {
-  return precedence(expr) < least ? "(" + to_string(expr) + ")" : to_string(expr);
+int precedence(const Expr& expr) {
+  const std::string& name = expr.name;
+  if (expr.kind != Expr::Kind::Apply || name == "[]") return kPrimary;
+  if (name == "or") return kOr;
+  if (name == "and") return kAnd;
+  if (name == "not") return kNot;
+  if (name == "+" || name == "-") return expr.args.size() == 1 ? kSign : kSum;
+  if (name == "*" || name == "%") return kProduct;
+  const bool is_word = name == "in" || name == "not in" || name == "is" || name == "is not";
+  return is_word || std::isalpha(static_cast<unsigned char>(name[0])) == 0 ? kComparison : kPrimary;
+}
+
+std::string operand(const Expr& expr, int least, ExprWriter spell) {
+  return precedence(expr) < least ? "(" + spell(expr) + ")" : spell(expr);
 }
 
 std::string to_string(const Term& term) {
-  const std::string argument = to_string(term.argument);
-  switch (term.kind) {
-    case Term::Kind::Fixed:
-      return to_string(term.placement);
-    case Term::Kind::Shard:
-      return term.placement.split_factor == 1
-                 ? fmt::format("S({})", argument)
-                 : fmt::format("_S({}, {})", argument, term.placement.split_factor);
-    case Term::Kind::Broadcast:
-      return fmt::format("broadcast({})", argument);
-    case Term::Kind::UnitShard:
-      return "S(unit)";
-    case Term::Kind::SameKind:
-      return fmt::format("P({})", argument);
-    case Term::Kind::OppositeKind:
-      return fmt::format("P(opposite({}))", argument);
-    case Term::Kind::AnyKind:
-      return "P(any)";
-    case Term::Kind::Any:
-      return "any";
-    case Term::Kind::Absent:
-      return "None";
-    case Term::Kind::Unclaimed:
-      break;
-  }
-  return "_";
+  // In the order of `Term::Kind`.
+  constexpr std::array kForms = {
+      "R",      "S({})", "broadcast({})", "S(unit)", "P({})", "P(opposite({}))",
+      "P(any)", "any",   "None",          "_"};
+  if (term.kind == Term::Kind::Fixed) return to_string(term.placement);
+  const int32_t factor = term.placement.split_factor;
+  const char* form = factor == 1 ? kForms.at(static_cast<size_t>(term.kind)) : "_S({}, {})";
+  return fmt::format(fmt::runtime(form), to_string(term.argument), factor);
 }
 
 template <class Items>
@@ -84,30 +79,27 @@ bool mentions(const Expr& expr, std::string_view name) {
          std::ranges::any_of(expr.args, [&](const Expr& arg) { return mentions(arg, name); });
 }
 
-int precedence(const Expr& expr) {
-  const std::string& name = expr.name;
-  if (expr.kind != Expr::Kind::Apply || name == "[]") return kPrimary;
-  if (name == "or") return kOr;
-  if (name == "and") return kAnd;
-  if (name == "not") return kNot;
-  if (name == "+" || name == "-") return expr.args.size() == 1 ? kSign : kSum;
-  if (name == "*" || name == "%") return kProduct;
-  const bool is_word = name == "in" || name == "not in" || name == "is" || name == "is not";
-  return is_word || std::isalpha(static_cast<unsigned char>(name[0])) == 0 ? kComparison : kPrimary;
+bool is_operator(const Expr& expr) { return precedence(expr) != kPrimary; }
+
+std::string spell_operator(const Expr& expr, ExprWriter spell) {
+  if (expr.name == "[]") return spell(expr.args[0]) + "[" + spell(expr.args[1]) + "]";
+  const int level = precedence(expr);
+  if (level == kNot) return "not " + operand(expr.args[0], level, spell);
+  if (level == kSign) return "-" + operand(expr.args[0], kPrimary, spell);
+  return fmt::format("{} {} {}", operand(expr.args[0], level == kComparison ? kSum : level, spell),
+                     expr.name, operand(expr.args[1], level + 1, spell));
 }
 
-bool is_operator(const Expr& expr) { return precedence(expr) != kPrimary; }
+std::string spell_guard(const std::vector<Expr>& guard, ExprWriter spell) {
+  const int least = guard.size() == 1 ? kOr : kAnd;
+  return join(guard, " and ", [&](const Expr& part) { return operand(part, least, spell); });
+}
 
 std::string to_string(const Expr& expr) {
   if (expr.kind == Expr::Kind::Literal) return to_string(expr.literal);
   if (expr.kind != Expr::Kind::Apply) return expr.name;
-  if (expr.name == "[]") return to_string(expr.args[0]) + "[" + to_string(expr.args[1]) + "]";
-  const int level = precedence(expr);
-  if (level == kPrimary) return expr.name + "(" + listed(expr.args) + ")";
-  if (level == kNot) return "not " + operand(expr.args[0], level);
-  if (level == kSign) return "-" + operand(expr.args[0], kPrimary);
-  return fmt::format("{} {} {}", operand(expr.args[0], level == kComparison ? kSum : level),
-                     expr.name, operand(expr.args[1], level + 1));
+  if (expr.name == "[]" || is_operator(expr)) return spell_operator(expr, to_string);
+  return expr.name + "(" + listed(expr.args) + ")";
 }
 
 std::string to_string(const Item& item) {
@@ -116,11 +108,6 @@ std::string to_string(const Item& item) {
     return terms.size() == 1 ? axes : "[" + axes + "]";
   });
   return item.each ? text + "..." : text;
-}
-
-std::string to_string(const std::vector<Expr>& guard) {
-  const int least = guard.size() == 1 ? kOr : kAnd;
-  return join(guard, " and ", [&](const Expr& condition) { return operand(condition, least); });
 }
 
 std::string to_string(const GeneralRule& rule) { return placements(rule) + clauses(rule); }

@@ -35,7 +35,7 @@ struct Expr {
   uint32_t index = 0;
 };
 
-/// What a rule says of a tensor on one mesh axis.
+/// What a rule says of a tensor on one mesh axis. Tables of spellings go by the order of `Kind`.
 struct Term {
   enum class Kind : uint8_t {
     /// `R` or a Partial of a given kind.
@@ -116,16 +116,22 @@ int axes_of(const GeneralRule& rule);
 /// Whether `name` stands in the expression, as a variable, an argument or a function.
 bool mentions(const Expr& expr, std::string_view name);
 
-/// How tightly the expression binds; higher is tighter, as in Python.
-int precedence(const Expr& expr);
-
 /// Whether it is written with a sign or a keyword, and not as a name, a call or a subscript.
 bool is_operator(const Expr& expr);
 
+/// Writes an expression in some language that has Python's operators.
+using ExprWriter = std::string (*)(const Expr&);
+
+/// An operator or a subscript with its operands, which are in parentheses where they need them.
+std::string spell_operator(const Expr& expr, ExprWriter spell);
+/// "a and b".
+std::string spell_guard(const std::vector<Expr>& guard, ExprWriter spell);
+
 std::string to_string(const Expr& expr);
 std::string to_string(const Item& item);
-/// "a and b".
-std::string to_string(const std::vector<Expr>& guard);
+inline std::string to_string(const std::vector<Expr>& guard) {
+  return spell_guard(guard, to_string);
+}
 /// "S(d) -> P(avg) if d in dim and even(self, d)".
 std::string to_string(const GeneralRule& rule);
 /// The headings, then the rules, indented and with their clauses in one column.

@@ -31,6 +31,16 @@ bool has_reduction(const Layout& layout, Reduction reduction) {
   });
 }
 
+Placements placements_among(int ndim, DType dtype, std::span<const Reduction> kinds) {
+  Placements all = {Placement::replicate()};
+  for (int dim = 0; dim < ndim; ++dim) all.push_back(Placement::shard(dim));
+  for (const Reduction kind : kinds) {
+    const Placement partial = Placement::partial(kind);
+    if (can_reduce(kind, dtype) && std::ranges::count(all, partial) == 0) all.push_back(partial);
+  }
+  return all;
+}
+
 std::string_view to_string(Reduction reduction) {
   return kReductionNames[static_cast<size_t>(reduction)];
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -46,6 +48,10 @@ struct Placement {
 /// One placement for each mesh axis, outermost first.
 using Layout = InlineVector<Placement, kMaxMeshDims>;
 
+inline std::partial_ordering operator<=>(const Layout& a, const Layout& b) {
+  return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
+}
+
 inline Layout replicated(const Mesh& mesh) {
   return Layout::filled(mesh.axes(), Placement::replicate());
 }
@@ -67,6 +73,16 @@ constexpr bool can_reduce(Reduction reduction, DType dtype) {
   if (is_complex(dtype)) return reduction == Reduction::Sum || reduction == Reduction::Avg;
   return is_float(dtype) || (reduction != Reduction::Avg && reduction != Reduction::Norm);
 }
+
+/// The Partials that discovery tries by default, and that `any` stands for in a general rule.
+inline constexpr std::array kUsualKinds = {Reduction::Sum, Reduction::Avg, Reduction::Min,
+                                           Reduction::Max};
+
+/// It has room for R, each shard and each kind of Partial.
+using Placements = InlineVector<Placement, kMaxDims + 7>;
+
+/// R, a shard of each of `ndim` dimensions, and once each of `kinds` that `dtype` has.
+Placements placements_among(int ndim, DType dtype, std::span<const Reduction> kinds);
 
 std::string_view to_string(Reduction reduction);
 /// "sum", "avg", "min", "max" or "product", in any letter case.

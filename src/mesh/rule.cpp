@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "base/grammar.h"
 #include "base/text.h"
@@ -98,14 +99,6 @@ struct LayoutText : seq<Axes, End<"expected the end of the placement">> {};
 }  // namespace
 }  // namespace grammar::placements
 
-namespace {
-
-std::partial_ordering compare(const Layout& a, const Layout& b) {
-  return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
-}
-
-}  // namespace
-
 std::string to_string(const Rule& rule) {
   std::string text = join(rule.inputs, ", ", [](const Layout& in) { return to_string(in); });
   text += text.empty() ? "-> " : " -> ";
@@ -147,14 +140,7 @@ int axes_of(const Rule& rule) {
 }
 
 bool listed_before(const Rule& a, const Rule& b) {
-  if (a.rewrite != b.rewrite) return a.rewrite < b.rewrite;
-  const auto inputs = std::lexicographical_compare_three_way(
-      a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(), compare);
-  if (std::is_neq(inputs)) return std::is_lt(inputs);
-  return std::ranges::lexicographical_compare(
-      a.outputs, b.outputs, [](const auto& x, const auto& y) {
-        return x && y ? std::is_lt(compare(*x, *y)) : y.has_value();
-      });
+  return std::tie(a.rewrite, a.inputs, a.outputs) < std::tie(b.rewrite, b.inputs, b.outputs);
 }
 
 }  // namespace shardcheck

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "base/unique.h"
 #include "trace/steps.h"
 
 namespace shardcheck {
@@ -33,8 +34,7 @@ constexpr std::array<std::string_view, 4> kManyToOne = {"abs", "linalg_vector_no
                                                         "sum"};
 
 void add(Numbers& numbers, double value) {
-  if (std::isfinite(value) && std::ranges::count(numbers, value) == 0)
-    numbers.push_back(value + 0.0);
+  if (std::isfinite(value)) add_new(numbers, value + 0.0);
 }
 
 void add_numbers_of(const Value& value, Numbers& numbers) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "base/choices.h"
@@ -7,12 +8,12 @@
 namespace shardcheck {
 namespace {
 
-using Placements = std::vector<Placement>;
+using Layouts = std::vector<Layout>;
 
-Placements replicate_and_shards(int ndim) {
-  Placements placements = {Placement::replicate()};
-  for (int dim = 0; dim < ndim; ++dim) placements.push_back(Placement::shard(dim));
-  return placements;
+Layouts on_one_axis(std::span<const Placement> placements) {
+  Layouts layouts;
+  for (const Placement& placement : placements) layouts.push_back({placement});
+  return layouts;
 }
 
 /// Finds the survivors in three stages, each of which rules out only what cannot hold:
@@ -31,13 +32,9 @@ class AxisSearch {
         sized_(runner.pinned().op().has_output_sizes(runner.pinned().call(), runner.results())) {
     for (size_t output = 0; output < runner.results().size(); ++output) {
       const Tensor& result = runner.results()[output];
-      std::vector<Layout>& layouts = options_.emplace_back();
-      for (const Placement& placement : replicate_and_shards(result.ndim()))
-        layouts.push_back({placement});
       // Nothing could refute a Partial on values that the operator leaves open.
-      if (!runner.pinned().specifies(output)) continue;
-      for (const Placement& partial : partials_for(result.dtype(), settings))
-        layouts.push_back({partial});
+      options_.push_back(
+          layouts_for(result.ndim(), result.dtype(), runner.pinned().specifies(output)));
     }
   }
 
@@ -46,47 +43,45 @@ class AxisSearch {
       for (const Rule& pattern : viable_patterns()) try_sums(pattern);
       grow();
     } else {
-      try_everything();
+      for_each_combination(/*with_partials=*/true, 1, [&](const Layouts& all) { try_inputs(all); });
     }
     if (settings_.rewrites) {
       const PinnedCall& pinned = runner_.pinned();
       for (const Scheme& scheme : pinned.op().schemes(pinned.call())) {
-        for (Rule& rule : rules_for(scheme.inputs, scheme.rewrite)) try_out(std::move(rule));
+        try_inputs(on_one_axis(scheme.inputs), scheme.rewrite);
       }
     }
     return std::move(search_);
   }
 
  private:
-  /// One rule, or where the output's sizes are an argument one more for each way to shard it.
-  std::vector<Rule> rules_for(const Placements& inputs, const std::string& rewrite = {}) const {
-    Rule rule{.outputs = {options_.size(), std::nullopt}, .rewrite = rewrite};
-    for (const Placement& placement : inputs) rule.inputs.push_back({placement});
-    std::vector<Rule> rules = {rule};
-    for (int dim = 0; sized_ && dim < runner_.results()[0].ndim(); ++dim) {
-      rules.emplace_back(rule).outputs[0] = Layout{Placement::shard(dim)};
-    }
-    return rules;
+  Layouts layouts_for(int ndim, DType dtype, bool with_partials) const {
+    std::span<const Reduction> kinds = settings_.partials;
+    if (!with_partials || (dtype == DType::Bool && !settings_.bool_partials)) kinds = {};
+    return on_one_axis(placements_among(ndim, dtype, kinds));
   }
 
-  OutputOptions options_for(const Rule& rule) const {
+  /// Returns whether the rule's shapes are viable.
+  bool try_out(const Rule& rule) {
     OutputOptions options = options_;
     if (sized_) {
       std::erase_if(options[0], [&](const Layout& layout) {
         return rule.outputs[0] ? layout != *rule.outputs[0] : has_shard(layout);
       });
     }
-    return options;
+    return search_.try_out(runner_, rule, std::move(options));
   }
 
-  /// Screens one candidate, and keeps it if it stands. Returns whether its shapes are viable.
-  bool try_out(Rule rule, std::optional<OutputOptions> options = std::nullopt) {
-    ++search_.tried;
-    if (!options) options = options_for(rule);
-    Candidate candidate = runner_.enter(std::move(rule), std::move(options));
-    runner_.screen(candidate);
-    const bool viable = !candidate.is_misshapen;
-    if (candidate.stands()) search_.survivors.push_back(std::move(candidate));
+  /// Tries one rule, or where the output's sizes are an argument one more for each way to shard it.
+  /// Returns those whose shapes are viable.
+  std::vector<Rule> try_inputs(const Layouts& inputs, const std::string& rewrite = {}) {
+    std::vector<Rule> viable;
+    Rule rule{inputs, {options_.size(), std::nullopt}, rewrite};
+    if (try_out(rule)) viable.push_back(rule);
+    for (int dim = 0; sized_ && dim < runner_.results()[0].ndim(); ++dim) {
+      rule.outputs[0] = Layout{Placement::shard(dim)};
+      if (try_out(rule)) viable.push_back(rule);
+    }
     return viable;
   }
 
@@ -95,64 +90,66 @@ class AxisSearch {
     return static_cast<double>(search_.tried) < share * static_cast<double>(settings_.budget);
   }
 
+  /// Visits the combinations of the inputs' placements, within `share` of the budget.
+  void for_each_combination(bool with_partials, double share, const auto& visit) {
+    std::vector<Layouts> choices;
+    for (const TensorSpec* input : inputs_) {
+      choices.push_back(layouts_for(input->shape.size(), input->dtype, with_partials));
+    }
+    search_.skipped += for_each_choice(choices, [&](const Layouts& layouts) {
+      if (!affords(share)) return false;
+      visit(layouts);
+      return true;
+    });
+  }
+
   /// The patterns that shard every input alike, counting dimensions from the front or the back.
-  std::set<Placements> aligned_patterns() const {
-    std::set<Placements> patterns;
+  std::set<Layouts> aligned_patterns() const {
+    std::set<Layouts> patterns;
     for (int dim = -kMaxDims; dim < kMaxDims; ++dim) {
-      Placements pattern;
+      Layouts pattern;
       for (const TensorSpec* input : inputs_) {
         const auto wrapped =
             input->shape.empty() ? std::nullopt : wrap_dim(dim, input->shape.size());
-        pattern.push_back(wrapped ? Placement::shard(*wrapped) : Placement::replicate());
+        pattern.push_back({wrapped ? Placement::shard(*wrapped) : Placement::replicate()});
       }
       patterns.insert(std::move(pattern));
     }
-    patterns.emplace(inputs_.size());
+    patterns.emplace(inputs_.size(), Layout{Placement::replicate()});
     return patterns;
   }
 
   /// The aligned patterns go first, so that a budget never cuts the likeliest rules.
   std::vector<Rule> viable_patterns() {
     std::vector<Rule> viable;
-    const auto try_pattern = [&](const Placements& pattern) {
-      for (Rule& rule : rules_for(pattern)) {
-        if (try_out(rule)) viable.push_back(std::move(rule));
-      }
+    const auto try_pattern = [&](const Layouts& pattern) {
+      std::ranges::move(try_inputs(pattern), std::back_inserter(viable));
     };
-    const std::set<Placements> aligned = aligned_patterns();
-    for (const Placements& pattern : aligned) try_pattern(pattern);
-    std::vector<Placements> choices;
-    choices.reserve(inputs_.size());
-    for (const TensorSpec* input : inputs_) {
-      choices.push_back(replicate_and_shards(input->shape.size()));
-    }
-    search_.skipped += for_each_choice(choices, [&](const Placements& pattern) {
-      if (!affords(0.5)) return false;
+    const std::set<Layouts> aligned = aligned_patterns();
+    for (const Layouts& pattern : aligned) try_pattern(pattern);
+    for_each_combination(/*with_partials=*/false, 0.5, [&](const Layouts& pattern) {
       if (!aligned.contains(pattern)) try_pattern(pattern);
-      return true;
     });
     return viable;
   }
 
-  Placements partials(size_t input, bool idempotent) const {
+  Layouts partials(size_t input, bool idempotent) const {
     const DType dtype = inputs_[input]->dtype;
-    Placements partials = partials_for(dtype, settings_);
-    std::erase_if(partials, [&](const Placement& partial) {
-      return keeps_replicas(partial.reduction, dtype) != idempotent;
+    Layouts partials = layouts_for(0, dtype, /*with_partials=*/true);
+    std::erase_if(partials, [&](const Layout& layout) {
+      return !has_partial(layout) || keeps_replicas(layout[0].reduction, dtype) != idempotent;
     });
     return partials;
   }
 
   /// The pattern's own placements come last, so that a budget never cuts the all-Partial rule.
   void try_sums(const Rule& pattern) {
-    std::vector<std::vector<Layout>> choices(inputs_.size());
+    std::vector<Layouts> choices(inputs_.size());
     for (size_t input = 0; input < inputs_.size(); ++input) {
-      if (is_replicated(pattern.inputs[input])) {
-        for (const Placement& partial : partials(input, false)) choices[input].push_back({partial});
-      }
+      if (is_replicated(pattern.inputs[input])) choices[input] = partials(input, false);
       choices[input].push_back(pattern.inputs[input]);
     }
-    search_.skipped += for_each_choice(choices, [&](const std::vector<Layout>& layouts) {
+    search_.skipped += for_each_choice(choices, [&](const Layouts& layouts) {
       if (layouts == pattern.inputs) return true;
       if (!affords(0.75)) return false;
       try_out({layouts, pattern.outputs});
@@ -168,31 +165,17 @@ class AxisSearch {
         const Placement current = search_.survivors[parent].rule().inputs[input][0];
         if (current.is_partial() && keeps_replicas(current.reduction, inputs_[input]->dtype)) break;
         if (!current.is_replicate()) continue;
-        for (const Placement& partial : partials(input, true)) {
+        for (const Layout& partial : partials(input, true)) {
           if (!affords(1)) {
             ++search_.skipped;
             continue;
           }
           Rule rule = search_.survivors[parent].rule();
-          rule.inputs[input] = {partial};
-          try_out(std::move(rule), search_.survivors[parent].options);
+          rule.inputs[input] = partial;
+          search_.try_out(runner_, std::move(rule), *search_.survivors[parent].options);
         }
       }
     }
-  }
-
-  void try_everything() {
-    std::vector<Placements> choices;
-    for (const TensorSpec* input : inputs_) {
-      Placements& placements = choices.emplace_back(replicate_and_shards(input->shape.size()));
-      for (const Placement& partial : partials_for(input->dtype, settings_))
-        placements.push_back(partial);
-    }
-    search_.skipped += for_each_choice(choices, [&](const Placements& placements) {
-      if (!affords(1)) return false;
-      for (Rule& rule : rules_for(placements)) try_out(std::move(rule));
-      return true;
-    });
   }
 
   TrialRunner& runner_;
@@ -204,18 +187,6 @@ class AxisSearch {
 };
 
 }  // namespace
-
-std::vector<Placement> partials_for(DType dtype, const Settings& settings) {
-  std::vector<Placement> partials;
-  if (dtype == DType::Bool && !settings.bool_partials) return partials;
-  for (const Reduction reduction : settings.partials) {
-    const Placement partial = Placement::partial(reduction);
-    if (can_reduce(reduction, dtype) && std::ranges::count(partials, partial) == 0) {
-      partials.push_back(partial);
-    }
-  }
-  return partials;
-}
 
 Survivors search_axis(TrialRunner& runner, const Settings& settings) {
   return AxisSearch(runner, settings).run();

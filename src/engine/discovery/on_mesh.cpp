@@ -82,12 +82,9 @@ Survivors search_mesh(TrialRunner& runner, const Settings& settings) {
   const int64_t limit = search.tried + settings.budget;
   search.skipped += for_each_choice(choices, [&](const std::vector<const Proposal*>& axes) {
     if (search.tried >= limit) return false;
-    auto product = product_of(axes);
-    if (!product) return true;
-    ++search.tried;
-    Candidate candidate = runner.enter(std::move(product->rule), std::move(product->options));
-    runner.screen(candidate);
-    if (candidate.stands()) search.survivors.push_back(std::move(candidate));
+    if (auto product = product_of(axes)) {
+      search.try_out(runner, std::move(product->rule), std::move(product->options));
+    }
     return true;
   });
   return search;

@@ -12,10 +12,17 @@ struct Survivors {
   int64_t tried = 0;
   /// Combinations that the budget left out. Each may have led to more.
   int64_t skipped = 0;
-};
 
-/// The Partial placements that discovery tries on a tensor of `dtype`.
-std::vector<Placement> partials_for(DType dtype, const Settings& settings);
+  /// Screens one candidate, and keeps it if it stands. Returns whether its shapes are viable.
+  bool try_out(TrialRunner& runner, Rule rule, OutputOptions options) {
+    ++tried;
+    Candidate candidate = runner.enter(std::move(rule), std::move(options));
+    runner.screen(candidate);
+    const bool viable = !candidate.is_misshapen;
+    if (candidate.stands()) survivors.push_back(std::move(candidate));
+    return viable;
+  }
+};
 
 /// Searches the input placements of a 1-D mesh. The all-R combination is among the survivors.
 Survivors search_axis(TrialRunner& runner, const Settings& settings);

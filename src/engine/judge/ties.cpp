@@ -1,6 +1,5 @@
 #include "engine/judge/ties.h"
 
-#include <cmath>
 #include <vector>
 
 namespace shardcheck {
@@ -19,10 +18,9 @@ bool selects_same_values(const Tensor& source, int64_t dim, const Tensor& expect
     if (index < 0 || index >= size) return false;
     const int64_t row = i / (picks * inner) * size * inner + i % inner;
     const double wanted = source.at(row + expected.data<int64_t>()[i] * inner);
-    const double found = source.at(row + index * inner);
-    if (wanted != found && !(std::isnan(wanted) && std::isnan(found))) return false;
-    if (taken[row + index * inner]) return false;
-    taken[row + index * inner] = true;
+    const int64_t found = row + index * inner;
+    if (!is_same_value(wanted, source.at(found)) || taken[found]) return false;
+    taken[found] = true;
   }
   return true;
 }

@@ -59,14 +59,16 @@ std::optional<SetAside> TrialSource::attempt(Trial& trial) {
   if (const Status status = pinned_.run(trial.inputs, trial.expected); !status) {
     return discard(SetAside::FullCallFails, status.error());
   }
-  if (!has_sample_) {
-    learn_from(trial);
-    if (domain_.avoid_undefined_casts(pinned_.call(), sample_)) return attempt(trial);
+  if (!sample_) {
+    sample_ = trial.expected;
+    obstacle_.clear();
+    domain_.aim_at(pinned_.trace(trial.inputs, trial.expected));
+    if (domain_.avoid_undefined_casts(pinned_.call(), *sample_)) return attempt(trial);
   }
-  if (!std::ranges::equal(trial.expected, sample_, {}, &Tensor::shape, &Tensor::shape)) {
+  if (!std::ranges::equal(trial.expected, *sample_, {}, &Tensor::shape, &Tensor::shape)) {
     domain_.keep_integers_small();
   }
-  if (trial.expected.size() != sample_.size()) {
+  if (trial.expected.size() != sample_->size()) {
     return discard(SetAside::FullCallFails, "the number of results varies");
   }
   if (!pinned_.are_finite(trial.expected)) {
@@ -78,13 +80,6 @@ std::optional<SetAside> TrialSource::attempt(Trial& trial) {
     }
   }
   return std::nullopt;
-}
-
-void TrialSource::learn_from(const Trial& trial) {
-  has_sample_ = true;
-  sample_ = trial.expected;
-  obstacle_.clear();
-  domain_.aim_at(pinned_.trace(trial.inputs, trial.expected));
 }
 
 int TrialSource::split_id(size_t input, const Layout& layout) {

@@ -48,7 +48,7 @@ class TrialSource {
   bool next(Trial& trial);
 
   /// The results of some full call that ran, for their number, shapes and dtypes; null if none did.
-  const Tensors* sample() const { return has_sample_ ? &sample_ : nullptr; }
+  const Tensors* sample() const { return sample_ ? &*sample_ : nullptr; }
   int64_t given() const { return given_; }
   /// Why trials are discarded.
   const std::string& obstacle() const { return obstacle_; }
@@ -65,8 +65,6 @@ class TrialSource {
 
   /// Why the attempt is discarded, if it is.
   std::optional<SetAside> attempt(Trial& trial);
-  /// Takes what the first full call that runs shows of the domain.
-  void learn_from(const Trial& trial);
 
   PinnedCall& pinned_;
   Domain domain_;
@@ -74,8 +72,7 @@ class TrialSource {
   int64_t attempt_limit_;
   int64_t attempts_ = 0;
   int64_t given_ = 0;
-  bool has_sample_ = false;
-  Tensors sample_;
+  std::optional<Tensors> sample_;
   std::string obstacle_;
   std::vector<SplitKey> keys_;
   Tensors shares_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 
@@ -22,25 +23,12 @@ std::string python_literal(const Value& value) {
   return value.is<double>() && std::isinf(value.as<double>()) ? "math.inf" : to_string(value);
 }
 
-std::string python_operand(const Expr& expr, int least) {
-  return precedence(expr) < least ? "(" + python(expr) + ")" : python(expr);
-}
-
 std::string python_application(const Expr& expr) {
   const std::string& name = expr.name;
   const auto& args = expr.args;
-  const int level = precedence(expr);
-  if (name == "[]") return fmt::format("{}[{}]", python(args[0]), python(args[1]));
   if (name == "is") return fmt::format("is_a({}, {})", python(args[0]), python(args[1]));
   if (name == "is not") return fmt::format("is_no({}, {})", python(args[0]), python(args[1]));
-  if (name == "not") return "not " + python_operand(args[0], level);
-  if (name == "-" && args.size() == 1) return "-" + python_operand(args[0], level + 1);
-  if (is_operator(expr)) {
-    const bool chains = name == "and" || name == "or" ||
-                        level > precedence({.kind = Expr::Kind::Apply, .name = "=="});
-    return fmt::format("{} {} {}", python_operand(args[0], chains ? level : level + 1), name,
-                       python_operand(args[1], level + 1));
-  }
+  if (name == "[]" || is_operator(expr)) return spell_operator(expr, python);
   // A function of a dimension alone reads the rest from the call.
   const bool needs_call = args.size() == 1 && functions()[expr.index].parameters == "x" &&
                           name != "abs" && name != "finite";
@@ -68,31 +56,16 @@ std::string python(const Expr& expr) {
 }
 
 std::string python_term(const Term& term) {
+  // In the order of `Term::Kind`.
+  constexpr std::array kForms = {"replicate",   "shard({}{})",   "broadcast({})",
+                                 "unit_shard",  "partial(kind)", "partial(opposite(kind))",
+                                 "any_partial", "anything",      "absent",
+                                 "absent"};
+  if (term.placement.is_partial())
+    return fmt::format("partial({})", quoted(to_string(term.placement.reduction)));
   const bool from_back = term.argument.name == "-" && term.argument.args.size() == 1;
-  switch (term.kind) {
-    case Term::Kind::Fixed:
-      return term.placement.is_partial()
-                 ? fmt::format("partial({})", quoted(to_string(term.placement.reduction)))
-                 : "replicate";
-    case Term::Kind::Shard:
-      return fmt::format("shard({}{})", python(term.argument), from_back ? ", from_back=True" : "");
-    case Term::Kind::Broadcast:
-      return fmt::format("broadcast({})", python(term.argument));
-    case Term::Kind::UnitShard:
-      return "unit_shard";
-    case Term::Kind::SameKind:
-      return "partial(kind)";
-    case Term::Kind::OppositeKind:
-      return "partial(opposite(kind))";
-    case Term::Kind::AnyKind:
-      return "any_partial";
-    case Term::Kind::Any:
-      return "anything";
-    case Term::Kind::Absent:
-    case Term::Kind::Unclaimed:
-      break;
-  }
-  return "absent";
+  return fmt::format(fmt::runtime(kForms.at(static_cast<size_t>(term.kind))), python(term.argument),
+                     from_back ? ", from_back=True" : "");
 }
 
 std::string python_items(const std::vector<Item>& items) {
@@ -165,11 +138,7 @@ std::string python_rule(const GeneralRule& rule, const Schema& schema) {
     indent += "    ";
   };
   for (const std::string& variable : rule.variables) open("for " + variable + " in call.dims");
-  if (!rule.guard.empty()) {
-    const int least = precedence({.kind = Expr::Kind::Apply, .name = "and"});
-    open("if " +
-         join(rule.guard, " and ", [&](const Expr& part) { return python_operand(part, least); }));
-  }
+  if (!rule.guard.empty()) open("if " + spell_guard(rule.guard, python));
   if (!rule.kinds.empty()) {
     open("for kind in [" +
          join(rule.kinds, ", ", [](Reduction kind) { return quoted(to_string(kind)); }) + "]");
