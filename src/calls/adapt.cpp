@@ -96,9 +96,7 @@ Call without_data(Call call, bool free_positions) {
     const Role role = conventional_role({arg.name, {Type::Base::Tensor}});
     if (has_sorter && role == Role::Boundaries) continue;
     if (arg.name == "assume_unique") arg.value = false;
-    for_each_leaf(arg.value, [&](Value& leaf) {
-      if (!leaf.is<TensorSpec>()) return;
-      auto& tensor = leaf.as<TensorSpec>();
+    for_each_of<TensorSpec>(arg.value, [&](TensorSpec& tensor) {
       const bool positions = is_integer(tensor.dtype) && role == Role::Index;
       if (positions ? !free_positions : is_integer(tensor.dtype) && beside_floats) return;
       tensor.values.reset();

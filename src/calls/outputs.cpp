@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "search/probe.h"
 #include "search/roles.h"
@@ -18,22 +19,18 @@ bool is_output(const Parameter& parameter) { return parameter.role == Role::Outp
 /// Nothing if some result is absent, since its `out=` tensor cannot be.
 std::optional<Call> attach(const Schema& schema, const Call& call, const Tensors& results) {
   Call given;
-  auto result = results.begin();
-  const auto next = [&] {
-    const Tensor& like = *result++;
-    return tensor(like.shape(), like.dtype());
-  };
+  Value::List left;
+  for (const Tensor& result : results) left.emplace_back(tensor(result.shape(), result.dtype()));
   for (const Parameter& parameter : schema.parameters) {
     if (!is_output(parameter)) {
       given.args.push_back({parameter.name, *call.find(parameter.name)});
-    } else if (result == results.end()) {
+    } else if (left.empty()) {
       return std::nullopt;
     } else if (parameter.type.list) {
-      Value::List items;
-      while (result != results.end()) items.emplace_back(next());
-      given.args.push_back({parameter.name, std::move(items)});
+      given.args.push_back({parameter.name, std::exchange(left, {})});
     } else {
-      given.args.push_back({parameter.name, next()});
+      given.args.push_back({parameter.name, left.front()});
+      left.erase(left.begin());
     }
   }
   return given;

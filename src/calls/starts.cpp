@@ -23,67 +23,26 @@ constexpr int kGuesses = 600;
 constexpr size_t kEnoughGuessed = 12;
 constexpr size_t kMostWords = 60;
 
-class Starts {
- public:
-  Starts(const Operator& op, std::span<const DType> dtypes, bool unchecked, Draw& draw)
-      : op_(op), dtypes_(dtypes), unchecked_(unchecked), draw_(draw) {}
+/// Backward kernels never meet integers, and some would divide by zero.
+bool give_dtype(const Schema& schema, Call& call, DType dtype, bool unchecked) {
+  if (!unchecked || is_float(dtype)) retype(schema, call, dtype);
+  const TensorSpec* lead = lead_tensor(schema, call);
+  return lead != nullptr && lead->dtype == dtype;
+}
 
-  /// Whether the kernel accepts some adaptation of `donor`.
-  bool offer(const Call& donor, int adaptations) {
-    std::optional<Call> previous;
-    for (int i = 0; i < adaptations; ++i) {
-      std::optional<Call> call = adapt(op_.schema(), donor, draw_);
-      if (!call || call == std::exchange(previous, call)) continue;
-      if (!dtypes_.empty() && !give_dtype(*call, draw_.pick(dtypes_))) continue;
-      if (std::ranges::count(offered_, *call) > 0) return true;
-      if (std::optional<Accepted> accepted = try_call(*call)) {
-        offered_.push_back(std::move(*call));
-        found_.push_back(unchecked_ ? *accepted : made_small(*accepted));
-        return true;
-      }
-    }
-    return false;
-  }
-
-  const std::vector<Accepted>& found() const { return found_; }
-
- private:
-  /// Backward kernels never meet integers, and some would divide by zero.
-  bool give_dtype(Call& call, DType dtype) const {
-    if (!unchecked_ || is_float(dtype)) retype(op_.schema(), call, dtype);
-    const TensorSpec* lead = lead_tensor(op_.schema(), call);
-    return lead != nullptr && lead->dtype == dtype;
-  }
-
-  std::optional<Accepted> try_call(Call call) const {
-    if (call.tensors().empty()) return std::nullopt;
-    Expected<Call> settled = settle(op_, call, kMaxElements);
-    if (!settled) return std::nullopt;
-    return Accepted{std::move(call), std::move(*settled)};
-  }
-
-  Accepted made_small(Accepted start) const {
-    const auto sizes = dimensions_by_size(start.open);
-    const bool is_small = largest_numel(start.open) <= kLargestNumel &&
-                          (sizes.empty() || sizes.back().size_in(start.open) <= kLargestSize);
-    if (is_small) return start;
-    // For three ranks, no size becomes less than 3.
-    scale_down(op_.schema(), {start.open, Mesh{3}}, kMapsOfAnExample,
-               [&](Case small, const SizeMap&) {
-                 auto accepted = try_call(std::move(small.call));
-                 if (accepted) start = std::move(*accepted);
-                 return accepted.has_value();
-               });
-    return start;
-  }
-
-  const Operator& op_;
-  std::span<const DType> dtypes_;
-  bool unchecked_;
-  Draw& draw_;
-  std::vector<Call> offered_;
-  std::vector<Accepted> found_;
-};
+Accepted made_small(const Operator& op, Accepted start) {
+  const auto sizes = dimensions_by_size(start.open);
+  const bool is_small = largest_numel(start.open) <= kLargestNumel &&
+                        (sizes.empty() || sizes.back().size_in(start.open) <= kLargestSize);
+  if (is_small) return start;
+  // For three ranks, no size becomes less than 3.
+  scale_down(op.schema(), {start.open, Mesh{3}}, kMapsOfAnExample, [&](Case small, const SizeMap&) {
+    Expected<Call> settled = settle(op, small.call, kMaxElements);
+    if (settled) start = {std::move(small.call), std::move(*settled)};
+    return settled.has_value();
+  });
+  return start;
+}
 
 std::vector<std::string> words_of(std::string_view text) {
   std::vector<std::string> words(1);
@@ -113,15 +72,33 @@ void learn_words(const Operator& op, Call call, size_t position, Value::List& kn
 
 std::vector<Accepted> find_starts(const Operator& op, const Examples& examples,
                                   std::span<const DType> dtypes, Draw& draw) {
-  Starts starts(op, dtypes, examples.unchecked, draw);
-  for (const Call& call : examples.declared) starts.offer(call, kAdaptations);
+  std::vector<Call> offered;
+  std::vector<Accepted> found;
+  // Whether the kernel accepts some adaptation of `donor`.
+  const auto offer = [&](const Call& donor, int adaptations) {
+    std::optional<Call> previous;
+    for (int i = 0; i < adaptations; ++i) {
+      std::optional<Call> call = adapt(op.schema(), donor, draw);
+      if (!call || call == std::exchange(previous, call)) continue;
+      if (!dtypes.empty() && !give_dtype(op.schema(), *call, draw.pick(dtypes), examples.unchecked))
+        continue;
+      if (std::ranges::count(offered, *call) > 0) return true;
+      if (call->tensors().empty()) continue;
+      if (const Expected<Call> settled = settle(op, *call, kMaxElements)) {
+        const Accepted start{offered.emplace_back(*call), *settled};
+        found.push_back(examples.unchecked ? start : made_small(op, start));
+        return true;
+      }
+    }
+    return false;
+  };
+  for (const Call& call : examples.declared) offer(call, kAdaptations);
   for (const Call& call : examples.observed) {
     // Some values matter, such as those of a positive definite matrix.
-    if (!starts.offer(without_data(call, !examples.unchecked), kAdaptations)) starts.offer(call, 1);
+    if (!offer(without_data(call, !examples.unchecked), kAdaptations)) offer(call, 1);
   }
-  const std::vector<Accepted>& found = starts.found();
   if (found.empty() && !examples.unchecked && examples.declared.empty()) {
-    for (int i = 0; i < kGuesses && found.size() < kEnoughGuessed; ++i) starts.offer({}, 1);
+    for (int i = 0; i < kGuesses && found.size() < kEnoughGuessed; ++i) offer({}, 1);
   }
   const auto is_large = [&](const Accepted& start) {
     return largest_numel(start.open) > kLargestResult || !settle(op, start.open, kLargestResult);

@@ -21,7 +21,6 @@ class Bits {
   }
 
   size_t size() const { return size_; }
-  const std::vector<uint64_t>& words() const { return words_; }
   bool operator[](size_t index) const { return (words_[index / 64] >> index % 64 & 1U) != 0; }
 
   friend Bits operator&(Bits a, const Bits& b) {
@@ -42,9 +41,12 @@ class Bits {
   }
   auto operator<=>(const Bits&) const = default;
 
-  int count() const {
+  int count() const { return count_among(*this); }
+  int count_among(const Bits& other) const {
     int count = 0;
-    for (const uint64_t word : words_) count += std::popcount(word);
+    for (size_t i = 0; i < words_.size(); ++i) {
+      if (const uint64_t both = words_[i] & other.words_[i]) count += std::popcount(both);
+    }
     return count;
   }
 

@@ -42,8 +42,6 @@ class TraitTable {
   Guard explain(Bits wanted, Bits bad, const Traits& among, const Detail& detail) const;
 
  private:
-  class BeamSearch;
-
   const Vocabulary& vocabulary_;
   std::vector<Bits> columns_;
 };

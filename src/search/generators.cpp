@@ -21,8 +21,8 @@ constexpr int kMostAttempts = 500;
 constexpr int kLeastScale = 20;
 constexpr int64_t kLargestAxis = 4;
 
-/// Adds to a case that has its call, or returns false.
-using Completion = std::function<bool(Case&, Draw&)>;
+/// Adds to a case that has its call.
+using Completion = std::function<void(Case&, Draw&)>;
 
 Mesh draw_mesh(Draw& draw, int64_t axes, int64_t least) {
   std::vector<int64_t> sizes(axes);
@@ -30,12 +30,11 @@ Mesh draw_mesh(Draw& draw, int64_t axes, int64_t least) {
   return Mesh(sizes);
 }
 
-bool add_mesh(Case& example, Draw& draw) {
+void add_mesh(Case& example, Draw& draw) {
   example.mesh = draw_mesh(draw, draw.between(1, kMaxMeshDims), 1);
-  return true;
 }
 
-bool add_placements(Case& example, Draw& draw) {
+void add_placements(Case& example, Draw& draw) {
   add_mesh(example, draw);
   for (const TensorSpec* tensor : example.call.tensors()) {
     Layout& layout = example.inputs.emplace_back();
@@ -44,10 +43,9 @@ bool add_placements(Case& example, Draw& draw) {
       if (layout.back().is_shard()) layout.back().split_factor = draw.pick({1, 1, 2, 3});
     }
   }
-  return true;
 }
 
-bool add_shares(Case& example, Draw& draw) {
+void add_shares(Case& example, Draw& draw) {
   constexpr double kShareReach = 16;
   for (const TensorSpec* spec : example.call.tensors()) {
     const Layout& layout = example.inputs[example.shares.size()];
@@ -55,7 +53,6 @@ bool add_shares(Case& example, Draw& draw) {
               {lowest(spec->dtype), highest(spec->dtype), kShareReach}, draw,
               example.shares.emplace_back());
   }
-  return true;
 }
 
 bool is_valid(const Operator& op, const Case& example) {
@@ -83,7 +80,8 @@ rc::Gen<Case> cases_of(const Operator& op, std::span<const DType> dtypes, Aspect
       std::optional<Call> call = op.generate(draw);
       if (!call) continue;
       Case example{std::move(*call)};
-      if (!complete(example, draw) || !is_wanted(example)) continue;
+      complete(example, draw);
+      if (!is_wanted(example)) continue;
       return shrinkable(std::move(example), op.schema(),
                         {.aspects = aspects, .is_valid = is_wanted});
     }
@@ -127,7 +125,7 @@ rc::Gen<Mesh> meshes() {
 }
 
 rc::Gen<Case> calls(const Operator& op, std::span<const DType> dtypes) {
-  return cases_of(op, dtypes, kEverything, [](Case&, Draw&) { return true; });
+  return cases_of(op, dtypes, kEverything, [](Case&, Draw&) {});
 }
 
 rc::Gen<Case> placements(const Operator& op) {
@@ -136,7 +134,8 @@ rc::Gen<Case> placements(const Operator& op) {
 
 rc::Gen<Case> splits(const Operator& op) {
   return cases_of(op, {}, kEverything, [](Case& example, Draw& draw) {
-    return add_placements(example, draw) && add_shares(example, draw);
+    add_placements(example, draw);
+    add_shares(example, draw);
   });
 }
 
@@ -146,26 +145,19 @@ rc::Gen<Case> splits(const Operator& op, const Inputs& inputs) {
                   [inputs](Case& example, Draw& draw) {
                     example.mesh = draw_mesh(draw, inputs.at(0).size(), 2);
                     example.inputs = inputs;
-                    return suits(example.call, inputs) && add_shares(example, draw);
+                    if (suits(example.call, inputs)) add_shares(example, draw);
                   });
 }
 
 rc::Gen<Case> tensor_splits() { return splits(identity()); }
 
 Cases draws(rc::Gen<Case> generator, uint64_t seed, int64_t count, int ramp) {
-  return cases_from(count,
-                    [generator = std::move(generator), random = rc::Random(seed), ramp, done = 0,
-                     gave_up = false]() mutable -> std::optional<Case> {
-                      if (gave_up) return std::nullopt;
-                      const int size = kLeastScale + ((Draw::kFullScale - kLeastScale) *
-                                                      std::min(done++, ramp) / std::max(ramp, 1));
-                      try {
-                        return generator(random.split(), size).value();
-                      } catch (const rc::GenerationFailure&) {
-                        gave_up = true;
-                        return std::nullopt;
-                      }
-                    });
+  // A RapidCheck sequence ends for good at an exception, such as a GenerationFailure.
+  return cases_from(count, [=, random = rc::Random(seed), done = 0]() mutable {
+    const int range = Draw::kFullScale - kLeastScale;
+    const int size = kLeastScale + (range * std::min(done++, ramp) / std::max(ramp, 1));
+    return generator(random.split(), size).value();
+  });
 }
 
 }  // namespace shardcheck::gen

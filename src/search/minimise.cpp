@@ -69,26 +69,20 @@ class Shrinks {
   std::shared_ptr<const Moves> moves_;
 };
 
-rc::Shrinkable<SharedPosition> tree_of(Case example, const Schema& schema, Minimising minimising) {
-  return rc::shrinkable::shrinkRecur(
-      std::make_shared<const Position>(Position{std::move(example)}),
-      [&schema, shared = std::make_shared<const Minimising>(std::move(minimising))](
-          const SharedPosition& from) { return rc::makeSeq<Shrinks>(from, schema, shared); });
-}
-
 }  // namespace
 
 rc::Shrinkable<Case> shrinkable(Case example, const Schema& schema, const Minimising& minimising) {
-  return rc::shrinkable::map(tree_of(std::move(example), schema, minimising),
-                             [](const SharedPosition& position) { return position->example; });
+  auto tree = rc::shrinkable::shrinkRecur(
+      std::make_shared<const Position>(Position{std::move(example)}),
+      [&schema, shared = std::make_shared<const Minimising>(minimising)](
+          const SharedPosition& from) { return rc::makeSeq<Shrinks>(from, schema, shared); });
+  return rc::shrinkable::map(std::move(tree), [](const SharedPosition& at) { return at->example; });
 }
 
 Case minimise(Case example, const Schema& schema, const std::function<bool(const Case&)>& satisfies,
               const Minimising& minimising) {
-  return rc::shrinkable::findLocalMin(
-             tree_of(std::move(example), schema, minimising),
-             [&](const SharedPosition& position) { return satisfies(position->example); })
-      .first->example;
+  return rc::shrinkable::findLocalMin(shrinkable(std::move(example), schema, minimising), satisfies)
+      .first;
 }
 
 }  // namespace shardcheck

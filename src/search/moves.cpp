@@ -20,48 +20,48 @@ constexpr auto kCatalogue = std::to_array<MoveKind>({
     // Makes strided shards plain ones.
     {kAxes, plain_shards},
     // One argument gets another placement on one axis.
-    {kPlacements, replicated_inputs, change_placement},
+    {kPlacements, replicated_inputs, &Mover::change_placement},
     {kPlacements, sums_for_partials},
-    {kRanks, fewer_ranks, change_mesh, 2},
+    {kRanks, fewer_ranks, &Mover::change_mesh, 2},
 
     // One parameter gets another value, appears or disappears.
-    {kArguments, default_arguments, change_argument, 6, Checks::Shapes},
+    {kArguments, default_arguments, &Mover::change_argument, 6, Checks::Shapes},
     // The lists of one length all grow or shrink by an item.
-    {kArguments, nullptr, change_list_lengths, 1, Checks::Shapes},
-    {kArguments, nullptr, swap_number_and_tensor, 1, Checks::Shapes},
+    {kArguments, nullptr, &Mover::change_list_lengths, 1, Checks::Shapes},
+    {kArguments, nullptr, &Mover::swap_number_and_tensor, 1, Checks::Shapes},
     // Positions may count from the end, or give way to a mask.
-    {kArguments, nullptr, change_positions, 1, Checks::Shapes},
+    {kArguments, nullptr, &Mover::change_positions, 1, Checks::Shapes},
     {kArguments, contiguous_tensors},
 
-    {kDTypes, plain_dtypes, change_all_dtypes, 2},
-    {kDTypes, nullptr, change_one_dtype, 2, Checks::DTypes},
+    {kDTypes, plain_dtypes, &Mover::change_all_dtypes, 2},
+    {kDTypes, nullptr, &Mover::change_one_dtype, 2, Checks::DTypes},
 
     // The operands with the most dimensions gain or lose one.
-    {kDims, without_first_dim, change_all_ndims, 1, Checks::Shapes},
+    {kDims, without_first_dim, &Mover::change_all_ndims, 1, Checks::Shapes},
     // One operand gains or loses dimensions, or trades shapes with another.
-    {kDims, nullptr, change_one_ndim, 1, Checks::Shapes},
+    {kDims, nullptr, &Mover::change_one_ndim, 1, Checks::Shapes},
     // The operands of one shape get a new one.
-    {kDims, nullptr, redraw_shape, 1, Checks::Shapes},
+    {kDims, nullptr, &Mover::redraw_shape, 1, Checks::Shapes},
 
     // A size changes, alone or with those that equal it in tensors and in integer arguments.
-    {kSizes, smaller_sizes, change_size, 5, Checks::Shapes},
+    {kSizes, smaller_sizes, &Mover::change_size, 5, Checks::Shapes},
     // Equal sizes become a number of groups, but for one that counts all the groups' members.
-    {kSizes, nullptr, group_sizes, 1, Checks::Shapes},
+    {kSizes, nullptr, &Mover::group_sizes, 1, Checks::Shapes},
     // Drops a last dimension of size 1, which changes no shard's number.
     {kSizes, without_last_dim},
 
     // A number or a dtype argument gets another value.
-    {kScalars, plain_scalars, change_scalar},
+    {kScalars, plain_scalars, &Mover::change_scalar},
     // 2 and 2.0 are equal, also as the keys of a cache, but they promote differently.
-    {kScalars, nullptr, integer_to_float, 1, Checks::DTypes},
+    {kScalars, nullptr, &Mover::integer_to_float, 1, Checks::DTypes},
 
-    {kExtremes, nullptr, extreme_scalar, 7},
-    {kExtremes, nullptr, extreme_size, 2, Checks::DTypes},
+    {kExtremes, nullptr, &Mover::extreme_scalar, 7},
+    {kExtremes, nullptr, &Mover::extreme_size, 2, Checks::DTypes},
     // Real models divide evenly, and few small sizes do: each rank gets a copy of one dimension.
-    {kExtremes, nullptr, size_per_rank, 2, Checks::Everything},
+    {kExtremes, nullptr, &Mover::size_per_rank, 2, Checks::Everything},
     // A rule must not rest on the ranges and values that a generator happens to give.
-    {kExtremes, nullptr, change_range, 5, Checks::DTypes},
-    {kExtremes, nullptr, add_optional_tensors, 2, Checks::Everything},
+    {kExtremes, nullptr, &Mover::change_range, 5, Checks::DTypes},
+    {kExtremes, nullptr, &Mover::add_optional_tensors, 2, Checks::Everything},
 
     // Takes blocks of elements toward 0 and 1.
     {kValues, plain_values},
@@ -80,7 +80,7 @@ void move_once(Case& example, Variation& variation) {
   for (const MoveKind& kind : kCatalogue) total += weight_of(kind);
   int64_t lot = variation.draw.below(total);
   for (const MoveKind& kind : kCatalogue) {
-    if ((lot -= weight_of(kind)) < 0) return kind.vary(example, variation);
+    if ((lot -= weight_of(kind)) < 0) return std::invoke(kind.vary, Mover{example, variation});
   }
 }
 

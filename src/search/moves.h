@@ -72,6 +72,10 @@ std::optional<Case> vary(const Case& example, Variation& variation);
 using Move = std::function<bool(Case&)>;
 using Moves = std::vector<Move>;
 
+namespace moves {
+struct Mover;
+}
+
 /// A row of the catalogue: the moves that change one thing. It has either function, or both.
 ///
 /// `vary` calls `mend` after a random move, and drops the case if its placements no longer fit. A
@@ -82,7 +86,7 @@ struct MoveKind {
   /// All its moves that make a case simpler, the boldest first.
   Moves (*simplify)(const Case&, const Schema&) = nullptr;
   /// A random move in any direction, how often it is tried, and what the kernel must check.
-  void (*vary)(Case&, Variation&) = nullptr;
+  void (moves::Mover::*vary)() = nullptr;
   int weight = 1;
   Checks checks = Checks::Nothing;
 };

@@ -83,13 +83,8 @@ Cuts::Cuts(const Call& call, const Mesh& mesh, const Inputs& inputs) {
   }
 }
 
-std::vector<Placement> placements_for(const TensorSpec& tensor) {
-  std::vector<Placement> placements = {Placement::replicate()};
-  for (int dim = 0; dim < tensor.shape.size(); ++dim) placements.push_back(Placement::shard(dim));
-  for (const Reduction reduction : kReductions) {
-    if (can_reduce(reduction, tensor.dtype)) placements.push_back(Placement::partial(reduction));
-  }
-  return placements;
+Placements placements_for(const TensorSpec& tensor) {
+  return placements_among(tensor.shape.size(), tensor.dtype, kReductions);
 }
 
 Inputs all_replicated(const Call& call, const Mesh& mesh) {

@@ -36,7 +36,7 @@ struct Cuts {
 bool has_empty_shard(const Case& example);
 
 /// R, a shard of each dimension, and each Partial that the dtype has.
-std::vector<Placement> placements_for(const TensorSpec& tensor);
+Placements placements_for(const TensorSpec& tensor);
 
 Inputs all_replicated(const Call& call, const Mesh& mesh);
 /// Inputs for one axis that rules most often take: all tensors placed alike, or one argument alone,

@@ -34,30 +34,25 @@ void fix_ascending(TensorSpec& spec) {
 }
 
 /// Runs one call under changing ranges.
-class Runs {
- public:
-  Runs(const Operator& op, const Call& call) : op_(op), call_(call), kernel_(op.bind(call)) {}
+struct Runs {
+  const Operator& op;
+  const Call& call;
+  std::shared_ptr<Kernel> kernel = op.bind(call);
+  Tensors results;
 
   Status run() {
-    results_.clear();
-    return kernel_->run(probe_values(call_), results_);
+    results.clear();
+    return kernel->run(probe_values(call), results);
   }
 
   bool finite() const {
-    for (size_t i = 0; i < results_.size(); ++i) {
-      if (op_.specifies_values(call_, i) && !is_finite(results_[i])) return false;
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (op.specifies_values(call, i) && !is_finite(results[i])) return false;
     }
     return true;
   }
 
   bool succeeds() { return run() && finite(); }
-  const Tensors& results() const { return results_; }
-
- private:
-  const Operator& op_;
-  const Call& call_;
-  std::shared_ptr<Kernel> kernel_;
-  Tensors results_;
 };
 
 void narrow_all(std::span<TensorSpec* const> tensors, Range range) {
@@ -98,31 +93,22 @@ std::set<int64_t> position_counts(const Call& call) {
 }
 
 /// Counts upward, so that a kernel sees at most one position out of bounds.
-void widen_positions(Runs& runs, const Call& call, TensorSpec& tensor, bool negative) {
+void widen_positions(Runs& runs, TensorSpec& tensor, bool negative) {
   const auto takes = [&](Range range) {
     const std::optional<Range> before = std::exchange(tensor.range, range);
     if (runs.run()) return true;
     tensor.range = before;
     return false;
   };
-  for (const int64_t count : position_counts(call)) {
+  for (const int64_t count : position_counts(runs.call)) {
     if (count > 1 && !takes({0, static_cast<double>(count - 1)})) break;
   }
   if (negative) takes({-tensor.range->high - 1, tensor.range->high});
 }
 
-Status check_results(const Tensors& results, int64_t most_elements) {
-  int64_t elements = 0;
-  for (const Tensor& result : results) elements += result.numel();
-  if (elements > most_elements) return reject("the result is too large");
-  if (elements == 0 && !results.empty()) return reject("the result is empty");
-  return kOk;
-}
-
 void fit_outputs(const Schema& schema, Call& call, const Tensors& results) {
-  const std::vector<TensorSpec*> inputs = operands(schema, call);
-  std::vector<TensorSpec*> outputs = call.tensors();
-  std::erase_if(outputs, [&](const auto* t) { return std::ranges::count(inputs, t) > 0; });
+  const auto outputs =
+      parts_of<TensorSpec>(schema, call, [](Role role) { return role == Role::Output; });
   if (outputs.size() > results.size()) return;
   const size_t first = results.size() - outputs.size();
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -156,9 +142,9 @@ Tensors probe_values(const Call& call) {
 }
 
 Expected<Tensors> probe(const Operator& op, const Call& call) {
-  Runs runs(op, call);
+  Runs runs{op, call};
   if (const Status status = runs.run(); !status) return reject(status.error());
-  return runs.results();
+  return std::move(runs.results);
 }
 
 std::optional<Tensors> results_of(const Operator& op, const Call& call) try {
@@ -190,16 +176,18 @@ Expected<Call> settle(const Operator& op, Call call, int64_t most_elements) try 
     tensor->range = Range{0, 0};
   }
 
-  Runs runs(op, call);
+  Runs runs{op, call};
   if (const Status status = find_domain(runs, tensors); !status) return reject(status.error());
   // Which run came last matters only if some tensor was narrowed.
   if (!std::ranges::all_of(tensors, [](const auto* t) { return !t->range; }) && !runs.succeeds()) {
     return reject("the call does not succeed every time");
   }
-  if (const Status status = check_results(runs.results(), most_elements); !status)
-    return reject(status.error());
-  fit_outputs(op.schema(), call, runs.results());
-  for (const auto& [tensor, negative] : positions) widen_positions(runs, call, *tensor, negative);
+  int64_t elements = 0;
+  for (const Tensor& result : runs.results) elements += result.numel();
+  if (elements > most_elements) return reject("the result is too large");
+  if (elements == 0 && !runs.results.empty()) return reject("the result is empty");
+  fit_outputs(op.schema(), call, runs.results);
+  for (const auto& [tensor, negative] : positions) widen_positions(runs, *tensor, negative);
   return call;
 } catch (const InputError& error) {
   return reject(error.what());

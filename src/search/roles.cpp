@@ -7,23 +7,10 @@
 
 namespace shardcheck {
 
-std::vector<TensorSpec*> operands(const Schema& schema, Call& call) {
-  std::vector<TensorSpec*> tensors;
-  for (size_t i = 0; i < call.args.size(); ++i) {
-    if (schema.parameters[i].role == Role::Output) continue;
-    for_each_leaf(call.args[i].value, [&](Value& leaf) {
-      if (leaf.is<TensorSpec>()) tensors.push_back(&leaf.as<TensorSpec>());
-    });
-  }
-  return tensors;
-}
-
 std::vector<size_t> owners_of(const Call& call) {
   std::vector<size_t> owners;
   for (size_t arg = 0; arg < call.args.size(); ++arg) {
-    for_each_leaf(call.args[arg].value, [&](const Value& leaf) {
-      if (leaf.is<TensorSpec>()) owners.push_back(arg);
-    });
+    for_each_of<TensorSpec>(call.args[arg].value, [&](const auto&) { owners.push_back(arg); });
   }
   return owners;
 }
@@ -32,9 +19,7 @@ const TensorSpec* lead_tensor(const Schema& schema, const Call& call) {
   const TensorSpec* lead = nullptr;
   std::tuple<bool, int> best;
   for (const Argument& arg : call.args) {
-    for_each_leaf(arg.value, [&](const Value& leaf) {
-      if (!leaf.is<TensorSpec>()) return;
-      const auto& tensor = leaf.as<TensorSpec>();
+    for_each_of<TensorSpec>(arg.value, [&](const TensorSpec& tensor) {
       const bool is_mask = schema.find(arg.name)->role == Role::Mask;
       const std::tuple merit(is_data(tensor) && !is_mask, tensor.shape.size());
       if (lead != nullptr && merit <= best) return;

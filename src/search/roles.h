@@ -25,22 +25,32 @@ inline bool is_data(const TensorSpec& tensor) {
   return is_free(tensor) || is_inexact(tensor.dtype);
 }
 
+/// Calls `visit` with `value` if it is a `T`, or with each `T` in it if it is a list.
+template <class T, class V, class Visit>
+void for_each_of(V& value, Visit&& visit) {
+  if (value.template is<T>()) return visit(value.template as<T>());
+  if (!value.template is<Value::List>()) return;
+  for (auto& item : value.template as<Value::List>()) for_each_of<T>(item, visit);
+}
+
+/// Each `T` in those arguments of a bound call whose role is `wanted`.
+template <class T>
+std::vector<T*> parts_of(const Schema& schema, Call& call, bool (*wanted)(Role)) {
+  std::vector<T*> parts;
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    if (wanted(schema.parameters[i].role))
+      for_each_of<T>(call.args[i].value, [&](T& part) { parts.push_back(&part); });
+  }
+  return parts;
+}
+
 /// The tensor inputs of a bound call, without its `out=` tensors.
-std::vector<TensorSpec*> operands(const Schema& schema, Call& call);
+inline std::vector<TensorSpec*> operands(const Schema& schema, Call& call) {
+  return parts_of<TensorSpec>(schema, call, [](Role role) { return role != Role::Output; });
+}
 
 /// For each tensor input, the position of the argument that holds it.
 std::vector<size_t> owners_of(const Call& call);
-
-/// Calls `visit` with each integer in those arguments of a bound call whose role is `wanted`.
-template <class Wanted, class Visit>
-void for_each_integer(const Schema& schema, Call& call, Wanted wanted, Visit visit) {
-  for (size_t i = 0; i < call.args.size(); ++i) {
-    if (!wanted(schema.parameters[i].role)) continue;
-    for_each_leaf(call.args[i].value, [&](Value& leaf) {
-      if (leaf.is<int64_t>()) visit(leaf.as<int64_t>());
-    });
-  }
-}
 
 /// The tensor that dims and sizes most likely refer to: the first of the data tensors with the most
 /// dimensions, masks aside. Null if the call has no tensor.

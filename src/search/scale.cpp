@@ -51,10 +51,10 @@ std::set<int64_t> by_arithmetic(int64_t size, const SizeMap& known) {
   return found;
 }
 
-/// A best-first search that settles the sizes from the smallest up.
-class SizeMaps {
+/// The sizes of a case, and what each may become.
+class Sizes {
  public:
-  SizeMaps(const Schema& schema, Case example) : ranks_(example.mesh.ranks()) {
+  Sizes(const Schema& schema, Case example) : ranks_(example.mesh.ranks()) {
     const auto tensors = example.call.tensors();
     for (size_t i = 0; i < tensors.size(); ++i) {
       const Shape& shape = tensors[i]->shape;
@@ -71,36 +71,39 @@ class SizeMaps {
           add_multiple(shape[dim], other->shape[dim]);
       }
     }
-    for_each_integer(schema, example.call, may_hold_sizes, [&](int64_t size) {
-      if (size >= 0 && size < kLargestRealSize) sizes_.insert(size);
-    });
-    frontier_.emplace();
+    for (const int64_t* size : parts_of<int64_t>(schema, example.call, may_hold_sizes)) {
+      if (*size >= 0 && *size < kLargestRealSize) sizes_.insert(*size);
+    }
   }
 
-  std::optional<SizeMap> next() {
-    while (!frontier_.empty()) {
-      const auto [excess, known] = frontier_.top();
-      frontier_.pop();
-      const auto size = known.empty() ? sizes_.begin() : sizes_.upper_bound(known.rbegin()->first);
-      if (size == sizes_.end()) return known;
-      const std::set<int64_t> options = stand_ins(*size, known);
+  /// A best-first search that settles the sizes from the smallest up.
+  bool offer(int most_maps, const std::function<bool(const SizeMap&)>& accepts) const {
+    using Prefix = std::pair<double, SizeMap>;
+    std::priority_queue<Prefix, std::vector<Prefix>, std::greater<>> frontier;
+    frontier.emplace();
+    while (!frontier.empty() && most_maps > 0) {
+      const auto [excess, known] = frontier.top();
+      frontier.pop();
+      if (known.size() == sizes_.size()) {
+        if (accepts(known)) return true;
+        --most_maps;
+        continue;
+      }
+      const int64_t size = *std::next(sizes_.begin(), std::ssize(known));
+      const std::set<int64_t> options = stand_ins(size, known);
+      // Measured against the best choice, so that a longer map does not count as a larger one.
+      const auto best = static_cast<double>(*options.begin());
       for (const int64_t option : options) {
         SizeMap longer = known;
-        longer[*size] = option;
-        // Measured against the best choice, so that a longer map does not count as a larger one.
-        const double cost =
-            option == 0
-                ? 0
-                : std::log(static_cast<double>(option) / static_cast<double>(*options.begin()));
-        frontier_.emplace(excess + cost, std::move(longer));
+        longer[size] = option;
+        const double cost = option == 0 ? 0 : std::log(static_cast<double>(option) / best);
+        frontier.emplace(excess + cost, std::move(longer));
       }
     }
-    return std::nullopt;
+    return false;
   }
 
  private:
-  using Prefix = std::pair<double, SizeMap>;
-
   void add_multiple(int64_t groups, int64_t members) {
     if (groups > 1 && groups < members && members % groups == 0)
       multiples_.emplace(groups, members);
@@ -135,7 +138,6 @@ class SizeMaps {
   int64_t ranks_;
   std::set<int64_t> sizes_;
   std::set<std::pair<int64_t, int64_t>> multiples_;
-  std::priority_queue<Prefix, std::vector<Prefix>, std::greater<>> frontier_;
 };
 
 }  // namespace
@@ -149,7 +151,7 @@ std::optional<Case> scaled(const Schema& schema, const Case& example, const Size
   };
   Case small = example;
   for (TensorSpec* tensor : small.call.tensors()) std::ranges::for_each(tensor->shape, scale);
-  for_each_integer(schema, small.call, may_hold_sizes, scale);
+  for (int64_t* size : parts_of<int64_t>(schema, small.call, may_hold_sizes)) scale(*size);
   for (Layout& layout : small.inputs) {
     for (Placement& placement : layout) scale(placement.split_factor);
   }
@@ -158,14 +160,10 @@ std::optional<Case> scaled(const Schema& schema, const Case& example, const Size
 
 bool scale_down(const Schema& schema, const Case& example, int most_maps,
                 const std::function<bool(Case small, const SizeMap& sizes)>& accepts) {
-  SizeMaps maps(schema, example);
-  for (int tried = 0; tried < most_maps; ++tried) {
-    const std::optional<SizeMap> sizes = maps.next();
-    if (!sizes) break;
-    std::optional<Case> small = scaled(schema, example, *sizes, Checks::Shapes);
-    if (small && accepts(std::move(*small), *sizes)) return true;
-  }
-  return false;
+  return Sizes(schema, example).offer(most_maps, [&](const SizeMap& sizes) {
+    std::optional<Case> small = scaled(schema, example, sizes, Checks::Shapes);
+    return small && accepts(std::move(*small), sizes);
+  });
 }
 
 }  // namespace shardcheck

@@ -23,14 +23,24 @@ Vocabulary::Vocabulary(const Operator& op, const KnownValues& values, Uses uses,
     return entry->second;
   };
   for (uint32_t i = 0; const Trait& trait : traits_) {
-    if (trait.of_call || trait.of_cuts) {
-      (trait.of_call ? of_call_ : of_cuts_).push_back(i++);
+    if (!std::holds_alternative<None>(trait.test)) {
+      tested_.push_back(i++);
     } else {
       roots_.emplace_back(i++, node_of(node_of, trait.guard));
     }
     ids_.push_back(static_cast<uint32_t>(derive_seed(0, trait.text)));
   }
   values_.resize(nodes_.size());
+}
+
+template <class Subject>
+Traits Vocabulary::passed_by(const Subject& subject) const {
+  Traits traits(size());
+  for (const uint32_t trait : tested_) {
+    const auto* test = std::get_if<Trait::TestOf<Subject>>(&traits_[trait].test);
+    if (test != nullptr && (*test)(subject)) traits.set(trait);
+  }
+  return traits;
 }
 
 Traits Vocabulary::of_call(const Call& call, const Mesh& mesh, int d) const {
@@ -45,24 +55,15 @@ Traits Vocabulary::of_call(const Call& call, const Mesh& mesh, int d) const {
       values_[i] = evaluate(*expr, scope, {d});
     }
   }
-  Traits traits(size());
+  Traits traits = passed_by(call);
   for (const auto& [trait, node] : roots_) {
     if (values_[node].is_true()) traits.set(trait);
-  }
-  for (const uint32_t trait : of_call_) {
-    if (traits_[trait].of_call(call)) traits.set(trait);
   }
   return traits;
 }
 
 Traits Vocabulary::of_placements(const Call& call, const Mesh& mesh, const Inputs& inputs) const {
-  Traits traits(size());
-  if (inputs.empty()) return traits;
-  const Cuts cuts(call, mesh, inputs);
-  for (const uint32_t trait : of_cuts_) {
-    if (traits_[trait].of_cuts(cuts)) traits.set(trait);
-  }
-  return traits;
+  return inputs.empty() ? Traits(size()) : passed_by(Cuts(call, mesh, inputs));
 }
 
 Features Vocabulary::features(const Traits& traits) const {

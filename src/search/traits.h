@@ -3,6 +3,7 @@
 #include <bitset>
 #include <functional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "language/functions.h"
@@ -65,9 +66,11 @@ struct Trait {
 
   /// What decides it: an expression of the rule language, in which `d` is a dimension...
   rules::Expr guard;
-  /// ...or, for what that language has no words for, one of these.
-  std::function<bool(const Call&)> of_call;
-  std::function<bool(const Cuts&)> of_cuts;
+  /// ...or, for what that language has no words for, a test of the call or of its placements.
+  template <class Subject>
+  using TestOf = std::function<bool(const Subject&)>;
+  using Test = std::variant<None, TestOf<Call>, TestOf<Cuts>>;
+  Test test;
 };
 
 /// The traits that a case has, by their positions in a vocabulary.
@@ -105,13 +108,16 @@ class Vocabulary {
     std::array<uint32_t, 2> args;
   };
 
+  template <class Subject>
+  Traits passed_by(const Subject& subject) const;
+
   Schema schema_;
   std::vector<Trait> traits_;
   std::vector<Node> nodes_;
   /// For each trait with a guard, the trait and its node.
   std::vector<std::pair<uint32_t, uint32_t>> roots_;
-  std::vector<uint32_t> of_call_;
-  std::vector<uint32_t> of_cuts_;
+  /// The traits that have a test.
+  std::vector<uint32_t> tested_;
   std::vector<uint32_t> ids_;
   mutable std::vector<rules::Datum> values_;
 };

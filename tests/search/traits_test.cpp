@@ -24,7 +24,7 @@ TEST_CASE("a case has a trait exactly if the guard that it spells holds") {
     const Traits traits = vocabulary.of_call(example.call, example.mesh, 1);
     const rules::Scope scope(op.schema(), example.call, example.mesh.ranks());
     for (size_t i = 0; i < vocabulary.size(); i += 7) {
-      if (vocabulary[i].of_call || vocabulary[i].of_cuts) continue;
+      if (!std::holds_alternative<None>(vocabulary[i].test)) continue;
       const rules::Expr guard = resolve(rules::parse_expr(vocabulary[i].text), op.schema(), {"d"});
       RC_ASSERT(evaluate(guard, scope, {1}).is_true() == traits[i]);
     }
@@ -48,7 +48,7 @@ TEST_CASE("every trait for guards is one that a rule can write") {
   const Vocabulary vocabulary(builtin_op("aten.convolution.default"), {}, kGuards,
                               /*on_dims=*/true);
   for (size_t i = 0; i < vocabulary.size(); ++i)
-    CHECK((!vocabulary[i].of_call && !vocabulary[i].of_cuts));
+    CHECK(std::holds_alternative<None>(vocabulary[i].test));
 }
 
 TEST_CASE("an operator adds traits of its own") {

@@ -14,66 +14,10 @@ namespace {
 /// Each tensor multiplies the placements to try.
 constexpr size_t kLongestTensorList = 3;
 
-/// The position of a parameter that `wanted` takes.
-template <class Wanted>
-std::optional<size_t> pick_parameter(Variation& variation, Wanted wanted) {
-  std::vector<size_t> positions;
-  for (size_t i = 0; i < variation.schema.parameters.size(); ++i) {
-    if (wanted(variation.schema.parameters[i], i)) positions.push_back(i);
-  }
-  if (positions.empty()) return std::nullopt;
-  return variation.draw.pick(positions);
-}
-
 Value& pick_item(Value& value, Draw& draw) {
   if (!value.is<Value::List>() || value.as<Value::List>().empty()) return value;
   auto& items = value.as<Value::List>();
   return items[draw.below(items.size())];
-}
-
-/// A small step from a value that works often works too.
-void nudge(Value& item, const Parameter& parameter, const Call& call, Variation& variation) {
-  Draw& draw = variation.draw;
-  const Role role = parameter.role;
-  const TensorSpec* lead = lead_tensor(variation.schema, call);
-  if (item.is<None>()) {
-    item = guess_item(variation.schema, parameter, call, draw);
-  } else if (role == Role::Flag) {
-    item = !item.as<bool>();
-  } else if (may_hold_sizes(role) && draw.flag()) {
-    item =
-        std::clamp<int64_t>(item.as<int64_t>(), INT64_MIN + 1, INT64_MAX - 1) + draw.pick({-1, 1});
-  } else if (role == Role::Dim && lead != nullptr && draw.one_in(3)) {
-    const int64_t dim = item.as<int64_t>();
-    item = dim < 0 ? dim + lead->shape.size() : dim - lead->shape.size();
-  } else if (parameter.type.optional_items && draw.flag()) {
-    item = None();
-  } else {
-    item = guess_item(variation.schema, parameter, call, draw);
-  }
-}
-
-void change_value(Call& call, size_t position, Variation& variation) {
-  const Parameter& parameter = variation.schema.parameters[position];
-  const auto known =
-      variation.known.empty() ? std::span<Value>() : std::span(variation.known[position]);
-  Draw& draw = variation.draw;
-  Value& value = call.args[position].value;
-  const Value before = value;
-  Value& item = pick_item(value, draw);
-  if (parameter.type.optional && !value.is<None>() && draw.one_in(4)) {
-    value = None();
-  } else if (!known.empty() && (parameter.role == Role::Text || draw.one_in(5))) {
-    value = draw.pick(known);
-  } else if (value.is<None>() || item.is<Value::List>() || (&item != &value && draw.flag())) {
-    value = guess_value(variation.schema, parameter, call, draw);
-  } else if (parameter.role != Role::Text) {
-    nudge(item, parameter, call, variation);
-  }
-  // Few kernels cast to complex, and those that cannot may throw.
-  if (value == Value(DType::Complex64) && std::ranges::none_of(variation.dtypes, is_complex)) {
-    value = before;
-  }
 }
 
 /// Whether `value` is a tensor of any values, and not the call's only data.
@@ -132,60 +76,107 @@ Moves plain_scalars(const Case& example, const Schema& schema) {
   return moves;
 }
 
-void change_argument(Case& example, Variation& variation) {
-  const auto position = pick_parameter(variation, [](const Parameter& parameter, size_t) {
+std::optional<size_t> Mover::pick(
+    const std::function<bool(const Parameter&, const Value&)>& wanted) {
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    if (wanted(schema.parameters[i], call.args[i].value)) positions.push_back(i);
+  }
+  if (positions.empty()) return std::nullopt;
+  return draw.pick(positions);
+}
+
+/// A small step from a value that works often works too.
+void Mover::nudge(Value& item, const Parameter& parameter) {
+  const Role role = parameter.role;
+  const TensorSpec* lead = lead_tensor(schema, call);
+  if (item.is<None>()) {
+    item = guess_item(schema, parameter, call, draw);
+  } else if (role == Role::Flag) {
+    item = !item.as<bool>();
+  } else if (may_hold_sizes(role) && draw.flag()) {
+    item =
+        std::clamp<int64_t>(item.as<int64_t>(), INT64_MIN + 1, INT64_MAX - 1) + draw.pick({-1, 1});
+  } else if (role == Role::Dim && lead != nullptr && draw.one_in(3)) {
+    const int64_t dim = item.as<int64_t>();
+    item = dim < 0 ? dim + lead->shape.size() : dim - lead->shape.size();
+  } else if (parameter.type.optional_items && draw.flag()) {
+    item = None();
+  } else {
+    item = guess_item(schema, parameter, call, draw);
+  }
+}
+
+void Mover::change_value(size_t position) {
+  const Parameter& parameter = schema.parameters[position];
+  const auto known =
+      variation.known.empty() ? std::span<Value>() : std::span(variation.known[position]);
+  Value& value = call.args[position].value;
+  const Value before = value;
+  Value& item = pick_item(value, draw);
+  if (parameter.type.optional && !value.is<None>() && draw.one_in(4)) {
+    value = None();
+  } else if (!known.empty() && (parameter.role == Role::Text || draw.one_in(5))) {
+    value = draw.pick(known);
+  } else if (value.is<None>() || item.is<Value::List>() || (&item != &value && draw.flag())) {
+    value = guess_value(schema, parameter, call, draw);
+  } else if (parameter.role != Role::Text) {
+    nudge(item, parameter);
+  }
+  // Few kernels cast to complex, and those that cannot may throw.
+  if (value == Value(DType::Complex64) && std::ranges::none_of(variation.dtypes, is_complex)) {
+    value = before;
+  }
+}
+
+void Mover::change_argument() {
+  const auto position = pick([](const Parameter& parameter, const Value&) {
     const Role role = parameter.role;
     if (is_operand(role)) return parameter.type.optional || parameter.type.optional_items;
     return role != Role::Output && role != Role::Setting;
   });
-  if (position) change_value(example.call, *position, variation);
+  if (position) change_value(*position);
 }
 
-void change_scalar(Case& example, Variation& variation) {
-  Call& call = example.call;
-  const auto position = pick_parameter(variation, [&](const Parameter& parameter, size_t i) {
+void Mover::change_scalar() {
+  const auto position = pick([](const Parameter& parameter, const Value& value) {
     return parameter.role == Role::DType ||
-           (parameter.type.base == Type::Base::Scalar && !call.args[i].value.is<None>());
+           (parameter.type.base == Type::Base::Scalar && !value.is<None>());
   });
-  if (position) change_value(call, *position, variation);
+  if (position) change_value(*position);
 }
 
-void integer_to_float(Case& example, Variation& variation) {
-  auto& args = example.call.args;
-  const auto position = pick_parameter(variation, [&](const Parameter& parameter, size_t i) {
-    return args[i].value.is<int64_t>() && parameter.type.base != Type::Base::Int &&
+void Mover::integer_to_float() {
+  const auto position = pick([](const Parameter& parameter, const Value& value) {
+    return value.is<int64_t>() && parameter.type.base != Type::Base::Int &&
            parameter.role != Role::Setting;
   });
-  if (position) args[*position].value = args[*position].value.number();
+  if (position) call.args[*position].value = call.args[*position].value.number();
 }
 
-void swap_number_and_tensor(Case& example, Variation& variation) {
-  Call& call = example.call;
-  const auto position = pick_parameter(variation, [](const Parameter& parameter, size_t) {
+void Mover::swap_number_and_tensor() {
+  const auto position = pick([](const Parameter& parameter, const Value&) {
     return is_operand(parameter.role) && !parameter.type.list && !parameter.type.mutated;
   });
   if (!position) return;
   Value& value = call.args[*position].value;
-  if (value.is_number() && variation.draw.flag()) {
-    value =
-        guess_item(variation.schema, variation.schema.parameters[*position], call, variation.draw);
+  if (value.is_number() && draw.flag()) {
+    value = guess_item(schema, schema.parameters[*position], call, draw);
   } else if (value.is_number() || is_dispensable(value, call)) {
-    value =
-        guess_item(variation.schema, {.type = {.base = Type::Base::Scalar}, .role = Role::Number},
-                   call, variation.draw);
+    value = guess_item(schema, {.type = {.base = Type::Base::Scalar}, .role = Role::Number}, call,
+                       draw);
   }
 }
 
-void change_list_lengths(Case& example, Variation& variation) {
-  Call& call = example.call;
-  const auto position = pick_parameter(variation, [&](const Parameter& parameter, size_t i) {
-    return parameter.type.length == 0 && call.args[i].value.is<Value::List>();
+void Mover::change_list_lengths() {
+  const auto position = pick([](const Parameter& parameter, const Value& value) {
+    return parameter.type.length == 0 && value.is<Value::List>();
   });
   if (!position) return;
   const size_t length = call.args[*position].value.as<Value::List>().size();
   if (length == 0) return;
-  const int64_t item = variation.draw.below(length);
-  const bool grow = length < kLongestTensorList && variation.draw.flag();
+  const int64_t item = draw.below(length);
+  const bool grow = length < kLongestTensorList && draw.flag();
   for (Argument& arg : call.args) {
     if (!arg.value.is<Value::List>() || arg.value.as<Value::List>().size() != length) continue;
     auto& items = arg.value.as<Value::List>();
@@ -197,15 +188,14 @@ void change_list_lengths(Case& example, Variation& variation) {
   }
 }
 
-void change_positions(Case& example, Variation& variation) {
-  Call& call = example.call;
-  const bool mask = variation.draw.one_in(3);
+void Mover::change_positions() {
+  const bool mask = draw.one_in(3);
   for (TensorSpec* tensor : call.tensors()) {
     if (!holds_positions(*tensor)) continue;
     tensor->range = tensor->range == kPositions ? kSignedPositions : kPositions;
     if (!mask) continue;
-    Shape leading = lead_tensor(variation.schema, call)->shape;
-    while (leading.size() > 1 && variation.draw.flag()) leading.pop_back();
+    Shape leading = lead_tensor(schema, call)->shape;
+    while (leading.size() > 1 && draw.flag()) leading.pop_back();
     *tensor = {.shape = leading, .dtype = DType::Bool};
     return;
   }

@@ -62,9 +62,7 @@ void retype(const Schema& schema, Call& call, DType dtype) {
     // A list of indices may hold masks.
     const bool holds_masks = parameter.role == Role::Index && parameter.type.list;
     if (parameter.role == Role::Mask || (holds_masks && old == DType::Bool)) continue;
-    for_each_leaf(call.args[i].value, [&](Value& leaf) {
-      if (!leaf.is<TensorSpec>()) return;
-      auto& tensor = leaf.as<TensorSpec>();
+    for_each_of<TensorSpec>(call.args[i].value, [&](TensorSpec& tensor) {
       if (tensor.dtype == old && can_become(tensor, dtype)) convert(tensor, dtype);
     });
     if (parameter.name == "input_dtype") call.args[i].value = dtype;
@@ -85,25 +83,21 @@ Moves plain_dtypes(const Case& /*example*/, const Schema& schema) {
   return moves;
 }
 
-void change_all_dtypes(Case& example, Variation& variation) {
-  retype(variation.schema, example.call, variation.draw.pick(variation.dtypes));
-}
+void Mover::change_all_dtypes() { retype(schema, call, draw.pick(variation.dtypes)); }
 
-void change_one_dtype(Case& example, Variation& variation) {
-  Call& call = example.call;
-  const std::vector<TensorSpec*> tensors = operands(variation.schema, call);
+void Mover::change_one_dtype() {
+  const std::vector<TensorSpec*> tensors = operands(schema, call);
   if (tensors.empty()) return;
-  TensorSpec& tensor = *variation.draw.pick(tensors);
-  const TensorSpec* lead = lead_tensor(variation.schema, call);
-  const DType dtype =
-      variation.draw.one_in(4) ? lead->dtype : variation.draw.pick(variation.dtypes);
+  TensorSpec& tensor = *draw.pick(tensors);
+  const TensorSpec* lead = lead_tensor(schema, call);
+  const DType dtype = draw.one_in(4) ? lead->dtype : draw.pick(variation.dtypes);
   if (!is_data(tensor) && is_integer(tensor.dtype) &&
       (holds_positions(tensor) || variation.checks == Checks::Everything)) {
     // Indices have two widths.
     convert(tensor, tensor.dtype == DType::Int64 ? DType::Int32 : DType::Int64);
   } else if (can_become(tensor, dtype)) {
     // A mask of bytes stays a mask.
-    if (tensor.dtype == DType::Bool && dtype == DType::UInt8 && variation.draw.flag())
+    if (tensor.dtype == DType::Bool && dtype == DType::UInt8 && draw.flag())
       tensor.range = Range{0, 1};
     convert(tensor, dtype);
   }

@@ -51,23 +51,18 @@ void shift_values(TensorSpec& tensor, Draw& draw) {
 }  // namespace
 
 /// Onto a landmark or another scalar, or further from 0 or nearer to it than generators go.
-void extreme_scalar(Case& example, Variation& variation) {
-  Draw& draw = variation.draw;
-  const auto& parameters = variation.schema.parameters;
-  auto& args = example.call.args;
-  std::vector<size_t> positions;
+void Mover::extreme_scalar() {
   std::vector<double> landmarks = variation.landmarks;
-  for (size_t i = 0; i < args.size(); ++i) {
-    const Role role = parameters[i].role;
+  const auto position = pick([&](const Parameter& parameter, const Value& value) {
+    const Role role = parameter.role;
     const bool counts = role == Role::Integer && !variation.landmarks.empty();
-    if (!args[i].value.is_number() || !(role == Role::Number || is_operand(role) || counts))
-      continue;
-    positions.push_back(i);
-    landmarks.push_back(args[i].value.number());
-  }
-  if (positions.empty()) return;
-  const size_t position = draw.pick(positions);
-  const Type::Base base = parameters[position].type.base;
+    const bool is_scalar =
+        value.is_number() && (role == Role::Number || is_operand(role) || counts);
+    if (is_scalar) landmarks.push_back(value.number());
+    return is_scalar;
+  });
+  if (!position) return;
+  const Type::Base base = schema.parameters[*position].type.base;
   const double magnitude = draw.pick(
       {0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0, 30.0, 100.0, 200.0, 1000.0, 0.01, 0.1, 0.5, 1.5});
   const auto with_sign = [&] { return draw.one_in(3) ? 0 - magnitude : magnitude; };
@@ -76,13 +71,12 @@ void extreme_scalar(Case& example, Variation& variation) {
   const bool whole = number == std::floor(number) && std::abs(number) < kLargestWhole;
   const bool integral =
       base == Type::Base::Int || (base != Type::Base::Float && whole && !draw.one_in(4));
-  args[position].value = integral ? Value(truncate_to_integer(number)) : Value(number);
+  call.args[*position].value = integral ? Value(truncate_to_integer(number)) : Value(number);
 }
 
 /// Onto a landmark or a multiple of the ranks, or a size that is prime or larger than most.
-void extreme_size(Case& example, Variation& variation) {
-  Draw& draw = variation.draw;
-  const auto dimensions = dimensions_by_size(example.call);
+void Mover::extreme_size() {
+  const auto dimensions = dimensions_by_size(call);
   const int ranks = example.mesh.ranks();
   const bool any_size = variation.checks == Checks::Everything;
   const bool to_landmark = !variation.landmarks.empty() && (!any_size || draw.flag());
@@ -92,19 +86,17 @@ void extreme_size(Case& example, Variation& variation) {
   if (size < 1 || size > kLargestExtremeSize) return;
   Dimension dimension = draw.pick(dimensions);
   dimension.link.arguments = draw.flag();
-  resize(variation.schema, example, dimension, std::llround(size));
+  resize(schema, example, dimension, std::llround(size));
 }
 
-void size_per_rank(Case& example, Variation& variation) {
-  const int64_t from_end = variation.draw.between(1, 4);
-  for (TensorSpec* tensor : example.call.tensors()) {
+void Mover::size_per_rank() {
+  const int64_t from_end = draw.between(1, 4);
+  for (TensorSpec* tensor : call.tensors()) {
     if (from_end <= tensor->shape.size()) tensor->shape.end()[-from_end] *= example.mesh.ranks();
   }
 }
 
-void change_range(Case& example, Variation& variation) {
-  Call& call = example.call;
-  Draw& draw = variation.draw;
+void Mover::change_range() {
   if (call.tensors().empty()) return;
   TensorSpec& tensor = *draw.pick(call.tensors());
   // An integer outside its range may be read as an index, unchecked.
@@ -116,7 +108,7 @@ void change_range(Case& example, Variation& variation) {
   } else if (tensor.values) {
     shift_values(tensor, draw);
   } else if (bounded && is_integer(tensor.dtype) && !draw.one_in(3)) {
-    if (draw.flag()) return plant_argument(variation.schema, call, tensor, draw);
+    if (draw.flag()) return plant_argument(schema, call, tensor, draw);
     narrow_range(*tensor.range, draw);
   } else if (tensor.range) {
     const bool all = draw.flag();
@@ -132,13 +124,12 @@ void change_range(Case& example, Variation& variation) {
 }
 
 /// Each absent tensor takes the shape of another, as weights and statistics have one.
-void add_optional_tensors(Case& example, Variation& variation) {
-  Call& call = example.call;
+void Mover::add_optional_tensors() {
   if (call.tensors().empty()) return;
-  const TensorSpec model = *variation.draw.pick(call.tensors());
+  const TensorSpec model = *draw.pick(call.tensors());
   for (size_t i = 0; i < call.args.size(); ++i) {
     Value& value = call.args[i].value;
-    if (is_operand(variation.schema.parameters[i].role) && value.is<None>()) value = model;
+    if (is_operand(schema.parameters[i].role) && value.is<None>()) value = model;
   }
 }
 

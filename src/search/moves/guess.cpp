@@ -153,15 +153,6 @@ Shape guess_shape(Draw& draw, int ndim) {
 Value guess_item(const Schema& schema, const Parameter& parameter, const Call& call, Draw& draw) {
   const TensorSpec* lead = lead_tensor(schema, call);
   switch (parameter.role) {
-    case Role::Data:
-    case Role::Index:
-    case Role::Mask:
-    case Role::Boundaries:
-    case Role::Offsets:
-    case Role::Lengths:
-    case Role::Pivots:
-    case Role::Output:
-      return guess_tensor(parameter, lead, draw);
     case Role::Dim:
       // Some operators count the dimensions of their result, which has one more.
       return draw.dim(shape_of(lead).size() + (draw.one_in(6) ? 1 : 0));
@@ -181,9 +172,10 @@ Value guess_item(const Schema& schema, const Parameter& parameter, const Call& c
       return parameter.default_value.value_or(draw.pick({"sum", "mean", "none"}));
     case Role::Setting:
       if (parameter.type.name == "Device" && !parameter.type.optional) return "cpu";
-      break;
+      return parameter.default_value.value_or(Value());
+    default:
+      return guess_tensor(parameter, lead, draw);
   }
-  return parameter.default_value.value_or(Value());
 }
 
 Value guess_value(const Schema& schema, const Parameter& parameter, const Call& call, Draw& draw) {

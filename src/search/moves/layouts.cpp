@@ -108,12 +108,11 @@ Moves contiguous_tensors(const Case& example, const Schema& /*schema*/) {
   return moves;
 }
 
-void change_placement(Case& example, Variation& variation) {
+void Mover::change_placement() {
   Inputs& inputs = example.inputs;
   if (inputs.empty()) return;
-  Draw& draw = variation.draw;
-  const auto tensors = example.call.tensors();
-  const auto owners = owners_of(example.call);
+  const auto tensors = call.tensors();
+  const auto owners = owners_of(call);
   const int64_t chosen = draw.below(inputs.size());
   const int64_t axis = draw.below(example.mesh.axes());
   // A replicated tensor can become anything without communication, so systems move it most readily.
@@ -126,9 +125,9 @@ void change_placement(Case& example, Variation& variation) {
   }
 }
 
-void change_mesh(Case& example, Variation& variation) {
+void Mover::change_mesh() {
   if (variation.meshes.empty()) return;
-  const Mesh mesh = variation.draw.pick(variation.meshes);
+  const Mesh mesh = draw.pick(variation.meshes);
   if (example.inputs.empty() || mesh.axes() == example.mesh.axes()) example.mesh = mesh;
 }
 

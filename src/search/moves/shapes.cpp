@@ -15,14 +15,12 @@ bool is_dim(Role role) { return role == Role::Dim; }
 /// Repairs the dim arguments that a smaller number of dimensions has left out of range.
 void wrap_dims(const Schema& schema, Call& call) {
   const int ndim = std::max(lead_tensor(schema, call)->shape.size(), 1);
-  for_each_integer(schema, call, is_dim, [&](int64_t& dim) {
-    if (!wrap_dim(dim, ndim)) dim %= ndim;
-  });
-  for (size_t i = 0; i < call.args.size(); ++i) {
-    Value& dims = call.args[i].value;
-    if (!is_dim(schema.parameters[i].role) || !dims.is<Value::List>()) continue;
+  for (int64_t* dim : parts_of<int64_t>(schema, call, is_dim)) {
+    if (!wrap_dim(*dim, ndim)) *dim %= ndim;
+  }
+  for (Value::List* dims : parts_of<Value::List>(schema, call, is_dim)) {
     std::set<std::optional<int>> seen;
-    std::erase_if(dims.as<Value::List>(), [&](const Value& dim) {
+    std::erase_if(*dims, [&](const Value& dim) {
       return dim.is<int64_t>() && !seen.insert(wrap_dim(dim.as<int64_t>(), ndim)).second;
     });
   }
@@ -52,15 +50,15 @@ Moves without_first_dim(const Case& /*example*/, const Schema& schema) {
     int ndim = 0;
     const auto tensors = example.call.tensors();
     for (const TensorSpec* tensor : tensors) ndim = std::max(ndim, tensor->shape.size());
-    bool possible = ndim > 1;
-    for (size_t i = 0; i < tensors.size() && possible; ++i) {
-      if (tensors[i]->shape.size() == ndim) possible = drop_dim(example, i, 0);
+    if (ndim < 2) return false;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (tensors[i]->shape.size() == ndim && !drop_dim(example, i, 0)) return false;
     }
-    for_each_integer(schema, example.call, is_dim, [&](int64_t& dim) {
-      if (dim == 0 || dim == -ndim) possible = false;
-      if (dim > 0) --dim;
-    });
-    return possible;
+    for (int64_t* dim : parts_of<int64_t>(schema, example.call, is_dim)) {
+      if (*dim == 0 || *dim == -ndim) return false;
+      if (*dim > 0) --*dim;
+    }
+    return true;
   }};
 }
 
@@ -76,10 +74,8 @@ Moves without_last_dim(const Case& /*example*/, const Schema& /*schema*/) {
   }};
 }
 
-void change_all_ndims(Case& example, Variation& variation) {
-  Call& call = example.call;
-  Draw& draw = variation.draw;
-  const TensorSpec* lead = lead_tensor(variation.schema, call);
+void Mover::change_all_ndims() {
+  const TensorSpec* lead = lead_tensor(schema, call);
   if (lead == nullptr) return;
   const int ndim = lead->shape.size();
   const bool add = ndim == 0 || (ndim < kMostDims && draw.flag());
@@ -88,25 +84,20 @@ void change_all_ndims(Case& example, Variation& variation) {
   // A batch dimension also goes in front of operands that have fewer dimensions, such as pivots.
   const int fewest = dim == 0 && draw.one_in(4) ? std::max(ndim - 1, 1) : ndim;
 
-  for (TensorSpec* tensor : operands(variation.schema, call)) {
+  for (TensorSpec* tensor : operands(schema, call)) {
     Shape& shape = tensor->shape;
     if (shape.size() < fewest || shape.size() > ndim) continue;
     add ? shape.insert(dim, size) : shape.erase(dim);
   }
-  for (size_t i = 0; i < call.args.size(); ++i) {
-    Value& value = call.args[i].value;
-    if (!may_hold_sizes(variation.schema.parameters[i].role) || !value.is<Value::List>()) continue;
-    auto& sizes = value.as<Value::List>();
-    if (sizes.size() != ndim || draw.one_in(3)) continue;
-    add ? sizes.insert(sizes.begin() + dim, size) : sizes.erase(sizes.begin() + dim);
+  for (Value::List* sizes : parts_of<Value::List>(schema, call, may_hold_sizes)) {
+    if (sizes->size() != ndim || draw.one_in(3)) continue;
+    add ? sizes->insert(sizes->begin() + dim, size) : sizes->erase(sizes->begin() + dim);
   }
-  wrap_dims(variation.schema, call);
+  wrap_dims(schema, call);
 }
 
-void change_one_ndim(Case& example, Variation& variation) {
-  Call& call = example.call;
-  Draw& draw = variation.draw;
-  const std::vector<TensorSpec*> tensors = operands(variation.schema, call);
+void Mover::change_one_ndim() {
+  const std::vector<TensorSpec*> tensors = operands(schema, call);
   if (tensors.empty()) return;
   Shape& shape = draw.pick(tensors)->shape;
   enum Change : uint8_t { Scalar, Trade, Copy, Grow, Shrink };
@@ -126,22 +117,20 @@ void change_one_ndim(Case& example, Variation& variation) {
     case Shrink:
       if (!shape.empty()) shape.erase(draw.one_in(4) ? shape.size() - 1 : 0);
   }
-  wrap_dims(variation.schema, call);
+  wrap_dims(schema, call);
 }
 
-void redraw_shape(Case& example, Variation& variation) {
-  Call& call = example.call;
-  Draw& draw = variation.draw;
-  const TensorSpec* lead = lead_tensor(variation.schema, call);
+void Mover::redraw_shape() {
+  const TensorSpec* lead = lead_tensor(schema, call);
   if (lead == nullptr) return;
   const Shape old = lead->shape;
   const int ndim = draw.flag() ? std::min(old.size(), kMostDims) : draw.pick({0, 1, 2, 2, 3, 3, 4});
   const Shape shape =
       draw.one_in(4) ? Shape::filled(ndim, draw.between(2, 4)) : guess_shape(draw, ndim);
-  for (TensorSpec* tensor : operands(variation.schema, call)) {
+  for (TensorSpec* tensor : operands(schema, call)) {
     if (tensor->shape == old) tensor->shape = shape;
   }
-  wrap_dims(variation.schema, call);
+  wrap_dims(schema, call);
 }
 
 }  // namespace shardcheck::moves

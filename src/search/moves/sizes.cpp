@@ -29,16 +29,6 @@ int64_t next_size(const Call& call, Draw& draw) {
   return draw.one_in(12) ? 8 : guess_size(draw);
 }
 
-void resize_arguments(const Schema& schema, Call& call, int64_t from, int64_t to) {
-  for_each_integer(schema, call, may_hold_sizes, [&](int64_t& size) {
-    if (size == from) {
-      size = to;
-    } else if (from >= kLeastFactor && size > 0 && size % from == 0) {
-      size = size / from * to;
-    }
-  });
-}
-
 /// The resizings of one dimension to `size` that differ from each other and from those in `seen`.
 void add_resizings(const Case& example, const Schema& schema, Dimension dimension, int64_t size,
                    std::vector<Call>& seen, Moves& moves) {
@@ -111,7 +101,11 @@ void resize(const Schema& schema, Case& example, const Dimension& dimension, int
       }
     }
   }
-  if (dimension.link.arguments) resize_arguments(schema, example.call, from, size);
+  if (!link.arguments) return;
+  for (int64_t* integer : parts_of<int64_t>(schema, example.call, may_hold_sizes)) {
+    const bool is_multiple = from >= kLeastFactor && *integer > 0 && *integer % from == 0;
+    if (*integer == from || is_multiple) *integer = is_multiple ? *integer / from * size : size;
+  }
 }
 
 std::optional<Case> resized(const Schema& schema, const Case& example, const Dimension& dimension,
@@ -142,13 +136,12 @@ Moves smaller_sizes(const Case& example, const Schema& schema) {
   return moves;
 }
 
-void change_size(Case& example, Variation& variation) {
-  Draw& draw = variation.draw;
-  const std::vector<Dimension> dimensions = all_dimensions(example.call);
+void Mover::change_size() {
+  const std::vector<Dimension> dimensions = all_dimensions(call);
   if (dimensions.empty()) return;
   Dimension chosen = draw.pick(dimensions);
-  const int64_t from = chosen.size_in(example.call);
-  int64_t to = next_size(example.call, draw);
+  const int64_t from = chosen.size_in(call);
+  int64_t to = next_size(call, draw);
   // Sizes can be equal by chance, so the link is also tried by position, at random, and not at all.
   using enum Link::Tensors;
   const Link::Tensors among =
@@ -158,21 +151,20 @@ void change_size(Case& example, Variation& variation) {
   if (among == None)
     to = draw.pick<int64_t>(
         {1, 1, std::max<int64_t>(from - 1, 0), from / 2, from + 1, from * 2, from * 4, to});
-  resize(variation.schema, example, chosen, to);
+  resize(schema, example, chosen, to);
 }
 
-void group_sizes(Case& example, Variation& variation) {
-  Call& call = example.call;
+void Mover::group_sizes() {
   const std::vector<Dimension> dimensions = all_dimensions(call);
   if (dimensions.empty() || dimensions.front().input == dimensions.back().input) return;
-  const Dimension members = variation.draw.pick(dimensions);
-  const int64_t groups = variation.draw.pick({2, 3, 3});
+  const Dimension members = draw.pick(dimensions);
+  const int64_t groups = draw.pick({2, 3, 3});
   const int64_t old = members.size_in(call);
   for (const Dimension& one : dimensions) {
     int64_t& size = call.tensors()[one.input]->shape[one.dim];
     if (size > 1 && old % size == 0 && one.from_end(call) == members.from_end(call)) size = groups;
   }
-  call.tensors()[members.input]->shape[members.dim] = groups * variation.draw.pick({2, 4});
+  call.tensors()[members.input]->shape[members.dim] = groups * draw.pick({2, 4});
 }
 
 }  // namespace moves

@@ -68,14 +68,9 @@ void Catalogue::add(const Row& row, std::initializer_list<std::string_view> form
   }
 }
 
-void Catalogue::add(const Row& row, std::string text, std::function<bool(const Call&)> test) {
+void Catalogue::add(const Row& row, std::string text, Trait::Test test) {
   if (wants(row))
     traits.push_back({std::move(text), row.cost, row.weight, row.oddity, {}, std::move(test)});
-}
-
-void Catalogue::add(const Row& row, std::string text, std::function<bool(const Cuts&)> test) {
-  if (wants(row))
-    traits.push_back({std::move(text), row.cost, row.weight, row.oddity, {}, {}, std::move(test)});
 }
 
 std::vector<Trait> catalogue(const Operator& op, const KnownValues& values, Uses uses,

@@ -63,8 +63,7 @@ class Catalogue : public Parameters {
   /// Guards, as `fill_in` makes them. Of equal costs, the earlier is preferred.
   void add(const Row& row, std::initializer_list<std::string_view> forms,
            const Names& firsts = {""}, const Names& seconds = {" "});
-  void add(const Row& row, std::string text, std::function<bool(const Call&)> test);
-  void add(const Row& row, std::string text, std::function<bool(const Cuts&)> test);
+  void add(const Row& row, std::string text, Trait::Test test);
 
   const Parameter& parameter(const std::string& name) const { return *schema.find(name); }
   size_t position(const std::string& name) const {
@@ -80,6 +79,17 @@ class Catalogue : public Parameters {
   Uses uses_;
   bool on_dims_;
 };
+
+/// A test of whether any item of an argument passes `test`.
+template <class Test>
+Trait::TestOf<Call> any_item(size_t position, Test test) {
+  return [=](const Call& call) {
+    bool found = false;
+    for_each_leaf(call.args[position].value,
+                  [&](const Value& item) { found = found || test(item); });
+    return found;
+  };
+}
 
 void add_dims(Catalogue& c);
 void add_shapes(Catalogue& c);

@@ -10,17 +10,6 @@ namespace {
 /// Longer lists repeat what their first items show.
 constexpr size_t kCoveredItems = 3;
 
-/// A test of whether any item of an argument passes `test`.
-template <class Test>
-std::function<bool(const Call&)> any_item(size_t position, Test test) {
-  return [=](const Call& call) {
-    bool found = false;
-    for_each_leaf(call.args[position].value,
-                  [&](const Value& leaf) { found = found || test(leaf); });
-    return found;
-  };
-}
-
 /// Without a default, 0 and 1 are the usual numbers, and False is the usual flag.
 void add_unusual(Catalogue& c, const std::string& name) {
   const Parameter& parameter = c.parameter(name);

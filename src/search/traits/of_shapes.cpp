@@ -37,13 +37,9 @@ void add_lead_shape(Catalogue& c) {
     c.add(for_coverage(share / 2, Oddity::SizeOne), {"{0} == 1"}, size);
   }
   const auto any_has = [lead = c.position(c.lead[0])](auto test) {
-    return [=](const Call& call) {
-      bool found = false;
-      for_each_leaf(call.args[lead].value, [&](const Value& leaf) {
-        found = found || (leaf.is<TensorSpec>() && test(leaf.as<TensorSpec>().shape));
-      });
-      return found;
-    };
+    return any_item(lead, [=](const Value& item) {
+      return item.is<TensorSpec>() && test(item.as<TensorSpec>().shape);
+    });
   };
   const auto repeats_a_size = [](const Shape& shape) {
     return std::ranges::any_of(
