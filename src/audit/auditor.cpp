@@ -22,12 +22,6 @@ Case origin_of(const Counterexample& example) {
   return {example.origin.value_or(example.call), example.mesh, example.rule.inputs};
 }
 
-std::vector<Judgement> Auditor::judge(const Call& call, const Mesh& mesh,
-                                      std::span<const Rule> rules, bool rewrites_arguments,
-                                      int trials) const {
-  return Distributed(*this, ByRule{rewrites_arguments}).judge(call, mesh, rules, trials);
-}
-
 Judgement Auditor::dispatch(const Case& placed, const Context& context, int trials) const {
   return Distributed(*this, ByDispatch{context}).judge(placed, trials);
 }

@@ -57,9 +57,6 @@ struct Auditor {
   /// The context in which the system applies the operator's own rules.
   Context context_of_rules() const { return {system.abilities().mode}; }
 
-  /// Runs the plain kernel on each rank, under each rule.
-  std::vector<Judgement> judge(const Call& call, const Mesh& mesh, std::span<const Rule> rules,
-                               bool rewrites_arguments, int trials) const;
   /// Runs the system itself. The rule has the system's labels.
   Judgement dispatch(const Case& placed, const Context& context, int trials) const;
   /// The failure of a system whose rules raise an error even for replicated inputs.

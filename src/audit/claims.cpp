@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -18,9 +19,8 @@ constexpr int kMostRetries = 4;
 constexpr size_t kMostNamedClaims = 8;
 
 bool is_strided(const Rule& rule) {
-  return std::ranges::any_of(rule.inputs, [](const Layout& layout) {
-    return std::ranges::any_of(layout, [](const Placement& one) { return one.split_factor > 1; });
-  });
+  return std::ranges::any_of(std::views::join(rule.inputs),
+                             [](const Placement& one) { return one.split_factor > 1; });
 }
 
 bool is_plain(const Rule& rule) { return axes_of(rule) == 1 && !is_strided(rule); }
@@ -40,11 +40,41 @@ bool is_as_awkward(const Case& other, const Case& failed, const Counterexample& 
   return (cuts(failed) & cuts(case_of(shrunk)) & ~cuts(other)) == 0;
 }
 
+std::string list_of(std::vector<Rule> rules) {
+  std::ranges::sort(rules, listed_before);
+  const size_t named = std::min(rules.size(), kMostNamedClaims);
+  const std::string text =
+      join(std::span(rules).first(named), "; ", [](const Rule& rule) { return to_string(rule); });
+  return named == rules.size() ? text : fmt::format("{}; and {} more", text, rules.size() - named);
+}
+
 /// Decides whether the fault behind one finding may be a claim's fault too.
 class FaultScope {
  public:
-  FaultScope(const Auditor& auditor, const Cause& cause) : auditor_(auditor), cause_(cause) {}
+  FaultScope(const Auditor& auditor, const Cause& cause)
+      : auditor_(auditor), cause_(cause), shown_(*cause.finding.judgement.counterexample) {}
 
+  /// Takes the claims that the cause covers out of `open`, and names them in its finding.
+  JudgedRule take_from(std::vector<const ClaimedRule*>& open, const Vocabulary& vocabulary) const {
+    JudgedRule finding = cause_.finding;
+    finding.fails = failing_rules();
+    if (!finding.fails.empty()) finding.facts = vocabulary.texts(shared_traits(vocabulary));
+    std::vector<Rule> covered;
+    std::erase_if(open, [&](const ClaimedRule* claim) {
+      if (!covers(*claim)) return false;
+      const Rule& rule = covered.emplace_back(claim->judgement.rule);
+      const std::string form = form_of(claim->example.call, rule, Dims::Kept);
+      if (is_plain(rule) && !finding.fails.empty() &&
+          std::ranges::count(finding.fails, form) == 0) {
+        add_new(finding.may_fail, form);
+      }
+      return true;
+    });
+    if (!covered.empty()) finding.notes[kCoversNote] = list_of(std::move(covered));
+    return finding;
+  }
+
+ private:
   bool covers(const ClaimedRule& claim) const {
     const Suspect& first = cause_.failures.front();
     // A stale cache is the fault of two calls, and of no rule.
@@ -55,14 +85,14 @@ class FaultScope {
     };
     if (std::ranges::any_of(cause_.failures, is_its)) return true;
 
-    const Counterexample& shown = *cause_.finding.judgement.counterexample;
     // The finding keeps several axes, or strides, only if it cannot do without them.
-    const bool is_same_form =
-        shown.mesh.axes() <= axes_of(rule) && (is_strided(rule) || !is_strided(shown.rule)) &&
-        std::ranges::includes(forms_of(claim.example.call, rule), forms_of(shown.call, shown.rule));
+    const bool is_same_form = shown_.mesh.axes() <= axes_of(rule) &&
+                              (is_strided(rule) || !is_strided(shown_.rule)) &&
+                              std::ranges::includes(forms_of(claim.example.call, rule),
+                                                    forms_of(shown_.call, shown_.rule));
     // What goes wrong with nothing distributed goes wrong under any rule, unless it is a refusal.
     const bool is_everywhere =
-        shown.reason != Reason::Error && std::ranges::all_of(shown.rule.inputs, is_replicated);
+        shown_.reason != Reason::Error && std::ranges::all_of(shown_.rule.inputs, is_replicated);
     if (is_same_form || is_everywhere) return !is_spared(rule.inputs);
     // The system does something else than its rules say, so running the rule cannot vouch for it.
     return first.under == Suspect::Under::Dispatch &&
@@ -71,11 +101,10 @@ class FaultScope {
 
   /// The rules for one axis on which the system was seen to fail by this cause.
   std::vector<std::string> failing_rules() const {
-    const Counterexample& shown = *cause_.finding.judgement.counterexample;
     // Dispatch fails under whichever placements it happened to be given.
-    if (cause_.failures.front().under == Suspect::Under::Dispatch || !is_plain(shown.rule))
+    if (cause_.failures.front().under == Suspect::Under::Dispatch || !is_plain(shown_.rule))
       return {};
-    std::set<std::string> rules = {form_of(shown.call, shown.rule, Dims::Kept)};
+    std::set<std::string> rules = {form_of(shown_.call, shown_.rule, Dims::Kept)};
     for (const Suspect& failure : cause_.failures) {
       const Counterexample& example = failure.counterexample;
       if (failure.under == Suspect::Under::Dispatch || !is_plain(example.rule) ||
@@ -96,7 +125,6 @@ class FaultScope {
     return shared;
   }
 
- private:
   /// A table has rows that the system does not claim.
   bool is_real(const Suspect& failure) const {
     const Case placed = origin_of(failure.counterexample);
@@ -112,8 +140,8 @@ class FaultScope {
       const Case failed = origin_of(failure.counterexample);
       const Case placed{failed.call, failed.mesh, inputs};
       if (failed.mesh.axes() != inputs.front().size() || !suits(placed.call, inputs) ||
-          !is_as_awkward(placed, failed, *cause_.finding.judgement.counterexample) ||
-          !auditor_.system.ask(placed).claims(inputs) || !is_real(failure)) {
+          !is_as_awkward(placed, failed, shown_) || !auditor_.system.ask(placed).claims(inputs) ||
+          !is_real(failure)) {
         continue;
       }
       const int trials = std::max(kScreeningTrials, 2 * failure.trials);
@@ -140,34 +168,8 @@ class FaultScope {
 
   const Auditor& auditor_;
   const Cause& cause_;
+  const Counterexample& shown_;
 };
-
-std::string list_of(std::vector<Rule> rules) {
-  std::ranges::sort(rules, listed_before);
-  const size_t named = std::min(rules.size(), kMostNamedClaims);
-  const std::string text =
-      join(std::span(rules).first(named), "; ", [](const Rule& rule) { return to_string(rule); });
-  return named == rules.size() ? text : fmt::format("{}; and {} more", text, rules.size() - named);
-}
-
-/// Takes the claims that the cause covers out of `open`, and names them in its finding.
-JudgedRule with_its_scope(const FaultScope& scope, const Vocabulary& vocabulary, JudgedRule finding,
-                          std::vector<const ClaimedRule*>& open) {
-  finding.fails = scope.failing_rules();
-  if (!finding.fails.empty()) finding.facts = vocabulary.texts(scope.shared_traits(vocabulary));
-  std::vector<Rule> covered;
-  std::erase_if(open, [&](const ClaimedRule* claim) {
-    if (!scope.covers(*claim)) return false;
-    const Rule& rule = covered.emplace_back(claim->judgement.rule);
-    const std::string form = form_of(claim->example.call, rule, Dims::Kept);
-    if (is_plain(rule) && !finding.fails.empty() && std::ranges::count(finding.fails, form) == 0) {
-      add_new(finding.may_fail, form);
-    }
-    return true;
-  });
-  if (!covered.empty()) finding.notes[kCoversNote] = list_of(std::move(covered));
-  return finding;
-}
 
 JudgedRule left_open(const ClaimedRule& claim, int trials) {
   Judgement judgement = claim.judgement;
@@ -183,44 +185,11 @@ JudgedRule left_open(const ClaimedRule& claim, int trials) {
 
 }  // namespace
 
-void Claims::tally(const Call& call, const Mesh& mesh, const Judgement& judgement) {
-  ClaimedRule& claim = claims_[to_string(judgement.rule)];
-  if (judgement.trials >= claim.judgement.trials) {
-    claim.example = {call, mesh, judgement.rule.inputs};
-  }
-  claim.judgement.rule = judgement.rule;
-  claim.judgement.trials += judgement.trials;
-  claim.judgement.set_aside += judgement.set_aside;
-  if (!judgement.message.empty()) claim.judgement.message = judgement.message;
-  if (judgement.counterexample) claim.judgement.verdict = Verdict::Refuted;
-}
-
-bool Claims::has_verdict_on(const Inputs& inputs, int trials) const {
-  return std::ranges::any_of(claims_, [&](const auto& entry) {
-    return entry.second.judgement.rule.inputs == inputs && entry.second.has_verdict(trials);
-  });
-}
-
-int Claims::trials_of(const Rule& rule) const {
-  const auto claim = claims_.find(to_string(rule));
-  return claim == claims_.end() ? 0 : claim->second.judgement.trials;
-}
-
-std::vector<ClaimedRule> Claims::unrefuted(int trials) const {
-  std::vector<ClaimedRule> found;
-  for (const auto& [text, claim] : claims_) {
-    if (claim.judgement.verdict != Verdict::Refuted && claim.judgement.trials >= trials) {
-      found.push_back(claim);
-    }
-  }
-  return found;
-}
-
-std::vector<JudgedRule> Claims::verdicts(const Auditor& auditor, const Vocabulary& vocabulary,
-                                         const std::vector<Cause>& causes) const {
+std::vector<JudgedRule> verdicts(const Auditor& auditor, const Vocabulary& vocabulary,
+                                 const Claims& claims, const std::vector<Cause>& causes) {
   const Settings& settings = auditor.settings;
   std::vector<const ClaimedRule*> open;
-  for (const auto& [text, claim] : claims_) {
+  for (const auto& [text, claim] : claims) {
     const auto is_shown = [&](const Cause& cause) {
       return cause.finding.judgement.rule == claim.judgement.rule;
     };
@@ -230,27 +199,24 @@ std::vector<JudgedRule> Claims::verdicts(const Auditor& auditor, const Vocabular
   std::vector<JudgedRule> rules;
   rules.reserve(causes.size() + open.size());
   for (const Cause& cause : causes) {
-    rules.push_back(with_its_scope(FaultScope(auditor, cause), vocabulary, cause.finding, open));
+    rules.push_back(FaultScope(auditor, cause).take_from(open, vocabulary));
   }
 
   const auto inputs_of = [&](const ClaimedRule& claim) {
     return form_of(claim.example.call, {.inputs = claim.judgement.rule.inputs}, auditor.dims());
   };
-  const auto holds = [&](const ClaimedRule& claim) {
-    return claim.judgement.verdict != Verdict::Refuted && claim.has_verdict(settings.trials);
-  };
   std::set<std::string> settled;
   // What fails only on local tensors does no harm, but a user wants to know of it.
   const bool is_stock = !auditor.are_rules_a_users();
-  for (const auto& [text, claim] : claims_) {
+  for (const auto& [text, claim] : claims) {
     if (!claim.has_verdict(settings.trials)) continue;
-    if (is_stock || holds(claim) || std::ranges::count(open, &claim) == 0) {
+    if (is_stock || claim.stands(settings.trials) || std::ranges::count(open, &claim) == 0) {
       settled.insert(inputs_of(claim));
     }
   }
   for (const ClaimedRule* claim : open) {
     const Judgement& judgement = claim->judgement;
-    if (holds(*claim)) {
+    if (claim->stands(settings.trials)) {
       rules.push_back({.judgement = {judgement.rule, Verdict::Holds, judgement.trials}});
     } else if (claim->was_asked && is_plain(judgement.rule) &&
                settled.insert(inputs_of(*claim)).second) {

@@ -22,26 +22,18 @@ struct ClaimedRule {
   bool has_verdict(int trials) const {
     return judgement.verdict == Verdict::Refuted || judgement.trials >= trials;
   }
+  bool stands(int trials) const {
+    return judgement.verdict != Verdict::Refuted && judgement.trials >= trials;
+  }
 };
 
-/// Decides which answers for an open operator may be listed as holding. Trials alone cannot: a rule
-/// that is wrong for a mean passes them all if its only call was a sum.
-class Claims {
- public:
-  void tally(const Call& call, const Mesh& mesh, const Judgement& judgement);
-  void note_asked(const Rule& rule) { claims_[to_string(rule)].was_asked = true; }
-  bool has_verdict_on(const Inputs& inputs, int trials) const;
-  int trials_of(const Rule& rule) const;
-  /// Those that have had so many trials, and have failed none.
-  std::vector<ClaimedRule> unrefuted(int trials) const;
+/// By the text of the rule.
+using Claims = std::map<std::string, ClaimedRule>;
 
-  /// The findings, and then the claims that have had their trials and that no finding covers. A
-  /// form that is left without a verdict is inconclusive.
-  std::vector<JudgedRule> verdicts(const Auditor& auditor, const Vocabulary& vocabulary,
-                                   const std::vector<Cause>& causes) const;
-
- private:
-  std::map<std::string, ClaimedRule> claims_;
-};
+/// The findings, and then the claims that have had their trials and that no finding covers. Trials
+/// alone cannot decide: a rule that is wrong for a mean passes them all if its only call was a sum.
+/// A form that is left without a verdict is inconclusive.
+std::vector<JudgedRule> verdicts(const Auditor& auditor, const Vocabulary& vocabulary,
+                                 const Claims& claims, const std::vector<Cause>& causes);
 
 }  // namespace shardcheck::audit

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <ranges>
 
 #include "audit/distributed.h"
 #include "engine/check.h"
@@ -60,12 +61,6 @@ Counterexample shrunk(const Distributed& op, const Counterexample& example,
   const Counterexample smaller = shrink(op, example, {may_become != nullptr, allowed, budget});
   return resizes_destination(op.schema(), smaller) ? shrink(op, example, {false, {}, budget})
                                                    : smaller;
-}
-
-bool has_non_finite_input(const Counterexample& example) {
-  return std::ranges::any_of(example.locals, [](const Tensors& locals) {
-    return !std::ranges::all_of(locals, is_finite);
-  });
 }
 
 /// The suspect as real dispatch gives it, in the plainest context in which it does.
@@ -150,13 +145,6 @@ std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspe
   return finding;
 }
 
-std::optional<Counterexample> as_claimed(const Auditor& auditor, Counterexample example) {
-  const Answer answer = auditor.system.ask(case_of(example));
-  if (!answer.claims(example.rule.inputs)) return std::nullopt;
-  example.rule = answer.rule;
-  return replay(Distributed(auditor, ByRule{answer.rewrites_arguments}), example).counterexample;
-}
-
 bool resizes_destination(const Schema& schema, const Counterexample& example) {
   size_t output = 0;
   for (const Argument& arg : example.call.args) {
@@ -170,7 +158,8 @@ bool resizes_destination(const Schema& schema, const Counterexample& example) {
 
 FaultClass class_of(const Counterexample& example) {
   if (example.reason == Reason::Error) return FaultClass::Raises;
-  if (has_non_finite_input(example)) return FaultClass::NonFinite;
+  if (!std::ranges::all_of(std::views::join(example.locals), is_finite))
+    return FaultClass::NonFinite;
   return example.reason == Reason::Values ? FaultClass::Values : FaultClass::Shapes;
 }
 

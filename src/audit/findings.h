@@ -17,10 +17,6 @@ namespace shardcheck::audit {
 std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspect,
                                     const std::function<bool(const Case&)>& may_become = {});
 
-/// The counterexample under the rule that the system claims for its inputs, with the arguments
-/// that the system gives each rank. Nothing if there is no such rule, or if that trial passes.
-std::optional<Counterexample> as_claimed(const Auditor& auditor, Counterexample example);
-
 /// Whether an `out=` tensor has another shape than its result, which is a misuse.
 bool resizes_destination(const Schema& schema, const Counterexample& example);
 

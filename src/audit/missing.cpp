@@ -26,15 +26,6 @@ bool is_roomy(const Case& instance) {
          std::ranges::any_of(tensors, [](const auto* tensor) { return !tensor->shape.empty(); });
 }
 
-/// Notes on each missing rule the general rule of which it is a case.
-void generalise(const Schema& schema, const rules::Inference& inference, const Case& instance,
-                std::vector<JudgedRule>& missing) {
-  for (JudgedRule& rule : missing) {
-    const auto general = inference.explaining(schema, instance, {&rule.judgement.rule, 1});
-    if (!general.empty()) rule.notes[kGeneralNote] = to_string(general.front()->rule);
-  }
-}
-
 }  // namespace
 
 std::vector<JudgedRule> missing_rules(const Auditor& auditor, const Call& call, const Mesh& mesh) {
@@ -69,7 +60,10 @@ std::vector<Result> missing_open(const Auditor& auditor) {
       forms.insert(form_of(instance.call, rule.judgement.rule));
     if (forms.size() == known) continue;
     if (!inference) inference = rules::infer(op, discover_open(op, drawing), drawing);
-    generalise(auditor.schema(), *inference, instance, missing);
+    for (JudgedRule& rule : missing) {
+      const auto general = inference->explaining(op.schema(), instance, {&rule.judgement.rule, 1});
+      if (!general.empty()) rule.notes[kGeneralNote] = to_string(general.front()->rule);
+    }
     results.push_back({.op = op.name(),
                        .call = abridge(auditor.schema(), instance.call),
                        .mesh = instance.mesh,

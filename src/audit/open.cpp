@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -170,11 +171,14 @@ class OpenAudit {
   void judge_on_one_of(std::vector<Plan>& plans) {
     for (Plan& plan : plans)
       plan.rule = spread(plan.rule, {&plan.rule, 1}, plan.sample->mesh, draw_);
-    const auto is_judged = [&](const Plan& plan) {
-      return oracle_.has_verdict_on(plan.rule.inputs);
+    const auto is_judged = [&](const ClaimedRule& claim) {
+      const auto is_its = [&](const Plan& plan) {
+        return plan.rule.inputs == claim.judgement.rule.inputs;
+      };
+      return claim.has_verdict(auditor_.settings.trials) && std::ranges::any_of(plans, is_its);
     };
     for (const Plan& plan : plans) {
-      if (std::ranges::any_of(plans, is_judged)) return;
+      if (std::ranges::any_of(std::views::values(oracle_.claims()), is_judged)) return;
       const auto rule = oracle_.judge_claim(plan);
       const bool is_guess = plan.rule.outputs.empty();
       if (is_guess && (!rule || rule->inputs != plan.rule.inputs)) return;
@@ -247,16 +251,16 @@ class OpenAudit {
         Context context = auditor_.context_of_rules();
         context.program = after_call(auditor_.schema(), std::move(other));
         const Rule rule = draw_.pick(on_mesh(sample, with_replicated(sample)));
-        plans.add({&sample, {.inputs = rule.inputs}, std::move(context)},
+        plans.add({&sample, {.inputs = rule.inputs}, std::move(context), own->name},
                   auditor_.query_price(sample.call, sample.mesh), own->name, distinctions);
       }
     }
     std::set<std::string> stale;
     for (const Plan& plan : plans.choose(budget(kCacheBudget))) {
-      if (!stale.contains(plan.varied_argument()) &&
+      if (!stale.contains(plan.varied_argument) &&
           auditor_.system.shares_cache_key(plan.placed(), plan.context.program.before[0].call) &&
           oracle_.dispatch(plan, kDispatchTrials)) {
-        stale.insert(plan.varied_argument());
+        stale.insert(plan.varied_argument);
       }
     }
   }
@@ -271,7 +275,10 @@ class OpenAudit {
       add_new(meshes, sample.mesh);
       calls.push_back(&sample.call);
     }
-    for (const ClaimedRule& claim : oracle_.unrefuted_claims()) {
+    // A retry that fails changes the oracle's claim.
+    const Claims claims = oracle_.claims();
+    for (const auto& [text, claim] : claims) {
+      if (!claim.stands(auditor_.settings.trials)) continue;
       const Rule& rule = claim.judgement.rule;
       const auto retry_on = [&](const Call& call, const Mesh& mesh) {
         const Sample variant(auditor_.schema(), vocabulary_, call, mesh);
@@ -282,17 +289,13 @@ class OpenAudit {
       for (const Mesh& mesh : meshes) {
         if (mesh != own.mesh && mesh.axes() == own.mesh.axes()) retry_on(own.call, mesh);
       }
-      for (const Plan& plan : calls_with_row(rule).choose(0, kRetriesOfAClaim)) oracle_.retry(plan);
+      Plans plans(vocabulary_);
+      for (const Sample& sample : samples_) {
+        if (sample.mesh.axes() > 1 || std::ranges::count(sample.rows, rule) == 0) continue;
+        plans.add({&sample, rule}, screening_price(sample), "", {{sample.options}});
+      }
+      for (const Plan& plan : plans.choose(0, kRetriesOfAClaim)) oracle_.retry(plan);
     }
-  }
-
-  Plans calls_with_row(const Rule& rule) const {
-    Plans plans(vocabulary_);
-    for (const Sample& sample : samples_) {
-      if (sample.mesh.axes() > 1 || std::ranges::count(sample.rows, rule) == 0) continue;
-      plans.add({&sample, rule}, screening_price(sample), "", {{sample.options}});
-    }
-    return plans;
   }
 
   Case varied(const Case& start, Aspects aspects) {

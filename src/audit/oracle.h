@@ -21,8 +21,8 @@ class Oracle {
   /// Asks about the plan's inputs and judges the answer, which it returns if it is a rule. A rule
   /// gets the trials that it lacks to hold.
   std::optional<Rule> judge_claim(const Plan& plan);
-  /// Gives the plan's rule a few trials without asking. Returns whether it failed.
-  bool screen(const Plan& plan);
+  /// Tries the plan's rule without asking.
+  Judgement screen(const Plan& plan, int trials = kScreeningTrials);
   /// Tries a claim on another call. A failure counts if the system claims it there too.
   void retry(const Plan& plan);
   /// Runs the system itself. Returns whether it failed.
@@ -30,24 +30,16 @@ class Oracle {
 
   /// Whether any answer so far has rewritten arguments, so that screening has to ask after all.
   bool rewrites_arguments() const { return rewrites_arguments_; }
-
-  bool has_verdict_on(const Inputs& inputs) const {
-    return claims_.has_verdict_on(inputs, auditor_.settings.trials);
-  }
-
-  /// The claims that would be listed as holding if the search ended now.
-  std::vector<ClaimedRule> unrefuted_claims() const {
-    return claims_.unrefuted(auditor_.settings.trials);
-  }
+  const Claims& claims() const { return claims_; }
 
   /// Looks into the failures, and lists the causes with the claims that held.
   void report(Result& result) &&;
 
  private:
   Judgement try_rule(const Plan& plan, int trials);
-  Judgement judge_rule(const Plan& plan, int trials);
   bool is_moved_into_wrong_rule(const Plan& plan);
-  void record(const Plan& plan, Forms forms, const Judgement& judgement, Suspect::Under under);
+  void tally(const Sample& sample, const Judgement& judgement);
+  void record(const Plan& plan, const Judgement& judgement, Suspect::Under under);
   Auditor reseeded();
 
   const Auditor& auditor_;

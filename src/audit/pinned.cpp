@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <utility>
 
 #include "audit/audit.h"
+#include "audit/distributed.h"
 #include "audit/findings.h"
 #include "base/unique.h"
 #include "search/moves.h"
@@ -57,11 +59,9 @@ class PinnedAudit {
     const std::vector<Rule> rows = one_axis_rules();
     std::vector<Rule> rules = rows;
     for (int axis = 1; axis < mesh_.axes(); ++axis) {
-      std::vector<Rule> nested;
-      for (const Rule& outer : rules) {
-        for (const Rule& inner : rows) nested.push_back(nest(outer, inner));
+      for (const Rule& outer : std::exchange(rules, {})) {
+        for (const Rule& inner : rows) rules.push_back(nest(outer, inner));
       }
-      rules = std::move(nested);
     }
     std::vector<Inputs> inputs;
     for (const Rule& rule : rules) {
@@ -109,8 +109,8 @@ class PinnedAudit {
     if (claims_.empty()) return;
     std::ranges::sort(claims_, listed_before);
     const Settings& settings = auditor_.settings;
-    for (Judgement& judgement :
-         auditor_.judge(call_, mesh_, claims_, rewrites_arguments_, settings.trials)) {
+    const Distributed op(auditor_, ByRule{rewrites_arguments_});
+    for (Judgement& judgement : op.judge(call_, mesh_, claims_, settings.trials)) {
       ++result_.tried;
       const Case placed{call_, mesh_, judgement.rule.inputs};
       if (judgement.verdict == Verdict::Holds || judgement.verdict == Verdict::Inconclusive) {

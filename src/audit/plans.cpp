@@ -1,7 +1,5 @@
 #include "audit/plans.h"
 
-#include <algorithm>
-
 #include "base/random.h"
 
 namespace shardcheck::audit {
@@ -37,10 +35,6 @@ Sample::Sample(const Schema& schema, const Vocabulary& vocabulary, Call bound, c
   outline = options;
   for (const TensorSpec* tensor : call.tensors())
     outline += " " + std::to_string(tensor->shape.size());
-}
-
-const std::string& Plan::varied_argument() const {
-  return std::ranges::mismatch(sample->call.args, context.program.before.at(0).call.args).in1->name;
 }
 
 void Plans::add(Plan plan, double price, const std::string& group,

@@ -30,10 +30,10 @@ struct Plan {
   const Sample* sample = nullptr;
   Rule rule;
   Context context;
+  /// The argument in which the call that comes first differs, if one does.
+  std::string varied_argument;
 
   Case placed() const { return {sample->call, sample->mesh, rule.inputs}; }
-  /// The argument in which the call that comes first differs.
-  const std::string& varied_argument() const;
 };
 
 /// Something that sets a plan apart, and weighs as much as several of its traits.

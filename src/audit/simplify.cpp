@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "audit/distributed.h"
 #include "audit/findings.h"
+#include "engine/check.h"
 #include "search/explain.h"
 #include "search/minimise.h"
 
@@ -96,8 +98,8 @@ class Simplifier {
     if (best_.under == Suspect::Under::Rule) {
       const Answer answer = auditor_.system.ask(placed);
       if (!answer.claims(placed.inputs)) return {};
-      return auditor_.judge(placed.call, placed.mesh, {&answer.rule, 1}, answer.rewrites_arguments,
-                            kRuleTrialsOfAStep)[0];
+      return Distributed(auditor_, ByRule{answer.rewrites_arguments})
+          .judge(placed.call, placed.mesh, {&answer.rule, 1}, kRuleTrialsOfAStep)[0];
     }
     if (!best_.raises())
       return auditor_.dispatch(placed, context, std::max(2 * best_.trials, kDispatchTrials));
@@ -118,10 +120,15 @@ class Simplifier {
 std::optional<Simplified> simplify(const Auditor& auditor, const Vocabulary& vocabulary,
                                    Suspect suspect) {
   if (suspect.under == Suspect::Under::Rule) {
-    auto claimed = as_claimed(auditor, suspect.counterexample);
+    Counterexample& example = suspect.counterexample;
+    const Answer answer = auditor.system.ask(case_of(example));
+    if (!answer.claims(example.rule.inputs)) return std::nullopt;
+    example.rule = answer.rule;
+    auto claimed =
+        replay(Distributed(auditor, ByRule{answer.rewrites_arguments}), example).counterexample;
     if (!claimed) return std::nullopt;
-    claimed->origin = suspect.counterexample.origin;
-    suspect.counterexample = std::move(*claimed);
+    claimed->origin = example.origin;
+    example = std::move(*claimed);
   }
   return Simplifier(auditor, vocabulary, std::move(suspect)).run();
 }

@@ -39,21 +39,6 @@ Settings settings_for(size_t position, Settings settings) {
   return settings;
 }
 
-Settings with_meshes_for(const Rule& rule, Settings settings) {
-  const int axes = axes_of(rule);
-  if (settings.meshes.empty()) {
-    settings.meshes = default_meshes(axes);
-    // One rule can afford the larger meshes, on which more shards are short or empty.
-    if (axes == 1) settings.meshes.insert(settings.meshes.end(), {{8}, {5}});
-  }
-  std::erase_if(settings.meshes, [&](const Mesh& mesh) { return mesh.axes() != axes; });
-  if (settings.meshes.empty()) {
-    throw InputError(fmt::format("the rule '{}' is for a {}-D mesh, and no such mesh is given",
-                                 to_string(rule), axes));
-  }
-  return settings;
-}
-
 }  // namespace
 
 /// Two ranks are the commonest case, three make most shards uneven, and four leave some empty.
@@ -63,25 +48,32 @@ std::vector<Mesh> default_meshes(int axes) {
   return {{2}, {3}, {2}, {4}, {2}, {3}, {2}};
 }
 
+std::vector<Mesh> meshes_for(std::string_view rule, int axes, std::vector<Mesh> given) {
+  if (given.empty()) return default_meshes(axes);
+  std::erase_if(given, [&](const Mesh& mesh) { return mesh.axes() != axes; });
+  if (!given.empty()) return given;
+  throw InputError(
+      fmt::format("the rule '{}' is for a {}-D mesh, and no such mesh is given", rule, axes));
+}
+
 std::vector<Case> draw_cases(const Operator& op, const Settings& settings) {
   std::vector<Call> calls = op.sample({settings.seed, settings.calls, settings.dtypes});
   if (calls.empty()) calls = generate_calls(op, settings);
   const std::vector<Mesh> meshes = settings.meshes.empty() ? default_meshes(1) : settings.meshes;
   std::vector<Case> instances;
-  instances.reserve(calls.size());
-  for (Call& call : calls) {
-    instances.push_back({std::move(call), meshes[instances.size() % meshes.size()]});
-  }
   // Every mesh that was asked for gets a call, however few there are.
-  const size_t count = instances.size();
-  for (size_t i = 0; count > 0 && count + i < settings.meshes.size(); ++i) {
-    instances.push_back({instances[i % count].call, meshes[count + i]});
+  for (size_t i = 0; !calls.empty() && i < std::max(calls.size(), settings.meshes.size()); ++i) {
+    instances.push_back({calls[i % calls.size()], meshes[i % meshes.size()]});
   }
   return instances;
 }
 
 Judgement check_open(const Operator& op, const Rule& rule, const Settings& settings) {
-  Settings drawing = with_meshes_for(rule, settings);
+  Settings drawing = settings;
+  drawing.meshes = meshes_for(to_string(rule), axes_of(rule), settings.meshes);
+  // One rule can afford the larger meshes, on which more shards are short or empty.
+  if (settings.meshes.empty() && axes_of(rule) == 1)
+    drawing.meshes.insert(drawing.meshes.end(), {{8}, {5}});
   drawing.calls *= kCallsPerFit;
   const std::vector<Case> instances = draw_cases(op, drawing);
   Judgement total{rule, Verdict::Inconclusive, 0, "no call of " + op.name() + " could be drawn"};

@@ -13,6 +13,9 @@ namespace shardcheck {
 
 /// The meshes that stand for those of `axes` axes, the likelier ones more than once.
 std::vector<Mesh> default_meshes(int axes);
+/// Those of the `given` meshes that have the rule's axes, or the defaults if none is given. Throws
+/// an InputError if none has them.
+std::vector<Mesh> meshes_for(std::string_view rule, int axes, std::vector<Mesh> given);
 
 /// Up to `settings.calls` distinct calls that the kernel accepts, from small to large, each with
 /// one of the meshes. Empty if the operator has no generator or its kernel rejects every draw.

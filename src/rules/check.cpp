@@ -6,7 +6,6 @@
 #include <variant>
 
 #include "base/text.h"
-#include "base/unique.h"
 #include "engine/check.h"
 #include "engine/shrink.h"
 #include "language/instantiate.h"
@@ -44,90 +43,52 @@ Counterexample shrunk(const Operator& op, const RuleFamily& family, const Counte
   return shrink(op, found, {.open = open, .still_claimed = still_claimed});
 }
 
-/// The default meshes, and the others of up to 8 ranks.
-std::vector<Mesh> meshes_to_attack(int axes) {
-  std::vector<Mesh> meshes = default_meshes(axes);
-  if (axes == 1) meshes.insert(meshes.end(), {Mesh{5}, Mesh{6}, Mesh{7}, Mesh{8}});
-  if (axes == 2) meshes.insert(meshes.end(), {Mesh{2, 4}, Mesh{4, 2}});
-  return meshes;
+Judgement verdict_on(const Operator& op, const RuleFamily& family, const AttackResult& result,
+                     bool open, int trials) {
+  Judgement judgement{.trials = result.trials};
+  if (!result.refutations.empty()) {
+    const Counterexample example = shrunk(op, family, result.refutations[0], open);
+    judgement = {example.rule, Verdict::Refuted, result.trials, "", example};
+  } else if (result.survived > 0 && result.trials >= trials) {
+    judgement.verdict = Verdict::Holds;
+  } else if (result.claimed > 0) {
+    judgement.message = result.doubt.empty() ? "too few calls satisfy its guard" : result.doubt;
+  } else {
+    judgement.message =
+        open ? "no call that was drawn satisfies its guard and fits its dimensions"
+             : "it claims nothing of this call: its guard, dimensions or sizes do not fit";
+  }
+  judgement.set_aside = result.set_aside;
+  return judgement;
 }
 
-/// Judges families on one call, or on the calls of an open operator, which are drawn once.
-class FamilyJudge {
- public:
-  FamilyJudge(const Operator& op, const std::optional<Case>& pinned, Settings settings, int axes)
-      : op_(op), pinned_(pinned), settings_(std::move(settings)) {
-    if (pinned) return;
-    const bool given = !settings_.meshes.empty();
-    std::erase_if(settings_.meshes, [&](const Mesh& mesh) { return mesh.axes() != axes; });
-    if (given && settings_.meshes.empty()) {
-      throw InputError(fmt::format("the rule is for a {}-D mesh, and no such mesh is given", axes));
-    }
-    Settings drawing = settings_;
-    if (!given) {
-      drawing.meshes = default_meshes(axes);
-      settings_.meshes = meshes_to_attack(axes);
-    }
-    drawing.calls *= kDrawsPerCall;
-    drawn_ = draw_cases(op, drawing);
-  }
+AttackResult attack_pinned(const Operator& op, const RuleFamily& family, const Case& pinned,
+                           const Settings& settings) {
+  AttackResult result = attack(
+      op, family, {.drawn = {&pinned, 1}, .drawn_calls = 1, .rules_per_call = SIZE_MAX}, settings);
+  if (result.claimed > 0 || results_of(op, pinned.call)) return result;
+  return {.claimed = 1, .doubt = check(op, pinned.call, pinned.mesh, {}, settings).error};
+}
 
-  GeneralJudgement judge(std::string text, const RuleFamily& family) const {
-    AttackResult result = pinned_ ? attack_pinned(family) : attack_open(family);
-    Judgement judgement{.trials = result.trials};
-    if (!result.refutations.empty()) {
-      const Counterexample example =
-          shrunk(op_, family, result.refutations[0].judgement.counterexample.value(), !pinned_);
-      judgement = {example.rule, Verdict::Refuted, result.trials, "", example};
-    } else if (result.survived > 0 && result.trials >= settings_.trials) {
-      judgement.verdict = Verdict::Holds;
-    } else if (result.claimed > 0) {
-      judgement.message = result.doubt.empty() ? "too few calls satisfy its guard" : result.doubt;
-    } else {
-      judgement.message =
-          pinned_ ? "it claims nothing of this call: its guard, dimensions or sizes do not fit"
-                  : "no call that was drawn satisfies its guard and fits its dimensions";
-    }
-    judgement.set_aside = result.set_aside;
-    return {std::move(text), std::move(judgement), result.survived};
-  }
-
- private:
-  AttackResult attack_pinned(const RuleFamily& family) const {
-    AttackResult result =
-        attack(op_, family, {.drawn = {&*pinned_, 1}, .drawn_calls = 1, .rules_per_call = SIZE_MAX},
-               settings_);
-    if (result.claimed > 0 || results_of(op_, pinned_->call)) return result;
-    return {.claimed = 1, .doubt = check(op_, pinned_->call, pinned_->mesh, {}, settings_).error};
-  }
-
-  AttackResult attack_open(const RuleFamily& family) const {
-    std::vector<Case> calls;
-    std::ranges::copy_if(drawn_, std::back_inserter(calls),
-                         [&](const Case& each) { return family.concerns(each); });
-    calls.resize(std::min<size_t>(calls.size(), size_t{2} * settings_.calls));
-    std::vector<Case> ordered = small_cases(op_.schema(), calls, checks_of(op_));
-    ordered.insert(ordered.end(), calls.begin(), calls.end());
-    // Those that the guard turns away are still there to be varied.
-    ordered.insert(ordered.end(), drawn_.begin(), drawn_.end());
-    Settings settings = settings_;
-    settings.trials = (settings.trials + kCallsPerTrialCount - 1) / kCallsPerTrialCount;
-    std::vector<Mesh> meshes;
-    for (const Mesh& mesh : settings.meshes) add_new(meshes, mesh);
-    return attack(op_, family,
-                  {.drawn = ordered,
-                   .seeds = calls,
-                   .drawn_calls = static_cast<int>(ordered.size() - drawn_.size()),
-                   .varied_calls = 2 * settings_.calls,
-                   .swept_meshes = meshes},
-                  settings);
-  }
-
-  const Operator& op_;
-  const std::optional<Case>& pinned_;
-  Settings settings_;
-  std::vector<Case> drawn_;
-};
+AttackResult attack_open(const Operator& op, const RuleFamily& family, std::span<const Case> drawn,
+                         Settings settings) {
+  std::vector<Case> calls;
+  std::ranges::copy_if(drawn, std::back_inserter(calls),
+                       [&](const Case& each) { return family.concerns(each); });
+  calls.resize(std::min<size_t>(calls.size(), size_t{2} * settings.calls));
+  std::vector<Case> ordered = small_cases(op.schema(), calls, checks_of(op));
+  ordered.insert(ordered.end(), calls.begin(), calls.end());
+  // Those that the guard turns away are still there to be varied.
+  ordered.insert(ordered.end(), drawn.begin(), drawn.end());
+  settings.trials = (settings.trials + kCallsPerTrialCount - 1) / kCallsPerTrialCount;
+  return attack(op, family,
+                {.drawn = ordered,
+                 .seeds = calls,
+                 .drawn_calls = static_cast<int>(ordered.size() - drawn.size()),
+                 .varied_calls = 2 * settings.calls,
+                 .sweeps = true},
+                settings);
+}
 
 /// The call on its own mesh if that divides the factor, or else on the first of `others` that does.
 Case dividing(const Operator& op, const RuleFamily& factor, const Case& pinned,
@@ -166,23 +127,41 @@ std::vector<GeneralJudgement> check_general(const Operator& op, std::string_view
                                             const std::optional<Case>& pinned,
                                             const Settings& settings) {
   const auto claim = read(op.schema(), text);
-  if (const auto* rule = std::get_if<GeneralRule>(&claim)) {
-    return {FamilyJudge(op, pinned, settings, axes_of(*rule))
-                .judge(to_string(*rule), family_of(*rule, op.schema(), pinned.has_value()))};
+  const auto* general = std::get_if<GeneralRule>(&claim);
+  Settings open = settings;
+  std::vector<Case> drawn;
+  if (!pinned) {
+    const int axes = general != nullptr ? axes_of(*general) : 1;
+    open.meshes = meshes_for(trim(text), axes, settings.meshes);
+    Settings drawing = open;
+    drawing.calls *= kDrawsPerCall;
+    drawn = draw_cases(op, drawing);
+    // Attacks go on from the default meshes to the others of up to 8 ranks.
+    if (settings.meshes.empty() && axes == 1)
+      open.meshes.insert(open.meshes.end(), {{5}, {6}, {7}, {8}});
+    if (settings.meshes.empty() && axes == 2)
+      open.meshes.insert(open.meshes.end(), {{2, 4}, {4, 2}});
+  }
+  const auto judge = [&](const RuleFamily& family, const std::optional<Case>& on) {
+    const AttackResult result =
+        on ? attack_pinned(op, family, *on, settings) : attack_open(op, family, drawn, open);
+    return verdict_on(op, family, result, !on, settings.trials);
+  };
+  if (general != nullptr) {
+    return {
+        {to_string(*general), judge(family_of(*general, op.schema(), pinned.has_value()), pinned)}};
   }
   const auto& rule = std::get<FactorRule>(claim);
-  const FamilyJudge judge(op, pinned, settings, 1);
   std::vector<GeneralJudgement> judgements;
   for (const std::string& factor : shardable_factors(rule)) {
     const RuleFamily family = family_of(rule, factor);
     std::string label = fmt::format("{}: factor {}", trim(text), factor);
-    if (!pinned) {
-      judgements.push_back(judge.judge(std::move(label), family));
-      continue;
+    std::optional<Case> instance;
+    if (pinned) {
+      instance = dividing(op, family, *pinned, settings.meshes);
+      if (instance->mesh != pinned->mesh) label += " on mesh " + to_string(instance->mesh);
     }
-    const std::optional instance = dividing(op, family, *pinned, settings.meshes);
-    if (instance->mesh != pinned->mesh) label += " on mesh " + to_string(instance->mesh);
-    judgements.push_back(FamilyJudge(op, instance, settings, 1).judge(std::move(label), family));
+    judgements.push_back({std::move(label), judge(family, instance)});
   }
   if (judgements.empty()) {
     judgements.push_back({std::string(trim(text)), {.message = "it lets no factor be sharded"}});

@@ -14,8 +14,6 @@ struct GeneralJudgement {
   std::string text;
   /// If it is refuted, its rule is the concrete one that failed, and its counterexample is shrunk.
   Judgement judgement;
-  /// The calls that it survived.
-  int calls = 0;
 };
 
 /// Whether `text` is a rule without variables, guards or factors, as the engine takes it.

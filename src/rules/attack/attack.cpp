@@ -51,14 +51,14 @@ class Attack {
     campaign.run(drawn, {goal});
 
     auto& refutations = result_.refutations;
-    if (refutations.empty() && !plan_.swept_meshes.empty()) {
+    if (refutations.empty() && plan_.sweeps) {
       plan_.seeds.insert(plan_.seeds.end(), plan_.drawn.begin(), plan_.drawn.end());
       settings_.trials = std::min(settings_.trials, kTrialsOfASweptCall);
-      campaign.run(cases_in(sweep(op_, family_, plan_.seeds, plan_.swept_meshes, variation_)), {});
+      campaign.run(cases_in(sweep(op_, family_, plan_.seeds, variation_)), {});
     }
     // Calls that fail alike and differ otherwise show which of their traits is the cause.
     const auto beside_refutation = [&] {
-      return vary(refutations[draw_.below(refutations.size())].instance, variation_);
+      return vary(instance_of(refutations[draw_.below(refutations.size())]), variation_);
     };
     if (!refutations.empty()) {
       campaign.run(cases_from(kDrawsPerVariation * plan_.refutations, beside_refutation),
@@ -109,13 +109,13 @@ class Attack {
     int trials = 0;
     for (Judgement& judgement : findings.rules) {
       result_.set_aside += judgement.set_aside;
-      if (judgement.verdict == Verdict::Refuted) {
+      if (judgement.counterexample) {
         if (!is_coherent(op_, instance)) {
           trials = 0;
           break;
         }
         result_.trials += judgement.trials;
-        result_.refutations.push_back({instance, std::move(judgement)});
+        result_.refutations.push_back(std::move(*judgement.counterexample));
         return Reply::Failed;
       }
       if (judgement.verdict == Verdict::Holds) trials = std::max(trials, judgement.trials);

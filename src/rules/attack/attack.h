@@ -61,17 +61,17 @@ struct AttackPlan {
   /// A rule with wildcards stands for hundreds on one call, and other calls teach more than they
   /// do.
   size_t rules_per_call = 6;
-  /// The meshes on which a family that has survived the rest is swept (see `sweep`), if any.
-  std::vector<Mesh> swept_meshes;
+  /// Whether a family that has survived the rest is swept (see `sweep`).
+  bool sweeps = false;
 };
 
-struct Refutation {
-  Case instance;
-  Judgement judgement;
-};
+/// The call and the mesh on which a rule was refuted, without the values.
+inline Case instance_of(const Counterexample& example) {
+  return {example.origin.value_or(example.call), example.mesh};
+}
 
 struct AttackResult {
-  std::vector<Refutation> refutations;
+  std::vector<Counterexample> refutations;
   /// Calls that the family gave rules for, those on which one held, and their informative trials.
   int claimed = 0;
   int survived = 0;

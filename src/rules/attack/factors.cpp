@@ -1,6 +1,9 @@
 #include "rules/attack/factors.h"
 
 #include <algorithm>
+#include <ranges>
+
+#include "base/unique.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -12,18 +15,16 @@ bool is_among(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-bool has_factor(const std::vector<Mapping>& mappings, const std::string& factor) {
-  return std::ranges::any_of(mappings, [&](const Mapping& mapping) {
-    return std::ranges::any_of(mapping, [&](const auto& dim) { return is_among(dim, factor); });
-  });
+/// The factors of each dimension of the inputs, and then of the outputs.
+Mapping all_dims(const FactorRule& rule) {
+  Mapping dims;
+  std::ranges::copy(std::views::join(rule.inputs), std::back_inserter(dims));
+  std::ranges::copy(std::views::join(rule.outputs), std::back_inserter(dims));
+  return dims;
 }
 
-/// The name of one dimension of a run: "...1/0".
-std::string member_of(const std::string& run, int64_t dim) {
-  return run + "/" + std::to_string(dim);
-}
-
-/// The mappings with their runs spelt out. Nothing if they do not fit the shapes' dimensions.
+/// The mappings with their runs spelt out, as "...1/0", "...1/1" and so on. Nothing if they do not
+/// fit the shapes' dimensions.
 std::optional<std::vector<Mapping>> spelt_out(std::vector<Mapping> mappings,
                                               const std::vector<Shape>& shapes, FactorSizes& runs) {
   if (mappings.size() != shapes.size()) return std::nullopt;
@@ -35,7 +36,7 @@ std::optional<std::vector<Mapping>> spelt_out(std::vector<Mapping> mappings,
       const int64_t length =
           runs.emplace(run, shapes[i].size() - std::ssize(mapping)).first->second;
       for (int64_t dim = 0; dim < length; ++dim)
-        mapping.insert(mapping.begin() + dim, {member_of(run, dim)});
+        mapping.insert(mapping.begin() + dim, {run + "/" + std::to_string(dim)});
     }
     if (std::ssize(mapping) != shapes[i].size()) return std::nullopt;
   }
@@ -77,20 +78,6 @@ Layout layout_of(const Mapping& mapping, const std::string& factor, Placement ot
                                : Placement::shard(static_cast<int>(dim - mapping.begin()))};
 }
 
-/// The sizes written in the rule count only for factors that never stand alone, so that a rule
-/// copied from one call is judged on others too.
-FactorSizes stated_sizes(const FactorRule& rule) {
-  FactorSizes sizes = rule.sizes;
-  for (const auto* side : {&rule.inputs, &rule.outputs}) {
-    for (const Mapping& mapping : *side) {
-      for (const auto& dim : mapping) {
-        if (dim.size() == 1) sizes.erase(dim[0]);
-      }
-    }
-  }
-  return sizes;
-}
-
 std::vector<Rule> rules_for(const FactorRule& rule, const std::string& factor, const Case& instance,
                             TensorList results) {
   const std::vector<Shape> given = input_shapes(instance.call);
@@ -101,14 +88,20 @@ std::vector<Rule> rules_for(const FactorRule& rule, const std::string& factor, c
   const auto outputs = spelt_out(rule.outputs, made, runs);
   if (!inputs || !outputs) return {};
 
+  // The sizes written in the rule count only for factors that never stand alone, so that a rule
+  // copied from one call is judged on others too.
+  FactorSizes sizes = rule.sizes;
+  for (const auto& dim : all_dims(rule)) {
+    if (dim.size() == 1) sizes.erase(dim[0]);
+  }
   // An output's size may disagree: that is a fault of the rule, for the trials to show.
-  FactorSizes sizes = stated_sizes(rule);
   solve_sizes(*inputs, given, sizes);
   solve_sizes(*outputs, made, sizes);
   if (!solve_sizes(*inputs, given, sizes)) return {};
 
+  auto kept = rule.outputs | std::views::join | std::views::join;
   const bool sums =
-      rule.is_einsum ? !has_factor(rule.outputs, factor) : is_among(rule.reduction, factor);
+      rule.is_einsum ? std::ranges::count(kept, factor) == 0 : is_among(rule.reduction, factor);
   const Placement without = sums ? Placement::partial(Reduction::Sum) : Placement::replicate();
   std::vector<Rule> rules;
   for (const auto& [name, size] : sizes) {
@@ -127,15 +120,9 @@ std::vector<Rule> rules_for(const FactorRule& rule, const std::string& factor, c
 std::vector<std::string> shardable_factors(const FactorRule& rule) {
   std::vector<std::string> barred = rule.need_replication;
   barred.insert(barred.end(), rule.permutation.begin(), rule.permutation.end());
+  for (const auto& dim : all_dims(rule)) barred.insert(barred.end(), dim.begin() + 1, dim.end());
   std::vector<std::string> factors;
-  for (const auto* side : {&rule.inputs, &rule.outputs}) {
-    for (const Mapping& mapping : *side) {
-      for (const auto& dim : mapping) {
-        if (side == &rule.inputs && !is_among(factors, dim[0])) factors.push_back(dim[0]);
-        barred.insert(barred.end(), dim.begin() + 1, dim.end());
-      }
-    }
-  }
+  for (const auto& dim : std::views::join(rule.inputs)) add_new(factors, dim[0]);
   std::erase_if(factors, [&](const std::string& factor) { return is_among(barred, factor); });
   return factors;
 }

@@ -73,9 +73,10 @@ std::vector<Value*> floats_in(Call& call) {
 
 class Sweep {
  public:
-  Sweep(const Operator& op, const RuleFamily& family, std::span<const Mesh> meshes,
-        Variation& variation)
-      : op_(op), family_(family), meshes_(meshes), variation_(variation) {}
+  Sweep(const Operator& op, const RuleFamily& family, Variation& variation)
+      : op_(op), family_(family), variation_(variation) {
+    for (const Mesh& mesh : variation.meshes) add_new(meshes_, mesh);
+  }
 
   std::vector<Case> run(std::span<const Case> starts) {
     std::vector<Case> swept = sweep_sizes(dimensions_of(starts));
@@ -150,16 +151,14 @@ class Sweep {
     for (const int64_t size : sizes) {
       const Tail tail = tail_of(size, mesh.ranks());
       if (found.contains(tail)) continue;
-      auto changed = with_size(target, size, mesh);
-      if (!changed) continue;
-      Case& instance = *changed;
-      if (!family_.concerns(instance)) continue;
+      auto instance = with_size(target, size, mesh);
+      if (!instance || !family_.concerns(*instance)) continue;
       // The results of the call before it was resized tell well enough which inputs are sharded.
-      const std::vector<Rule> rules = family_.rules(instance, results);
+      const std::vector<Rule> rules = family_.rules(*instance, results);
       if (!rules.empty() && std::ranges::none_of(rules, shards_any)) {
-        return {{Tail::Whole, std::move(instance)}};
+        return {{Tail::Whole, std::move(*instance)}};
       }
-      if (std::ranges::any_of(rules, shards_it)) found.emplace(tail, std::move(instance));
+      if (std::ranges::any_of(rules, shards_it)) found.emplace(tail, std::move(*instance));
     }
     return found;
   }
@@ -227,15 +226,15 @@ class Sweep {
 
   const Operator& op_;
   const RuleFamily& family_;
-  std::span<const Mesh> meshes_;
+  std::vector<Mesh> meshes_;
   Variation& variation_;
 };
 
 }  // namespace
 
 std::vector<Case> sweep(const Operator& op, const RuleFamily& family, std::span<const Case> starts,
-                        std::span<const Mesh> meshes, Variation& variation) {
-  return Sweep(op, family, meshes, variation).run(starts);
+                        Variation& variation) {
+  return Sweep(op, family, variation).run(starts);
 }
 
 std::vector<Case> small_cases(const Schema& schema, std::span<const Case> instances,

@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kMostSpellings = 128;
 constexpr size_t kMostFactsPerCall = 16;
 constexpr size_t kMostFacts = 2500;
+constexpr int kLeastVotes = 2;
 constexpr int kSpellingsPerFact = 2;
 constexpr int kExamplesPerSpelling = 2;
 
@@ -155,28 +156,23 @@ std::set<Anchor> anchors_of(const Site& site, const Rule& rule) {
   return {Anchor{}};
 }
 
-struct Spelling {
-  std::string text;
-  int d = 0;
-};
-
+/// The ways to write one fact, and the `d` of each.
 struct Ballot {
   const ObservedCall* example;
   uint32_t fact;
-  std::vector<Spelling> spellings;
+  std::vector<std::pair<std::string, int>> spellings;
 };
 
 Ballot ballot_of(const Spellings& words, const ObservedCall& example, uint32_t fact) {
   const Rule& rule = example.rules()[fact - example.first_fact()];
   Ballot ballot{&example, fact};
-  for (const Anchor& anchor : anchors_of(example.site(), rule)) {
-    for (std::string& text : Speller(words, example.site(), rule, anchor).spellings())
-      ballot.spellings.push_back({std::move(text), anchor.d});
-  }
   // A spelling has one vote, however many anchors lead to it.
   std::set<std::string> seen;
-  std::erase_if(ballot.spellings,
-                [&](const Spelling& each) { return !seen.insert(each.text).second; });
+  for (const Anchor& anchor : anchors_of(example.site(), rule)) {
+    for (std::string& text : Speller(words, example.site(), rule, anchor).spellings()) {
+      if (seen.insert(text).second) ballot.spellings.emplace_back(std::move(text), anchor.d);
+    }
+  }
   return ballot;
 }
 
@@ -266,25 +262,25 @@ GeneralRule widen_outputs(GeneralRule rule, const Sketch& sketch) {
 
 }  // namespace
 
-std::vector<Sketch> sketch_facts(const Evidence& evidence, const Worths& open, int least_votes) {
+std::vector<Sketch> sketch_facts(const Evidence& evidence, const Worths& open) {
   std::vector<Ballot> ballots = collect_ballots(evidence, open);
   std::unordered_map<std::string, int> votes;
   // By count alone, the accidents of degenerate calls would crowd out the rules of ordinary ones.
   std::unordered_map<std::string, double> worths;
   for (const Ballot& ballot : ballots) {
-    for (const Spelling& spelling : ballot.spellings) {
-      ++votes[spelling.text];
-      worths[spelling.text] += open[ballot.fact];
+    for (const auto& [text, d] : ballot.spellings) {
+      ++votes[text];
+      worths[text] += open[ballot.fact];
     }
   }
   std::multimap<double, Sketch, std::greater<>> ranked;
   std::unordered_map<std::string, int> examples;
   for (Ballot& ballot : ballots) {
-    const auto votes_for = [&](const Spelling& spelling) { return votes[spelling.text]; };
+    const auto votes_for = [&](const auto& spelling) { return votes[spelling.first]; };
     std::ranges::stable_sort(ballot.spellings, std::greater(), votes_for);
     if (ballot.spellings.size() > kSpellingsPerFact) ballot.spellings.resize(kSpellingsPerFact);
     for (const auto& [text, d] : ballot.spellings) {
-      if (votes[text] < least_votes || ++examples[text] > kExamplesPerSpelling) continue;
+      if (votes[text] < kLeastVotes || ++examples[text] > kExamplesPerSpelling) continue;
       GeneralRule rule = resolve(parse_general_rule(text), evidence.schema());
       ranked.emplace(worths[text], Sketch{ballot.example, ballot.fact, d, std::move(rule)});
     }

@@ -16,7 +16,7 @@ struct Sketch {
 };
 
 /// Sketches of the facts that are still worth something. Those that fit the most facts come first.
-std::vector<Sketch> sketch_facts(const Evidence& evidence, const Worths& open, int least_votes);
+std::vector<Sketch> sketch_facts(const Evidence& evidence, const Worths& open);
 
 /// The sketch, and the wider patterns that hold on its call too: over several `kinds` of Partial,
 /// with inputs that may also be R, and with inputs whose placement does not matter.

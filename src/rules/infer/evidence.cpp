@@ -107,24 +107,18 @@ void Evidence::add(const Observation& observation, float weight) {
   total_weight_ += weight;
   const auto add_row = [&](Rows& rows, int d) {
     rows.table.add_row(rows.vocabulary.of_call(instance.call, instance.mesh, d));
-    rows.rows.emplace_back(&added, d);
+    rows.places.emplace_back(&added, d);
   };
   add_row(calls_, 0);
   for (int d = 0; d < added.site().scope.dim_count(); ++d) add_row(dims_, d);
 }
 
-std::vector<Expr> Evidence::conditions(const Pattern& pattern, const Guard& guard) const {
-  std::vector<Expr> conditions;
-  for (const size_t trait : guard) conditions.push_back(rows_of(pattern).vocabulary[trait].guard);
-  return conditions;
-}
-
-void Evidence::update(Pattern& pattern) const {
-  for (const auto& [example, d] : std::span(rows_of(pattern).rows).subspan(pattern.ends.size())) {
-    const ObservedCall::Fit fit = example->fit(pattern.rule, d, pattern.facts);
-    pattern.good.push_back(fit == ObservedCall::Fit::Good);
-    pattern.bad.push_back(fit == ObservedCall::Fit::Bad);
-    pattern.ends.push_back(static_cast<uint32_t>(pattern.facts.size()));
+void Pattern::update() {
+  for (const auto& [example, d] : std::span(rows->places).subspan(ends.size())) {
+    const ObservedCall::Fit fit = example->fit(rule, d, facts);
+    good.push_back(fit == ObservedCall::Fit::Good);
+    bad.push_back(fit == ObservedCall::Fit::Bad);
+    ends.push_back(static_cast<uint32_t>(facts.size()));
   }
 }
 

@@ -59,16 +59,27 @@ class ObservedCall {
   std::vector<int> dependents_;
 };
 
+/// The traits of each call, or of each dimension of each call.
+struct Rows {
+  Vocabulary vocabulary;
+  TraitTable table{vocabulary};
+  /// For each row, the call and `d`.
+  std::vector<std::pair<const ObservedCall*, int>> places;
+};
+
 /// A rule without a guard, and how it fares on each row of the evidence so far.
 struct Pattern {
   GeneralRule rule;
+  const Rows* rows;
   Bits good;
   Bits bad;
   /// The facts of all good rows, and where each row's end.
   FactIds facts;
   std::vector<uint32_t> ends;
 
-  bool on_dims() const { return !rule.variables.empty(); }
+  /// Tries the rule on the rows that it has not met.
+  void update();
+  const TraitTable& table() const { return rows->table; }
   std::span<const uint32_t> facts_of(size_t row) const {
     return {facts.begin() + (row == 0 ? 0 : ends[row - 1]), facts.begin() + ends[row]};
   }
@@ -94,24 +105,11 @@ class Evidence {
   /// several.
   double total_weight() const { return total_weight_; }
 
-  const TraitTable& table(const Pattern& pattern) const { return rows_of(pattern).table; }
-  std::vector<Expr> conditions(const Pattern& pattern, const Guard& guard) const;
-  const ObservedCall& case_of(const Pattern& pattern, size_t row) const {
-    return *rows_of(pattern).rows[row].first;
+  const Rows& rows_for(const GeneralRule& rule) const {
+    return rule.variables.empty() ? calls_ : dims_;
   }
-  int dim_of(const Pattern& pattern, size_t row) const { return rows_of(pattern).rows[row].second; }
-  /// Tries the pattern on the rows that it has not met.
-  void update(Pattern& pattern) const;
 
  private:
-  struct Rows {
-    Vocabulary vocabulary;
-    TraitTable table{vocabulary};
-    std::vector<std::pair<const ObservedCall*, int>> rows;
-  };
-
-  const Rows& rows_of(const Pattern& pattern) const { return pattern.on_dims() ? dims_ : calls_; }
-
   const Operator& op_;
   Spellings spellings_;
   std::deque<ObservedCall> cases_;
@@ -120,7 +118,6 @@ class Evidence {
   float total_weight_ = 0;
   /// About the mean number of rules on an observed call, and never 0.
   float usual_rules_ = 1;
-  /// One row for each call, and one for each of its dimensions.
   Rows calls_;
   Rows dims_;
 };

@@ -68,7 +68,7 @@ class Refinement {
         effort_(effort),
         random_(derive_seed(settings_.seed, "infer")),
         evidence_(op, observations),
-        learner_(evidence_, settings_.partials, effort.least_share) {
+        learner_(evidence_, settings_.partials, effort) {
     settings_.trials = std::min(settings_.trials, kTrialsPerCall);
     std::erase_if(settings_.meshes, [](const Mesh& mesh) { return mesh.axes() != 1; });
   }
@@ -142,13 +142,6 @@ class Refinement {
     return {std::move(instance), std::move(findings)};
   }
 
-  /// The refutation is added to what discovery finds, which may miss it or judge nothing at all.
-  void learn_from(Refutation refutation) {
-    Observation observation = observe(std::move(refutation.instance), 2 * kTrialsPerCall);
-    observation.findings.rules.push_back({refutation.judgement.rule, Verdict::Refuted});
-    evidence_.add(observation, 0);
-  }
-
   void observe_beside(const Case& start, float weight) {
     for (int attempt = 0; attempt < kAttemptsPerVariation; ++attempt) {
       Variation variation = hostile_variation(op_, settings_, random_);
@@ -169,7 +162,7 @@ class Refinement {
   }
 
   bool test(const std::vector<Conjecture*>& conjectures, int calls) {
-    std::vector<Refutation> refutations;
+    std::vector<Counterexample> refutations;
     for (Conjecture* each : conjectures) {
       // Each trait of a guard is one more thing that may fit the evidence by luck.
       const int traits = static_cast<int>(each->guard.size());
@@ -177,12 +170,15 @@ class Refinement {
           attack_on(*each, std::max(calls * (1 + 2 * traits) / 4, 2 * effort_.least_attacks));
       each->calls += result.survived;
       each->trials += result.trials;
-      using enum Conjecture::State;
-      each->state = each->calls < effort_.least_attacks ? Untestable : Survived;
-      if (!result.refutations.empty()) each->state = Refuted;
+      each->is_refuted = !result.refutations.empty();
       std::ranges::move(result.refutations, std::back_inserter(refutations));
     }
-    for (auto& refutation : refutations) learn_from(std::move(refutation));
+    // A refutation is added to what discovery finds, which may miss it or judge nothing at all.
+    for (const Counterexample& refutation : refutations) {
+      Observation observation = observe(instance_of(refutation), 2 * kTrialsPerCall);
+      observation.findings.rules.push_back({refutation.rule, Verdict::Refuted});
+      evidence_.add(observation, 0);
+    }
     return !refutations.empty();
   }
 
@@ -193,8 +189,8 @@ class Refinement {
     settings.trials = std::min(settings.trials, kTrialsPerAttack);
     const RuleFamily family = family_of(conjecture.rule, op_.schema());
     AttackPlan plan{.drawn = drawn_,
-                    .seeds = learner_.examples_of(conjecture),
-                    .near_misses = learner_.near_misses_of(conjecture),
+                    .seeds = conjecture.examples(),
+                    .near_misses = conjecture.near_misses(),
                     .fitted = &evidence_.identities(),
                     .drawn_calls = calls / 3,
                     .varied_calls = calls - calls / 3,

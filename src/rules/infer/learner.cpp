@@ -15,8 +15,6 @@ constexpr size_t kNewRulesPerRound = 16;
 constexpr int kExamples = 32;
 constexpr int kNearMissesPerTrait = 8;
 
-using State = Conjecture::State;
-
 void substitute(Expr& expr, const Expr& value) {
   if (expr.kind == Expr::Kind::Variable) expr = value;
   for (Expr& arg : expr.args) substitute(arg, value);
@@ -99,11 +97,8 @@ bool has_wildcard(const GeneralRule& rule) {
   return found;
 }
 
-}  // namespace
-
-double Learner::least_gain() const { return least_share_ * evidence_.total_weight(); }
-
-double Learner::gain(const Pattern& pattern, const Bits& rows, const Worths& open) {
+/// What the rows' facts are still worth.
+double gain(const Pattern& pattern, const Bits& rows, const Worths& open) {
   double sum = 0;
   rows.for_each([&](size_t row) {
     for (const uint32_t fact : pattern.facts_of(row)) sum += open[fact];
@@ -111,29 +106,27 @@ double Learner::gain(const Pattern& pattern, const Bits& rows, const Worths& ope
   return sum;
 }
 
-void Learner::explain(const Pattern& pattern, const Bits& rows, Worths& open) {
+void explain(const Pattern& pattern, const Bits& rows, Worths& open) {
   rows.for_each([&](size_t row) {
     for (const uint32_t fact : pattern.facts_of(row)) open[fact] = 0;
   });
 }
 
-Bits Learner::rows_of(const Conjecture& conjecture) const {
-  return evidence_.table(*conjecture.pattern).select(conjecture.guard, conjecture.pattern->good);
+/// How many times the least gain a rule must bring. Long guards are hard to read, and often fit by
+/// luck.
+double price_of(const Pattern& pattern, const Guard& guard) {
+  return std::max(1.0, pattern.table().cost_of(guard) / 2);
 }
 
-double Learner::price_of(const Pattern& pattern, const Guard& guard) const {
-  return std::max(1.0, evidence_.table(pattern).cost_of(guard) / 2);
-}
-
-GeneralRule Learner::rule_of(const Pattern& pattern, const Guard& guard) const {
-  const TraitTable& table = evidence_.table(pattern);
+GeneralRule guarded(const Pattern& pattern, const Guard& guard, const Schema& schema) {
   GeneralRule rule = pattern.rule;
-  rule.guard = evidence_.conditions(pattern, guard);
+  for (const size_t trait : guard) rule.guard.push_back(pattern.rows->vocabulary[trait].guard);
   std::set<int> dims;
   std::vector<bool> seen(rule.inputs.size());
-  table.select(guard, pattern.good).for_each([&](size_t row) {
-    dims.insert(evidence_.dim_of(pattern, row));
-    const Site& site = evidence_.case_of(pattern, row).site();
+  pattern.table().select(guard, pattern.good).for_each([&](size_t row) {
+    const auto& [example, d] = pattern.rows->places[row];
+    dims.insert(d);
+    const Site& site = example->site();
     for (size_t i = 0; i < std::min(seen.size(), site.inputs.size()); ++i)
       seen[i] = seen[i] || !site.scope.operand(site.inputs[i].position).value->is<None>();
   });
@@ -141,17 +134,43 @@ GeneralRule Learner::rule_of(const Pattern& pattern, const Guard& guard) const {
   for (size_t i = 0; i < seen.size(); ++i) {
     if (!seen[i]) rule.inputs[i].choices = {{Term{.kind = Term::Kind::Absent}}};
   }
-  if (dims.size() == 1) pin_variable(rule, *dims.begin(), evidence_.schema());
+  if (dims.size() == 1) pin_variable(rule, *dims.begin(), schema);
   return rule;
 }
 
+void add_some(const Pattern& pattern, const Bits& rows, int count, std::vector<Case>& calls) {
+  // Counting down takes the last row for certain, and that is the latest refutation.
+  int left = rows.count();
+  const int step = 1 + left / count;
+  rows.for_each([&](size_t row) {
+    if (--left % step == 0) calls.push_back(pattern.rows->places[row].first->instance());
+  });
+}
+
+}  // namespace
+
+std::vector<Case> Conjecture::examples() const {
+  std::vector<Case> calls;
+  add_some(*pattern, rows(), kExamples, calls);
+  return calls;
+}
+
+std::vector<Case> Conjecture::near_misses() const {
+  std::vector<Case> calls;
+  for (const size_t trait : guard) {
+    Guard others = guard;
+    std::erase(others, trait);
+    add_some(*pattern, pattern->table().select(others, pattern->bad), kNearMissesPerTrait, calls);
+  }
+  return calls;
+}
+
+double Learner::least_gain() const { return effort_.least_share * evidence_.total_weight(); }
+
 void Learner::catch_up() {
-  for (Pattern& pattern : patterns_) evidence_.update(pattern);
-  for (Conjecture& conjecture : conjectures_) {
-    const Pattern& pattern = *conjecture.pattern;
-    if (evidence_.table(pattern).select(conjecture.guard, pattern.bad).count() > 0) {
-      conjecture.state = State::Refuted;
-    }
+  for (Pattern& pattern : patterns_) pattern.update();
+  for (Conjecture& each : conjectures_) {
+    each.is_refuted |= each.pattern->table().select(each.guard, each.pattern->bad).count() > 0;
   }
 }
 
@@ -159,13 +178,13 @@ void Learner::collect_patterns(const Worths& open) {
   const size_t limit = patterns_.size() + kNewPatternsPerRound;
   // A wildcard stands for dozens of sketches, which need not all be tried as well.
   Worths absorbed = open;
-  for (const Sketch& sketch : sketch_facts(evidence_, open, 2)) {
+  for (const Sketch& sketch : sketch_facts(evidence_, open)) {
     if (patterns_.size() >= limit) return;
     if (absorbed[sketch.fact] == 0) continue;
-    for (GeneralRule& rule : widen(sketch, kinds_)) {
+    for (const GeneralRule& rule : widen(sketch, kinds_)) {
       if (!known_patterns_.insert(to_string(rule)).second) continue;
-      Pattern& pattern = patterns_.emplace_back(Pattern{std::move(rule)});
-      evidence_.update(pattern);
+      Pattern& pattern = patterns_.emplace_back(Pattern{rule, &evidence_.rows_for(rule)});
+      pattern.update();
       if (has_wildcard(pattern.rule)) explain(pattern, pattern.good, absorbed);
     }
   }
@@ -174,7 +193,7 @@ void Learner::collect_patterns(const Worths& open) {
 Worths Learner::open_facts() const {
   Worths open = evidence_.worths();
   for (const Conjecture& each : conjectures_) {
-    if (each.state != State::Refuted) explain(*each.pattern, rows_of(each), open);
+    if (!each.is_refuted) explain(*each.pattern, each.rows(), open);
   }
   return open;
 }
@@ -221,14 +240,14 @@ std::vector<Conjecture*> Learner::propose() {
   while (!bids.empty() && proposed.size() < kNewRulesPerRound) {
     Bid bid = bids.top();
     bids.pop();
-    Pattern& pattern = patterns_[bid.pattern];
-    const TraitTable& table = evidence_.table(pattern);
+    const Pattern& pattern = patterns_[bid.pattern];
+    const TraitTable& table = pattern.table();
     if (bid.guard && bid.turn == proposed.size()) {
-      GeneralRule rule = rule_of(pattern, *bid.guard);
+      GeneralRule rule = guarded(pattern, *bid.guard, evidence_.schema());
       if (!known_rules_.insert(to_string(rule)).second) continue;
       proposed.push_back(
           &conjectures_.emplace_back(Conjecture{&pattern, *bid.guard, std::move(rule)}));
-      explain(pattern, rows_of(*proposed.back()), open);
+      explain(pattern, proposed.back()->rows(), open);
     }
     if (gain(pattern, pattern.good, open) <= least) continue;
     Bits wanted;
@@ -246,42 +265,14 @@ std::vector<Conjecture*> Learner::propose() {
   return proposed;
 }
 
-void Learner::add_some(const Pattern& pattern, const Bits& rows, int count,
-                       std::vector<Case>& calls) const {
-  // Counting down takes the last row for certain, and that is the latest refutation.
-  int left = rows.count();
-  const int step = 1 + left / count;
-  rows.for_each([&](size_t row) {
-    if (--left % step == 0) calls.push_back(evidence_.case_of(pattern, row).instance());
-  });
-}
-
-std::vector<Case> Learner::examples_of(const Conjecture& conjecture) const {
-  std::vector<Case> calls;
-  add_some(*conjecture.pattern, rows_of(conjecture), kExamples, calls);
-  return calls;
-}
-
-std::vector<Case> Learner::near_misses_of(const Conjecture& conjecture) const {
-  const Pattern& pattern = *conjecture.pattern;
-  std::vector<Case> calls;
-  for (const size_t trait : conjecture.guard) {
-    Guard others = conjecture.guard;
-    std::erase(others, trait);
-    add_some(pattern, evidence_.table(pattern).select(others, pattern.bad), kNearMissesPerTrait,
-             calls);
-  }
-  return calls;
-}
-
 std::vector<Conjecture*> Learner::conclude() {
   catch_up();
   const auto worth = [&](const Conjecture* each, const Worths& open) {
-    return gain(*each->pattern, rows_of(*each), open);
+    return gain(*each->pattern, each->rows(), open);
   };
   std::vector<Conjecture*> chosen;
   for (Conjecture& each : conjectures_) {
-    if (each.state == State::Survived) chosen.push_back(&each);
+    if (!each.is_refuted && each.calls >= effort_.least_attacks) chosen.push_back(&each);
   }
   const Worths& all = evidence_.worths();
   std::ranges::stable_sort(chosen, std::greater(), [&](const Conjecture* each) {
@@ -291,14 +282,14 @@ std::vector<Conjecture*> Learner::conclude() {
   for (size_t i = chosen.size(); i-- > 0;) {
     Worths open = all;
     for (const Conjecture* other : chosen) {
-      if (other != chosen[i]) explain(*other->pattern, rows_of(*other), open);
+      if (other != chosen[i]) explain(*other->pattern, other->rows(), open);
     }
     if (worth(chosen[i], open) <= least_gain() * price_of(*chosen[i]->pattern, chosen[i]->guard))
       chosen.erase(chosen.begin() + static_cast<std::ptrdiff_t>(i));
   }
   std::ranges::stable_sort(chosen, {}, [&](const Conjecture* each) {
-    const bool rare = int64_t{8} * rows_of(*each).count() < std::ssize(evidence_.cases());
-    return std::pair(rare, !each->pattern->on_dims());
+    const bool rare = int64_t{8} * each->rows().count() < std::ssize(evidence_.cases());
+    return std::pair(rare, each->pattern->rule.variables.empty());
   });
   return chosen;
 }
