@@ -61,7 +61,7 @@ class Explorer {
   }
 
   std::vector<Call> choose(int count) {
-    campaign_.run(cases_from(kRoundsPerCall * count, [&] { return next(); }), {.passes = count});
+    campaign_.run(kRoundsPerCall * count, [&] { return next(); }, {.passes = count});
     return std::move(chosen_);
   }
 

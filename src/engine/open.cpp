@@ -27,8 +27,8 @@ std::vector<Call> generate_calls(const Operator& op, const Settings& settings) {
     calls.push_back(drawn.call);
     return Reply::Passed;
   });
-  campaign.run(gen::draws(gen::calls(op, settings.dtypes), settings.seed,
-                          int64_t{settings.calls} * kDrawsPerCall, 1 + (settings.calls / 2)),
+  campaign.run(int64_t{settings.calls} * kDrawsPerCall,
+               gen::draws(gen::calls(op, settings.dtypes), settings.seed, 1 + (settings.calls / 2)),
                {.passes = settings.calls});
   return calls;
 }
@@ -103,7 +103,7 @@ Judgement check_open(const Operator& op, const Rule& rule, const Settings& setti
     if (one.verdict != Verdict::Holds) ++total.set_aside[SetAside::UnjudgedCall];
     return Reply::Passed;
   });
-  campaign.run(cases_in(instances), {.passes = settings.calls});
+  campaign.run(instances, {.passes = settings.calls});
   if (campaign.passes() == 0 && !total.counterexample && !instances.empty()) {
     throw InputError("no drawn call suits it: " + misfit);
   }

@@ -1,29 +1,17 @@
 #include "search/campaign.h"
 
-#include <rapidcheck/seq/Create.h>
-#include <rapidcheck/seq/Transform.h>
-
 #include <queue>
 
 namespace shardcheck {
 
-Cases cases_in(std::span<const Case> cases) {
-  return rc::seq::fromIteratorRange(cases.begin(), cases.end());
+void Campaign::run(std::span<const Case> cases, Goal goal) {
+  run(std::ssize(cases), [next = cases.begin()]() mutable { return *next++; }, goal);
 }
 
-Cases cases_from(int64_t count, std::function<std::optional<Case>()> draw) {
-  return rc::seq::mapMaybe(rc::seq::range<int64_t>(0, std::max<int64_t>(count, 0)),
-                           [draw = std::move(draw)](int64_t) -> rc::Maybe<Case> {
-                             if (auto drawn = draw()) return std::move(*drawn);
-                             return rc::Nothing;
-                           });
-}
-
-void Campaign::run(Cases& cases, Goal goal) {
-  while (passes_ < goal.passes && failures_ < goal.failures) {
-    const rc::Maybe<Case> next = cases.next();
-    if (!next) return;
-    if (!asked_.insert(identity_of(*next)).second) continue;
+void Campaign::run(int64_t draws, const CaseSource& source, Goal goal) {
+  while (passes_ < goal.passes && failures_ < goal.failures && draws-- > 0) {
+    const std::optional<Case> next = source();
+    if (!next || !asked_.insert(identity_of(*next)).second) continue;
     const Reply reply = oracle_(*next);
     if (reply != Reply::Void) ++(reply == Reply::Passed ? passes_ : failures_);
   }

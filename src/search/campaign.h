@@ -1,7 +1,5 @@
 #pragma once
 
-#include <rapidcheck/Seq.h>
-
 #include <climits>
 #include <cmath>
 #include <functional>
@@ -14,13 +12,8 @@
 
 namespace shardcheck {
 
-/// Cases that are made only as they are asked for.
-using Cases = rc::Seq<Case>;
-
-/// These, in order. They must outlive the sequence.
-Cases cases_in(std::span<const Case> cases);
-/// What `count` calls of `draw` give.
-Cases cases_from(int64_t count, std::function<std::optional<Case>()> draw);
+/// Makes a case, or fails to. It is no `rc::Seq`, which would swallow a kernel's Ctrl-C.
+using CaseSource = std::function<std::optional<Case>()>;
 
 /// Puts cases to an oracle, each at most once, and counts its replies.
 class Campaign {
@@ -41,9 +34,10 @@ class Campaign {
 
   explicit Campaign(Oracle oracle) : oracle_(std::move(oracle)) {}
 
-  /// Takes cases from the front of `cases` until either total is reached, or there are no more.
-  void run(Cases& cases, Goal goal);
-  void run(Cases&& cases, Goal goal) { run(cases, goal); }
+  /// Draws up to `draws` cases, until either total is reached.
+  void run(int64_t draws, const CaseSource& source, Goal goal);
+  /// The same for these, in order.
+  void run(std::span<const Case> cases, Goal goal);
 
   bool has_asked(const Case& example) const { return asked_.contains(identity_of(example)); }
   int passes() const { return passes_; }

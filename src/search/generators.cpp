@@ -151,13 +151,17 @@ rc::Gen<Case> splits(const Operator& op, const Inputs& inputs) {
 
 rc::Gen<Case> tensor_splits() { return splits(identity()); }
 
-Cases draws(rc::Gen<Case> generator, uint64_t seed, int64_t count, int ramp) {
-  // A RapidCheck sequence ends for good at an exception, such as a GenerationFailure.
-  return cases_from(count, [=, random = rc::Random(seed), done = 0]() mutable {
+CaseSource draws(rc::Gen<Case> generator, uint64_t seed, int ramp) {
+  return [=, random = rc::Random(seed), done = 0, has_failed = false]() mutable {
     const int range = Draw::kFullScale - kLeastScale;
     const int size = kLeastScale + (range * std::min(done++, ramp) / std::max(ramp, 1));
-    return generator(random.split(), size).value();
-  });
+    try {
+      if (!has_failed) return std::optional(generator(random.split(), size).value());
+    } catch (const rc::GenerationFailure&) {
+      has_failed = true;
+    }
+    return std::optional<Case>();
+  };
 }
 
 }  // namespace shardcheck::gen

@@ -27,8 +27,8 @@ rc::Gen<Case> splits(const Operator& op, const Inputs& inputs);
 /// Splits of one tensor of any shape and real dtype.
 rc::Gen<Case> tensor_splits();
 
-/// What a generator gives for a seed, growing to full size over the first `ramp` draws. It ends if
-/// the generator gives up.
-Cases draws(rc::Gen<Case> generator, uint64_t seed, int64_t count, int ramp);
+/// What a generator gives for a seed, growing to full size over the first `ramp` draws. There is
+/// nothing more once the generator has given up.
+CaseSource draws(rc::Gen<Case> generator, uint64_t seed, int ramp);
 
 }  // namespace shardcheck::gen

@@ -16,14 +16,19 @@ TEST_CASE("a campaign asks once about each case, and goes on where it stopped") 
     if (size == 0) return Campaign::Reply::Void;
     return size % 2 == 0 ? Campaign::Reply::Passed : Campaign::Reply::Failed;
   });
-  Cases source = cases_in(cases);
-  campaign.run(source, {.passes = 2});
+  campaign.run(cases, {.passes = 2});
   CHECK(asked == std::vector<int64_t>{2, 0, 4});
-  campaign.run(source, {});
+  campaign.run(cases, {});
   CHECK(asked.back() == 5);
   CHECK(!campaign.has_asked(vector_of(6)));
-  campaign.run(source, {.failures = 2});
+  campaign.run(cases, {.failures = 2});
   CHECK(campaign.passes() == 3);
+}
+
+TEST_CASE("what a source throws ends the campaign's caller too") {
+  Campaign campaign([](const Case&) { return Campaign::Reply::Passed; });
+  const CaseSource interrupted = []() -> Case { throw std::runtime_error("interrupted"); };
+  CHECK_THROWS_AS(campaign.run(1, interrupted, {}), std::runtime_error);
 }
 
 TEST_CASE("a climb moves only to better cases that are accepted") {

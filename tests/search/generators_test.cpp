@@ -55,12 +55,11 @@ TEST_CASE("a mesh shrinks to two ranks or one") {
 
 TEST_CASE("draws have the dtypes that are asked for, and end if there are none") {
   const std::vector bytes = {DType::UInt8};
-  Cases sums = gen::draws(gen::calls(builtin_op("aten.sum.default"), bytes), 0, 10, 5);
-  int count = 0;
-  for (; const auto drawn = sums.next(); ++count)
-    CHECK(drawn->call.tensors()[0]->dtype == DType::UInt8);
-  CHECK(count == 10);
-  CHECK(!gen::draws(gen::calls(builtin_op("aten._softmax.default"), bytes), 0, 10, 5).next());
+  const CaseSource sums = gen::draws(gen::calls(builtin_op("aten.sum.default"), bytes), 0, 5);
+  for (int count = 0; count < 10; ++count) {
+    CHECK(sums().value().call.tensors()[0]->dtype == DType::UInt8);
+  }
+  CHECK(!gen::draws(gen::calls(builtin_op("aten._softmax.default"), bytes), 0, 5)());
 }
 
 }  // namespace

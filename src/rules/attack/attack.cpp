@@ -41,27 +41,25 @@ class Attack {
 
   AttackResult run() && {
     Campaign campaign([&](const Case& instance) { return judge(instance); });
-    Cases drawn = cases_in(plan_.drawn);
-    campaign.run(drawn, {plan_.drawn_calls});
+    campaign.run(plan_.drawn, {plan_.drawn_calls});
     // Each source of calls makes up for what the other lacks.
     const int goal = std::max(campaign.passes() + plan_.varied_calls, plan_.calls);
-    campaign.run(
-        cases_from(kDrawsPerVariation * (goal - campaign.passes()), [&] { return near_guard(); }),
-        {goal});
-    campaign.run(drawn, {goal});
+    campaign.run(kDrawsPerVariation * (goal - campaign.passes()), [&] { return near_guard(); },
+                 {goal});
+    campaign.run(plan_.drawn, {goal});
 
     auto& refutations = result_.refutations;
     if (refutations.empty() && plan_.sweeps) {
       plan_.seeds.insert(plan_.seeds.end(), plan_.drawn.begin(), plan_.drawn.end());
       settings_.trials = std::min(settings_.trials, kTrialsOfASweptCall);
-      campaign.run(cases_in(sweep(op_, family_, plan_.seeds, variation_)), {});
+      campaign.run(sweep(op_, family_, plan_.seeds, variation_), {});
     }
     // Calls that fail alike and differ otherwise show which of their traits is the cause.
     const auto beside_refutation = [&] {
       return vary(instance_of(refutations[draw_.below(refutations.size())]), variation_);
     };
     if (!refutations.empty()) {
-      campaign.run(cases_from(kDrawsPerVariation * plan_.refutations, beside_refutation),
+      campaign.run(kDrawsPerVariation * plan_.refutations, beside_refutation,
                    {.failures = plan_.refutations});
     }
     result_.survived = campaign.passes();
