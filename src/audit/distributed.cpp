@@ -5,24 +5,6 @@
 #include "search/placements.h"
 
 namespace shardcheck::audit {
-namespace {
-
-/// Shows nothing where `kernel` raises. Without a kernel it never shows anything.
-class Declining final : public MeshKernel {
- public:
-  explicit Declining(std::unique_ptr<MeshKernel> kernel) : kernel_(std::move(kernel)) {}
-
-  void run(TensorList full, MeshRun& run) override {
-    kernel_ ? kernel_->run(full, run)
-            : run.raise(0, "its tensor would be empty, and the kernel may crash on that");
-    if (run.end == MeshRun::End::Raised) run.end = MeshRun::End::Declined;
-  }
-
- private:
-  std::unique_ptr<MeshKernel> kernel_;
-};
-
-}  // namespace
 
 std::vector<Judgement> Distributed::judge(const Call& call, const Mesh& mesh,
                                           std::span<const Rule> rules, int trials) const {
@@ -47,13 +29,20 @@ Judgement Distributed::judge(const Case& placed, int trials) const {
   return judge(placed.call, placed.mesh, {&rule, 1}, trials).front();
 }
 
-std::unique_ptr<MeshKernel> Distributed::distribute(const Distribution& distribution) const {
+MeshKernel Distributed::distribute(const Distribution& distribution) const {
   const Case placed{distribution.call, distribution.mesh, distribution.rule.inputs};
   const bool empties = (Cuts(placed.call, placed.mesh, placed.inputs).kinds & Cuts::kEmpty) != 0;
-  if (auditor_.avoids_empty_shards && empties) return std::make_unique<Declining>(nullptr);
+  if (auditor_.avoids_empty_shards && empties) {
+    return [](TensorList /*full*/, MeshRun& run) {
+      run.decline("a rank's tensor would be empty, and the kernel may crash on that");
+    };
+  }
   if (const auto* by = std::get_if<ByDispatch>(&how_)) {
-    auto kernel = auditor_.system.dispatch(placed, by->context, by->ranks);
-    return by->raising_refutes ? std::move(kernel) : std::make_unique<Declining>(std::move(kernel));
+    return [kernel = auditor_.system.dispatch(placed, by->context, by->ranks),
+            refutes = by->raising_refutes](TensorList full, MeshRun& run) {
+      kernel(full, run);
+      if (run.end == MeshRun::End::Raised && !refutes) run.end = MeshRun::End::Declined;
+    };
   }
   std::vector<std::shared_ptr<Kernel>> kernels;
   if (std::get<ByRule>(how_).rewrites_arguments) kernels = auditor_.system.local_kernels(placed);

@@ -43,7 +43,7 @@ class Distributed final : public Operator {
   Trace trace(const Call& call, TensorList inputs, TensorList results) const override {
     return op_->trace(call, inputs, results);
   }
-  std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const override;
+  MeshKernel distribute(const Distribution& distribution) const override;
   std::shared_ptr<const Operator> shadow(const std::shared_ptr<ShadowLog>& log) const override;
 
  private:

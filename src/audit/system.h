@@ -103,8 +103,7 @@ class System {
   virtual bool shares_cache_key(const Case& /*placed*/, const Call& /*other*/) { return false; }
 
   /// The system itself, which labels its outputs. Any exception ends a run as `Raised`.
-  virtual std::unique_ptr<MeshKernel> dispatch(const Case& placed, const Context& context,
-                                               Ranks ranks) = 0;
+  virtual MeshKernel dispatch(const Case& placed, const Context& context, Ranks ranks) = 0;
   /// A program that shows the counterexample with nothing but the system.
   virtual std::string script(const Counterexample& counterexample, const Context& context) = 0;
 };

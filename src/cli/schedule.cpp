@@ -8,7 +8,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/interrupt.h"
-#include "cli/job_log.h"
 #include "cli/jobs/kinds.h"
 #include "cli/jobs/run.h"
 #include "report/json.h"
@@ -46,7 +45,7 @@ void Schedule::run_on_threads(const Registry& registry, int workers) {
 }
 
 void Schedule::work(const Registry& registry) {
-  const JobKinds kinds = logged(kernel_job_kinds());
+  const JobKinds kinds = kernel_job_kinds();
   for (size_t job = next_++; job < positions_.size(); job = next_++) {
     try {
       store(job, run_job(job_at(job), registry, kinds));

@@ -57,7 +57,7 @@ class DefinedOperator final : public ConventionalOperator {
     return bind_positional(schema_, definition_.generator(draw));
   }
 
-  std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const override {
+  MeshKernel distribute(const Distribution& distribution) const override {
     const Rewrite* rewrite = find_rewrite(distribution.rule.rewrite);
     return rewrite != nullptr ? rewrite->distribute(*this, distribution)
                               : Operator::distribute(distribution);

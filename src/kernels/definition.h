@@ -69,7 +69,7 @@ struct Rewrite {
   std::string_view name;
   /// The input placements that discovery tries with it.
   std::vector<std::vector<Placement>> (*schemes)(const Call&) = nullptr;
-  std::unique_ptr<MeshKernel> (*distribute)(const Operator&, const Distribution&) = nullptr;
+  MeshKernel (*distribute)(const Operator&, const Distribution&) = nullptr;
   /// See `Operator::logical_ndim`; null if the rewrite sees every input in its own shape.
   std::optional<int> (*logical_ndim)(const Call&, size_t input) = nullptr;
 };

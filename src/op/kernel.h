@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +21,16 @@ class Kernel {
   /// may differ from the call's: a rank passes its locals.
   virtual Status run(TensorList inputs, Tensors& outputs) = 0;
 };
+
+/// The kernel whose `run` is `body`.
+template <class Body>
+std::shared_ptr<Kernel> make_kernel(Body body) {
+  struct Made final : Kernel, Body {
+    explicit Made(Body body) : Body(std::move(body)) {}
+    Status run(TensorList inputs, Tensors& outputs) override { return (*this)(inputs, outputs); }
+  };
+  return std::make_shared<Made>(std::move(body));
+}
 
 /// What a system that places its own outputs, such as DTensor, says of one.
 struct Label {
@@ -49,16 +61,14 @@ struct MeshRun {
     end = End::Raised;
     message = "rank " + std::to_string(rank) + ": " + error;
   }
+  void decline(std::string why) {
+    end = End::Declined;
+    message = std::move(why);
+  }
 };
 
-/// An operator with its call, mesh and rule fixed, which takes all ranks' locals at once.
-class MeshKernel {
- public:
-  virtual ~MeshKernel() = default;
-
-  /// Fills `run` from `run.inputs`; each rank's outputs start empty. `full` holds the whole inputs,
-  /// for rewrites that prepare a rank's arguments from them.
-  virtual void run(TensorList full, MeshRun& run) = 0;
-};
+/// An operator with its call, mesh and rule fixed, which takes all ranks' locals at once. It fills
+/// `run` from `run.inputs`; each rank's outputs start empty. `full` holds the whole inputs.
+using MeshKernel = std::function<void(TensorList full, MeshRun& run)>;
 
 }  // namespace shardcheck

@@ -3,28 +3,14 @@
 #include <numeric>
 
 namespace shardcheck {
-namespace {
 
-class SeparateKernels final : public MeshKernel {
- public:
-  explicit SeparateKernels(std::vector<std::shared_ptr<Kernel>> kernels)
-      : kernels_(std::move(kernels)) {}
-
-  void run(TensorList /*full*/, MeshRun& run) override {
-    for (int rank = 0; rank < std::ssize(kernels_); ++rank) {
-      const Status status = kernels_[rank]->run(run.inputs[rank], run.outputs[rank]);
+MeshKernel run_separately(std::vector<std::shared_ptr<Kernel>> kernels) {
+  return [kernels = std::move(kernels)](TensorList /*full*/, MeshRun& run) {
+    for (int rank = 0; rank < std::ssize(kernels); ++rank) {
+      const Status status = kernels[rank]->run(run.inputs[rank], run.outputs[rank]);
       if (!status) return run.raise(rank, status.error());
     }
-  }
-
- private:
-  std::vector<std::shared_ptr<Kernel>> kernels_;
-};
-
-}  // namespace
-
-std::unique_ptr<MeshKernel> run_separately(std::vector<std::shared_ptr<Kernel>> kernels) {
-  return std::make_unique<SeparateKernels>(std::move(kernels));
+  };
 }
 
 Trace Operator::trace(const Call& call, TensorList inputs, TensorList results) const {
@@ -34,7 +20,7 @@ Trace Operator::trace(const Call& call, TensorList inputs, TensorList results) c
   return {.steps = {std::move(step)}};
 }
 
-std::unique_ptr<MeshKernel> Operator::distribute(const Distribution& distribution) const {
+MeshKernel Operator::distribute(const Distribution& distribution) const {
   std::vector<std::shared_ptr<Kernel>> kernels;
   kernels.reserve(distribution.mesh.ranks());
   for (int rank = 0; rank < distribution.mesh.ranks(); ++rank) {

@@ -77,7 +77,7 @@ class Operator {
 
   /// By default each rank runs the kernel alone, on its local call. Rewrites and mesh operators
   /// replace that.
-  virtual std::unique_ptr<MeshKernel> distribute(const Distribution& distribution) const;
+  virtual MeshKernel distribute(const Distribution& distribution) const;
   /// The call as `rank` makes it, with local sizes for global ones. Nothing if it is the full call.
   virtual std::optional<Call> localize(const Distribution& /*distribution*/, int /*rank*/) const {
     return std::nullopt;
@@ -120,6 +120,6 @@ class Operator {
 };
 
 /// The mesh kernel in which rank r runs `kernels[r]` on its own inputs.
-std::unique_ptr<MeshKernel> run_separately(std::vector<std::shared_ptr<Kernel>> kernels);
+MeshKernel run_separately(std::vector<std::shared_ptr<Kernel>> kernels);
 
 }  // namespace shardcheck

@@ -94,7 +94,10 @@ class Identity final : public Operator {
  public:
   const Schema& schema() const override { return schema_; }
   std::shared_ptr<Kernel> bind(const Call& /*call*/) const override {
-    return std::make_shared<Copy>();
+    return make_kernel([](TensorList inputs, Tensors& outputs) -> Status {
+      outputs.push_back(inputs[0]);
+      return kOk;
+    });
   }
   std::optional<Call> generate(Draw& draw) const override {
     const Shape shape = draw.shape();
@@ -102,13 +105,6 @@ class Identity final : public Operator {
   }
 
  private:
-  struct Copy final : Kernel {
-    Status run(TensorList inputs, Tensors& outputs) override {
-      outputs.push_back(inputs[0]);
-      return kOk;
-    }
-  };
-
   Schema schema_ = parse_schema("gen::identity(Tensor self) -> Tensor");
 };
 

@@ -39,9 +39,9 @@ class Toy final : public System {
     return {Answer::Kind::Rule, *rule};
   }
 
-  std::unique_ptr<MeshKernel> dispatch(const Case& placed, const Context&, Ranks) override {
+  MeshKernel dispatch(const Case& placed, const Context&, Ranks) override {
     const Operator& run = mistaken_for ? *mistaken_for : *op;
-    return std::make_unique<Run>(run.bind(placed.call), ask(placed), gathers);
+    return Run{run.bind(placed.call), ask(placed), gathers};
   }
 
   Result audit_call(DType dtype, const std::vector<Inputs>& given = {}) {
@@ -64,11 +64,8 @@ class Toy final : public System {
   std::shared_ptr<const Operator> mistaken_for;
 
  private:
-  struct Run final : MeshKernel {
-    Run(std::shared_ptr<Kernel> kernel, Answer answer, bool gathers)
-        : kernel(std::move(kernel)), answer(std::move(answer)), gathers(gathers) {}
-
-    void run(TensorList full, MeshRun& run) override {
+  struct Run {
+    void operator()(TensorList full, MeshRun& run) const {
       Tensors whole;
       if (answer.kind != Answer::Kind::Rule || !kernel->run(full, whole)) {
         return run.raise(0, "refused");
@@ -92,8 +89,7 @@ class OnlyRuns final : public System {
   explicit OnlyRuns(Toy& toy) : toy_(toy) {}
 
   const Abilities& abilities() const override { return can_; }
-  std::unique_ptr<MeshKernel> dispatch(const Case& placed, const Context& context,
-                                       Ranks ranks) override {
+  MeshKernel dispatch(const Case& placed, const Context& context, Ranks ranks) override {
     return toy_.dispatch(placed, context, ranks);
   }
   std::string script(const Counterexample&, const Context&) override { return "script"; }

@@ -6,13 +6,14 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/files.h"
-#include "cli/general.h"
 #include "cli/plan.h"
 #include "cli/publisher.h"
 #include "cli/status.h"
+#include "kernels/builtin.h"
 #include "op/binding.h"
 #include "report/call_text.h"
 #include "report/escape.h"
+#include "report/listing.h"
 #include "rules/export/dtensor.h"
 #include "rules/export/shardy.h"
 
@@ -30,6 +31,20 @@ std::vector<Job> exported_jobs(Invocation& invocation, const rules::Library& lib
   return plan_entries(invocation, "export", std::move(entries));
 }
 
+/// The files of `--rules`, or else the library that ships with the program.
+rules::Library library_for(Invocation& invocation) {
+  if (!invocation.has("--rules")) return rules::builtin_library(kernels::builtin_registry());
+  rules::Library library;
+  for (const std::string& path : invocation.values("--rules")) {
+    const RuleListing listing = parse_listing(read_text(path), path);
+    library.add(listing.general, path, invocation.registry());
+    if (library.operators().empty() && !listing.pinned.empty()) {
+      throw InputError(path + ": it has rules for single calls only, and general ones are needed");
+    }
+  }
+  return library;
+}
+
 /// An operator's rules: the library's, or else inferred now, unless the library is of `--rules`.
 rules::Entry entry_of(const Operator& op, const rules::Library& library,
                       const Invocation& invocation) {
@@ -39,7 +54,7 @@ rules::Entry entry_of(const Operator& op, const rules::Library& library,
   const auto observations = discover_open(op, settings);
   if (observations.empty())
     throw InputError("no call of " + op.name() + " could be drawn and judged");
-  const rules::Section section = section_of(op.name(), infer_rules(op, observations, settings));
+  const rules::Section section = section_of(op.name(), rules::infer(op, observations, settings));
   return {section.rules, section.output_count};
 }
 
@@ -79,10 +94,9 @@ int run_export(Invocation& invocation) {
     throw InputError("--to: expected dtensor, shardy or jax");
   }
   const std::string path = invocation.value("--output").value_or("-");
-  const Registry& registry = invocation.registry();
+  invocation.registry();
   require_output(invocation, "--output", path);
-  const rules::Library given = read_library(invocation.values("--rules"), registry);
-  const rules::Library& library = invocation.has("--rules") ? given : builtin_library();
+  const rules::Library library = library_for(invocation);
   write_text(path, target == "dtensor" ? as_dtensor(invocation, library)
                                        : as_factors(invocation, library, target == "jax"));
   return kExitFine;

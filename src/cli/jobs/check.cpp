@@ -1,6 +1,5 @@
 #include "engine/check.h"
 
-#include "cli/general.h"
 #include "cli/jobs/kinds.h"
 #include "engine/open.h"
 #include "engine/shrink.h"

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "cli/general.h"
 #include "cli/jobs/kinds.h"
 #include "engine/groups.h"
 #include "op/binding.h"
+#include "rules/infer/infer.h"
 
 namespace shardcheck {
 namespace {
@@ -46,7 +46,7 @@ std::vector<Result> discover_groups(const Operator& op, const Job& job) {
   if (observations.empty()) {
     return {failure_of(job, "no call could be drawn and judged; give one with --calls")};
   }
-  const rules::Inference inference = infer_rules(op, observations, job.settings);
+  const rules::Inference inference = rules::infer(op, observations, job.settings);
   std::vector<Result> results;
   for (const Group& group : group_by_rules(op, observations)) {
     results.push_back(result_of(group, observations, job, op.schema()));

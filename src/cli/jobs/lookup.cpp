@@ -1,13 +1,14 @@
 #include "rules/lookup.h"
 
-#include "cli/general.h"
 #include "cli/jobs/kinds.h"
+#include "kernels/builtin.h"
 #include "op/binding.h"
 
 namespace shardcheck {
 
 std::vector<Result> run_lookup(const Job& job, const Registry& registry) {
-  const rules::Entry* entry = builtin_library().find(job.op);
+  static const rules::Library kLibrary = rules::builtin_library(kernels::builtin_registry());
+  const rules::Entry* entry = kLibrary.find(job.op);
   if (entry == nullptr) return {failure_of(job, "the library lacks this operator; use discover")};
   Result result = result_for(job);
   if (!job.call) {

@@ -23,6 +23,9 @@ bool suits(const Schema& schema, const Rule& rule);
 /// arguments, rules or locals do not suit the operator. Runs no kernel.
 Job validated(Job job, const Registry& registry);
 
+/// "check aten.neg.default(self=float32[4]) on mesh 2", and the job's id if it has one.
+std::string label_of(const Job& job);
+
 /// At least one result. A job that throws has one with the `error`, but an InputError is passed on.
 std::vector<Result> run_job(const Job& job, const Registry& registry, const JobKinds& kinds);
 

@@ -17,7 +17,7 @@ void Experiment::run(TensorList inputs, TensorList expected, MeshRun& run) {
   for (Tensors& outputs : run.outputs) outputs.clear();
   run.labels.clear();
   run.end = MeshRun::End::Finished;
-  kernel_->run(inputs, run);
+  kernel_(inputs, run);
 }
 
 Experiment& Experiment::shadow() {

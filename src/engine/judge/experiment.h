@@ -44,7 +44,7 @@ class Experiment {
  private:
   PinnedCall* pinned_;
   Rule rule_;
-  std::unique_ptr<MeshKernel> kernel_;
+  MeshKernel kernel_;
   std::unique_ptr<Experiment> shadow_;
 };
 

@@ -37,7 +37,7 @@ Status PinnedCall::run(TensorList inputs, Tensors& results) {
   return status;
 }
 
-std::unique_ptr<MeshKernel> PinnedCall::distribute(const Rule& rule, TensorList results) const {
+MeshKernel PinnedCall::distribute(const Rule& rule, TensorList results) const {
   return op_.distribute({call_, mesh_, rule, results, kernel_});
 }
 

@@ -20,7 +20,7 @@ class PinnedCall {
 
   /// Sets `results` to those of the full call.
   Status run(TensorList inputs, Tensors& results);
-  std::unique_ptr<MeshKernel> distribute(const Rule& rule, TensorList results) const;
+  MeshKernel distribute(const Rule& rule, TensorList results) const;
 
   /// The layout by which `input` is handed out. It lacks the shards that a rewrite cuts itself.
   Layout handed_layout(const Rule& rule, size_t input) const;

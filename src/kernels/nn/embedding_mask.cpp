@@ -23,43 +23,34 @@ Tensor held_rows(const Distribution& distribution, int rank) {
 }
 
 /// One rank's lookup. Its table gains a row of zeros, to which the other ranks' indices go.
-class MaskedLookup final : public Kernel {
- public:
-  MaskedLookup(std::shared_ptr<Kernel> lookup, Tensor rows)
-      : lookup_(std::move(lookup)), rows_(std::move(rows)) {}
-
-  Status run(TensorList inputs, Tensors& outputs) override {
+std::shared_ptr<Kernel> masked(std::shared_ptr<Kernel> lookup, Tensor own_rows) {
+  return make_kernel([lookup = std::move(lookup), own_rows = std::move(own_rows)](
+                         TensorList inputs, Tensors& outputs) {
     const Tensor& weight = inputs[0];
     Tensor table = Tensor::zeros(weight.dtype(), {weight.size(0) + 1, weight.size(1)});
     std::ranges::copy(weight.data<Cell>(), table.data<Cell>().begin());
-    const auto rows = rows_.data<int64_t>();
+    const auto rows = own_rows.data<int64_t>();
     Tensor indices = inputs[1].clone();
     for (int64_t& index : indices.data<int64_t>()) {
       const auto held = std::ranges::equal_range(rows, index);
       index = held.empty() ? weight.size(0) : held.begin() - rows.begin();
     }
-    return lookup_->run(std::array{std::move(table), std::move(indices)}, outputs);
-  }
-
- private:
-  std::shared_ptr<Kernel> lookup_;
-  Tensor rows_;
-};
+    return lookup->run(std::array{std::move(table), std::move(indices)}, outputs);
+  });
+}
 
 std::vector<std::vector<Placement>> mask_schemes(const Call& call) {
   if (call.tensors().size() != 2) return {};
   return {{Placement::shard(0), Placement::replicate()}};
 }
 
-std::unique_ptr<MeshKernel> distribute_masked(const Operator& op,
-                                              const Distribution& distribution) {
+MeshKernel distribute_masked(const Operator& op, const Distribution& distribution) {
   // A plain number in the place of the indices is no input, and cannot be rewritten.
   if (mask_schemes(distribution.call).empty()) return op.Operator::distribute(distribution);
   std::vector<std::shared_ptr<Kernel>> kernels;
   kernels.reserve(distribution.mesh.ranks());
   for (int rank = 0; rank < distribution.mesh.ranks(); ++rank) {
-    kernels.push_back(
-        std::make_shared<MaskedLookup>(distribution.kernel, held_rows(distribution, rank)));
+    kernels.push_back(masked(distribution.kernel, held_rows(distribution, rank)));
   }
   return run_separately(std::move(kernels));
 }

@@ -43,7 +43,7 @@ bool put_back(const Piece& piece, Tensor& whole) {
   return true;
 }
 
-class SplitKernel final : public MeshKernel {
+class SplitKernel {
  public:
   SplitKernel(const Distribution& distribution, const std::vector<int>& axes, Solver solver)
       : solver_(std::move(solver)),
@@ -60,7 +60,7 @@ class SplitKernel final : public MeshKernel {
     }
   }
 
-  void run(TensorList /*full*/, MeshRun& run) override {
+  void operator()(TensorList /*full*/, MeshRun& run) const {
     const int ranks = static_cast<int>(shares_.size());
     Tensors wholes(ranks);
     std::optional<int> restored_dim;
@@ -91,29 +91,17 @@ class SplitKernel final : public MeshKernel {
   std::vector<int> leaders_;
 };
 
-class DecliningKernel final : public MeshKernel {
- public:
-  explicit DecliningKernel(std::string message) : message_(std::move(message)) {}
-
-  void run(TensorList /*full*/, MeshRun& run) override {
-    run.end = MeshRun::End::Declined;
-    run.message = message_;
-  }
-
- private:
-  std::string message_;
-};
-
 }  // namespace
 
-std::unique_ptr<MeshKernel> distribute_split(const Distribution& distribution,
-                                             const std::vector<Placement>& pattern, Solver solver) {
+MeshKernel distribute_split(const Distribution& distribution, const std::vector<Placement>& pattern,
+                            Solver solver) {
   if (const auto axes = cutting_axes(distribution.rule, distribution.mesh.axes(), pattern)) {
-    return std::make_unique<SplitKernel>(distribution, *axes, std::move(solver));
+    return SplitKernel(distribution, *axes, std::move(solver));
   }
-  return std::make_unique<DecliningKernel>(
+  const std::string why =
       "'" + distribution.rule.rewrite + "' is for the inputs " +
-      join(pattern, ", ", [](const Placement& placement) { return to_string(placement); }));
+      join(pattern, ", ", [](const Placement& placement) { return to_string(placement); });
+  return [why](TensorList /*full*/, MeshRun& run) { run.decline(why); };
 }
 
 std::vector<Placement> sharding(const Call& call, std::initializer_list<std::string_view> names,

@@ -50,8 +50,8 @@ struct Piece {
 using Solver = std::function<Expected<Piece>(TensorList, std::span<const Share>)>;
 
 /// The mesh kernel of a split. It declines a rule that shards its inputs unlike `pattern`.
-std::unique_ptr<MeshKernel> distribute_split(const Distribution& distribution,
-                                             const std::vector<Placement>& pattern, Solver solver);
+MeshKernel distribute_split(const Distribution& distribution, const std::vector<Placement>& pattern,
+                            Solver solver);
 
 /// The kernel that evaluates the problem which `Read` makes of its arguments.
 template <auto Read>

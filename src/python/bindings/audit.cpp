@@ -4,7 +4,7 @@
 
 #include "cli/jobs/audit.h"
 #include "python/bindings/casters.h"
-#include "python/bindings/mesh_function.h"
+#include "python/bridge/kernels.h"
 #include "python/bridge/text.h"
 
 namespace shardcheck {
@@ -39,10 +39,9 @@ class PythonSystem final : public audit::System {
     return has("shares_cache_key") && call<bool>("shares_cache_key", placed, other);
   }
 
-  std::unique_ptr<MeshKernel> dispatch(const Case& placed, const Context& context,
-                                       audit::Ranks ranks) override {
-    return std::make_unique<FunctionMeshKernel>(
-        call<MeshFunction>("dispatch", placed, context, ranks == audit::Ranks::Processes));
+  MeshKernel dispatch(const Case& placed, const Context& context, audit::Ranks ranks) override {
+    return mesh_kernel_of(
+        call<nb::callable>("dispatch", placed, context, ranks == audit::Ranks::Processes));
   }
 
   std::string script(const Counterexample& example, const Context& context) override {

@@ -5,14 +5,13 @@
 #include "base/log.h"
 #include "cli/files.h"
 #include "cli/host.h"
-#include "cli/job_log.h"
 #include "cli/jobs/kinds.h"
 #include "cli/terminal.h"
 #include "kernels/builtin.h"
 #include "python/bindings/audit.h"
 #include "python/bindings/casters.h"
-#include "python/bridge/rejections.h"
 #include "python/bridge/text.h"
+#include "python/bridge/witness.h"
 #include "report/json.h"
 
 namespace shardcheck {
@@ -101,7 +100,7 @@ JobKinds python_job_kinds() {
       return results;
     };
   }
-  return logged(std::move(kinds));
+  return kinds;
 }
 
 void bind_jobs(nb::module_& module) {
@@ -123,7 +122,7 @@ void bind_jobs(nb::module_& module) {
   module.def(
       "run_builtin_job",
       [](std::string_view job) {
-        return run_job_text(job, kernels::builtin_registry(), logged(kernel_job_kinds()));
+        return run_job_text(job, kernels::builtin_registry(), kernel_job_kinds());
       },
       "job"_a, nb::call_guard<nb::gil_scoped_release>());
 }

@@ -6,9 +6,7 @@
 #include "kernels/conventional.h"
 #include "op/registry.h"
 #include "python/bindings/casters.h"
-#include "python/bindings/mesh_function.h"
 #include "python/bridge/kernels.h"
-#include "python/bridge/rejections.h"
 #include "python/bridge/text.h"
 #include "python/bridge/witness.h"
 
@@ -40,7 +38,7 @@ class PythonOperator final : public kernels::ConventionalOperator {
 
   std::shared_ptr<Kernel> bind(const Call& call) const override {
     const auto from_python = [&] { NB_OVERRIDE_PURE(bind, call); };
-    return RejectionWatch::watched(witnessed(from_python(), *this, call), *this);
+    return witnessed(from_python(), *this, call);
   }
 
   std::vector<Call> sample(const Sampling& sampling) const override {
@@ -48,7 +46,7 @@ class PythonOperator final : public kernels::ConventionalOperator {
     NB_OVERRIDE(sample, sampling);
   }
 
-  std::unique_ptr<MeshKernel> distribute(const Distribution& given) const override {
+  MeshKernel distribute(const Distribution& given) const override {
     return witnessed([&] { return mesh_kernel(given); }, *this, given.call);
   }
 
@@ -99,18 +97,17 @@ class PythonOperator final : public kernels::ConventionalOperator {
     return exists ? builtin.get(name()) : nullptr;
   }
 
-  std::unique_ptr<MeshKernel> mesh_kernel(const Distribution& given) const {
+  MeshKernel mesh_kernel(const Distribution& given) const {
     const nb::gil_scoped_acquire gil;
     if (!defines("distribute")) return distribute_natively(given);
-    auto function = call_if_defined<MeshFunction>(
+    auto function = call_if_defined<nb::callable>(
         "distribute",
         OwnedDistribution{this, given.call, given.mesh, given.rule,
                           Tensors(given.results.begin(), given.results.end()), given.kernel});
-    if (!function) return distribute_natively(given);
-    return std::make_unique<FunctionMeshKernel>(std::move(*function));
+    return function ? mesh_kernel_of(std::move(*function)) : distribute_natively(given);
   }
 
-  std::unique_ptr<MeshKernel> distribute_natively(const Distribution& given) const {
+  MeshKernel distribute_natively(const Distribution& given) const {
     const auto builtin = given.rule.rewrite.empty() ? nullptr : builtin_twin();
     return builtin ? builtin->distribute(given) : Operator::distribute(given);
   }

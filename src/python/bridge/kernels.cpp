@@ -140,6 +140,10 @@ std::shared_ptr<Kernel> function_kernel(nb::callable function) {
   return std::make_shared<FunctionKernel>(std::move(function));
 }
 
+MeshKernel mesh_kernel_of(nb::callable function) {
+  return [function = std::move(function)](TensorList /*full*/, MeshRun& run) { function(&run); };
+}
+
 std::shared_ptr<Kernel> torch_kernel(nb::callable function, const nb::list& args,
                                      const nb::dict& kwargs, std::vector<size_t> mutated,
                                      std::shared_ptr<TensorPool> pool) {

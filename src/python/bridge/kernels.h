@@ -23,4 +23,7 @@ std::shared_ptr<Kernel> torch_kernel(nanobind::callable function, const nanobind
                                      const nanobind::dict& kwargs, std::vector<size_t> mutated,
                                      std::shared_ptr<TensorPool> pool);
 
+/// Of a Python function that is given the `MeshRun` to fill in.
+MeshKernel mesh_kernel_of(nanobind::callable function);
+
 }  // namespace shardcheck

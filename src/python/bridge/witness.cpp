@@ -22,6 +22,7 @@ struct Witness {
 
 thread_local Witness witness;
 thread_local Stage stage = Stage::Full;
+thread_local RejectionWatch* watch = nullptr;
 
 /// A rank's own call is never left out, since a rejection there would refute the rule.
 bool is_on_ranks() { return stage == Stage::Ranks || stage == Stage::EmptyShard; }
@@ -51,37 +52,23 @@ bool is_left_out(const Operator& op, const Call& call, const std::string& text) 
   return true;
 }
 
-class LeftOutKernel final : public Kernel {
- public:
-  Status run(TensorList /*inputs*/, Tensors& /*outputs*/) override {
-    return reject(witness.crashed.begin()->second);
+std::shared_ptr<Kernel> noting(std::shared_ptr<Kernel> kernel, const Operator& op,
+                               const Call& call) {
+  std::string text = text_of(op, call);
+  if (is_left_out(op, call, text)) {
+    return make_kernel(
+        [](TensorList, Tensors&) -> Status { return reject(witness.crashed.begin()->second); });
   }
-};
-
-class WitnessedKernel final : public Kernel {
- public:
-  WitnessedKernel(std::shared_ptr<Kernel> kernel, const Operator& op, const Call& call,
-                  std::string text)
-      : kernel_(std::move(kernel)), text_(std::move(text)) {
-    if (!witness.crashed.empty()) untried_ = {op.name(), call};
-  }
-
-  Status run(TensorList inputs, Tensors& outputs) override {
-    write_note(text_);
-    Status status = kernel_->run(inputs, outputs);
-    if (status && untried_) {
-      witness.patterns.at(untried_->first).note_success(untried_->second);
-      untried_.reset();
-    }
+  // The call, until the patterns have heard of its success.
+  auto untried = witness.crashed.empty() ? std::nullopt : std::optional(call);
+  return make_kernel([kernel = std::move(kernel), text = std::move(text), name = op.name(),
+                      untried = std::move(untried)](TensorList inputs, Tensors& outputs) mutable {
+    write_note(text);
+    Status status = kernel->run(inputs, outputs);
+    if (status && untried) witness.patterns.at(name).note_success(*std::exchange(untried, {}));
     return status;
-  }
-
- private:
-  std::shared_ptr<Kernel> kernel_;
-  std::string text_;
-  /// The operator's name and the call, until the patterns have heard of its success.
-  std::optional<std::pair<std::string, Call>> untried_;
-};
+  });
+}
 
 bool has_empty_shard(TensorList full, const MeshRun& run) {
   return std::ranges::any_of(run.inputs, [&](const Tensors& locals) {
@@ -91,27 +78,6 @@ bool has_empty_shard(TensorList full, const MeshRun& run) {
   });
 }
 
-class WitnessedMeshKernel final : public MeshKernel {
- public:
-  WitnessedMeshKernel(std::unique_ptr<MeshKernel> kernel, std::string text)
-      : kernel_(std::move(kernel)), text_(std::move(text)) {}
-
-  void run(TensorList full, MeshRun& run) override {
-    const InStage ranks(has_empty_shard(full, run) ? Stage::EmptyShard : Stage::Ranks);
-    if (stage == Stage::EmptyShard && witness.avoids_empty_shards) {
-      run.end = MeshRun::End::Declined;
-      run.message = "a rank's tensor would be empty, and the kernel may crash on that";
-      return;
-    }
-    write_note(text_);
-    kernel_->run(full, run);
-  }
-
- private:
-  std::unique_ptr<MeshKernel> kernel_;
-  std::string text_;
-};
-
 }  // namespace
 
 void set_witness(Note& note, std::map<std::string, std::string> crashed, bool avoids_empty_shards) {
@@ -120,6 +86,21 @@ void set_witness(Note& note, std::map<std::string, std::string> crashed, bool av
 
 InStage::InStage(Stage inner) : outer_(std::exchange(stage, inner)) {}
 InStage::~InStage() { stage = outer_; }
+
+RejectionWatch::RejectionWatch(std::string op)
+    : op_(std::move(op)), outer_(std::exchange(watch, this)) {}
+RejectionWatch::~RejectionWatch() { watch = outer_; }
+
+void RejectionWatch::note(const Status& status) {
+  has_succeeded_ = has_succeeded_ || status;
+  if (!has_succeeded_) ++rejections_[status.error()];
+}
+
+std::optional<std::string> RejectionWatch::only_complaint() const {
+  if (has_succeeded_ || rejections_.empty()) return std::nullopt;
+  const auto count = [](const auto& entry) { return entry.second; };
+  return std::ranges::max_element(rejections_, {}, count)->first;
+}
 
 bool announce(const std::string& what) {
   if (witness.note == nullptr) return true;
@@ -137,18 +118,27 @@ bool announce(const Operator& op, const Call& call) {
 
 std::shared_ptr<Kernel> witnessed(std::shared_ptr<Kernel> kernel, const Operator& op,
                                   const Call& call) {
-  if (witness.note == nullptr || is_on_ranks()) return kernel;
-  std::string text = text_of(op, call);
-  if (is_left_out(op, call, text)) return std::make_shared<LeftOutKernel>();
-  return std::make_shared<WitnessedKernel>(std::move(kernel), op, call, std::move(text));
+  if (witness.note != nullptr && !is_on_ranks()) kernel = noting(std::move(kernel), op, call);
+  if (watch == nullptr || !watch->watches(op)) return kernel;
+  return make_kernel([kernel = std::move(kernel)](TensorList inputs, Tensors& outputs) {
+    Status status = kernel->run(inputs, outputs);
+    if (watch != nullptr) watch->note(status);
+    return status;
+  });
 }
 
-std::unique_ptr<MeshKernel> witnessed(
-    const std::function<std::unique_ptr<MeshKernel>()>& distribute, const Operator& op,
-    const Call& call) {
+MeshKernel witnessed(const std::function<MeshKernel()>& distribute, const Operator& op,
+                     const Call& call) {
   if (witness.note == nullptr) return distribute();
   const InStage ranks(Stage::Ranks);
-  return std::make_unique<WitnessedMeshKernel>(distribute(), text_of(op, call));
+  return [kernel = distribute(), text = text_of(op, call)](TensorList full, MeshRun& run) {
+    const InStage running(has_empty_shard(full, run) ? Stage::EmptyShard : Stage::Ranks);
+    if (stage == Stage::EmptyShard && witness.avoids_empty_shards) {
+      return run.decline("a rank's tensor would be empty, and the kernel may crash on that");
+    }
+    write_note(text);
+    kernel(full, run);
+  };
 }
 
 }  // namespace shardcheck

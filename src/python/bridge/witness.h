@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "op/operator.h"
@@ -48,16 +49,36 @@ class InStage {
   Stage outer_;
 };
 
+/// What an operator's kernel says on this thread while the watch lives, until it first succeeds.
+/// Whoever draws calls drops the rejected ones, though a broken kernel's error is all there is.
+class RejectionWatch {
+ public:
+  explicit RejectionWatch(std::string op);
+  RejectionWatch(const RejectionWatch&) = delete;
+  RejectionWatch& operator=(const RejectionWatch&) = delete;
+  ~RejectionWatch();
+
+  bool watches(const Operator& op) const { return !has_succeeded_ && op.name() == op_; }
+  void note(const Status& status);
+  /// The commonest rejection, if the kernel has run and never succeeded.
+  std::optional<std::string> only_complaint() const;
+
+ private:
+  std::string op_;
+  bool has_succeeded_ = false;
+  std::map<std::string, int> rejections_;
+  RejectionWatch* outer_;
+};
+
 /// Notes what is about to run outside any `Kernel`. False if it is to be left out.
 bool announce(const std::string& what);
 bool announce(const Operator& op, const Call& call);
 
-/// `kernel`, made to note `call` before each run.
+/// `kernel`, made to note `call` before each run, and to tell the current watch of `op`.
 std::shared_ptr<Kernel> witnessed(std::shared_ptr<Kernel> kernel, const Operator& op,
                                   const Call& call);
 /// What `distribute` returns, made to note the full call, whichever calls the ranks make.
-std::unique_ptr<MeshKernel> witnessed(
-    const std::function<std::unique_ptr<MeshKernel>()>& distribute, const Operator& op,
-    const Call& call);
+MeshKernel witnessed(const std::function<MeshKernel()>& distribute, const Operator& op,
+                     const Call& call);
 
 }  // namespace shardcheck

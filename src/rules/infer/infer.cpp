@@ -266,8 +266,11 @@ std::vector<Rule> Inference::unexplained(const Schema& schema, const Case& insta
 }
 
 Inference infer(const Operator& op, std::span<const Observation> observations,
-                const Settings& settings, const Effort& effort) {
-  return Refinement(op, observations, settings, effort).run();
+                const Settings& settings, std::optional<Effort> effort) {
+  const int half = settings.calls / 2;
+  if (!effort)
+    effort = {.variations = half, .final_attacks = std::max(Effort().final_attacks, half)};
+  return Refinement(op, observations, settings, *effort).run();
 }
 
 }  // namespace shardcheck::rules

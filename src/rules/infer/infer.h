@@ -56,8 +56,9 @@ struct Inference {
 };
 
 /// General rules for what `discover` found on calls of `op`. Each has survived other calls, which
-/// this draws and runs. Only meshes of one axis are learnt from.
+/// this draws and runs. Only meshes of one axis are learnt from. Without an `effort`,
+/// it follows `settings.calls`.
 Inference infer(const Operator& op, std::span<const Observation> observations,
-                const Settings& settings, const Effort& effort = {});
+                const Settings& settings, std::optional<Effort> effort = {});
 
 }  // namespace shardcheck::rules
