@@ -60,6 +60,11 @@ void Tensor::set(int64_t cell, double value) {
 void Tensor::narrow() {
   const DType dtype = dtype_;
   if (dtype == DType::Int64 || dtype == DType::Float64) return;
+  // The commonest dtype, whose loop the compiler can then vectorise.
+  if (dtype == DType::Float32) {
+    for (double& value : data<double>()) value = static_cast<float>(value);
+    return;
+  }
   with_storage(dtype, [&]<class T>(T) {
     for (T& value : data<T>()) value = shardcheck::narrow(value, dtype);
   });
