@@ -25,7 +25,7 @@ constexpr int64_t kLargeExample = 1 << 16;
 constexpr double kPlainError = 0.05;
 /// Below this one, a few more trials look for a larger.
 constexpr double kFaintError = 1e-3;
-constexpr int kTriesForPlainer = 8;
+constexpr int kTriesForPlainer = 32;
 constexpr int kTrialsForPlainer = 16;
 
 Case split_of(const Operator& op, const Counterexample& found) {

@@ -154,7 +154,7 @@ std::vector<GeneralJudgement> check_general(const Operator& op, std::string_view
   const auto& rule = std::get<FactorRule>(claim);
   std::vector<GeneralJudgement> judgements;
   for (const std::string& factor : shardable_factors(rule)) {
-    const RuleFamily family = family_of(rule, factor);
+    const RuleFamily family = family_of(rule, factor, op);
     std::string label = fmt::format("{}: factor {}", trim(text), factor);
     std::optional<Case> instance;
     if (pinned) {

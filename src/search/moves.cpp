@@ -31,7 +31,8 @@ constexpr auto kCatalogue = std::to_array<MoveKind>({
     {kArguments, nullptr, &Mover::swap_number_and_tensor, 1, Checks::Shapes},
     // Positions may count from the end, or give way to a mask.
     {kArguments, nullptr, &Mover::change_positions, 1, Checks::Shapes},
-    {kArguments, contiguous_tensors},
+    // Makes a tensor contiguous, and lets trials draw its floats.
+    {kArguments, plain_tensors},
 
     {kDTypes, plain_dtypes, &Mover::change_all_dtypes, 2},
     {kDTypes, nullptr, &Mover::change_one_dtype, 2, Checks::DTypes},

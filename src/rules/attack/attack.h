@@ -13,7 +13,7 @@ namespace shardcheck::rules {
 
 /// The concrete rules that one general rule, or one factor, stands for on an operator's calls.
 struct RuleFamily {
-  /// How many of its conditions the call fails. It runs no kernel, so it is cheap to ask.
+  /// How many of its conditions the call fails. A search asks this of many variants.
   std::function<int(const Case&)> distance;
   /// The rules for a call that has these results.
   std::function<std::vector<Rule>(const Case&, TensorList results)> rules;

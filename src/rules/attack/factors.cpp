@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/unique.h"
+#include "search/probe.h"
 
 namespace shardcheck::rules {
 namespace {
@@ -71,6 +72,12 @@ std::vector<Shape> input_shapes(const Call& call) {
   return shapes;
 }
 
+std::vector<Shape> shapes_of(TensorList tensors) {
+  std::vector<Shape> shapes;
+  for (const Tensor& tensor : tensors) shapes.push_back(tensor.shape());
+  return shapes;
+}
+
 Layout layout_of(const Mapping& mapping, const std::string& factor, Placement otherwise) {
   const auto dim =
       std::ranges::find(mapping, factor, [](const auto& factors) { return factors[0]; });
@@ -81,8 +88,7 @@ Layout layout_of(const Mapping& mapping, const std::string& factor, Placement ot
 std::vector<Rule> rules_for(const FactorRule& rule, const std::string& factor, const Case& instance,
                             TensorList results) {
   const std::vector<Shape> given = input_shapes(instance.call);
-  std::vector<Shape> made;
-  for (const Tensor& result : results) made.push_back(result.shape());
+  const std::vector<Shape> made = shapes_of(results);
   FactorSizes runs;
   const auto inputs = spelt_out(rule.inputs, given, runs);
   const auto outputs = spelt_out(rule.outputs, made, runs);
@@ -127,16 +133,20 @@ std::vector<std::string> shardable_factors(const FactorRule& rule) {
   return factors;
 }
 
-RuleFamily family_of(const FactorRule& rule, const std::string& factor) {
-  return {[&rule](const Case& instance) {
-            FactorSizes runs;
-            const bool fits = instance.mesh.axes() == 1 &&
-                              spelt_out(rule.inputs, input_shapes(instance.call), runs);
-            return fits ? 0 : 1;
-          },
-          [&rule, factor](const Case& instance, TensorList results) {
-            return rules_for(rule, factor, instance, results);
-          }};
+RuleFamily family_of(const FactorRule& rule, const std::string& factor, const Operator& op) {
+  // Only a result tells the size of `h` in `(h d) -> h d`, so this distance runs the kernel.
+  return {
+      [&rule, factor, &op](const Case& instance) {
+        FactorSizes runs;
+        if (instance.mesh.axes() > 1 || !spelt_out(rule.inputs, input_shapes(instance.call), runs))
+          return 3;
+        const auto results = results_of(op, instance.call);
+        if (!results || !spelt_out(rule.outputs, shapes_of(*results), runs)) return 2;
+        return rules_for(rule, factor, instance, *results).empty() ? 1 : 0;
+      },
+      [&rule, factor](const Case& instance, TensorList results) {
+        return rules_for(rule, factor, instance, results);
+      }};
 }
 
 }  // namespace shardcheck::rules

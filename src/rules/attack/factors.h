@@ -17,6 +17,6 @@ std::vector<std::string> shardable_factors(const FactorRule& rule);
 ///
 /// An output that lacks the factor is P(sum) if it is a reduction factor, and else R. In an
 /// einsum, each factor that no output has is a reduction factor.
-RuleFamily family_of(const FactorRule& rule, const std::string& factor);
+RuleFamily family_of(const FactorRule& rule, const std::string& factor, const Operator& op);
 
 }  // namespace shardcheck::rules

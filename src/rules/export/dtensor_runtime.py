@@ -433,6 +433,7 @@ def outputs_of(call: Call, count: Callable[[Call], object] | None) -> list[list[
 def strategies_of(call: Call, rules: Rules, outputs: list[list[bool]]) -> list[Strategy]:
     """The placements, outputs first, that the rules allow along one mesh dimension."""
     slots = [call[a.name] for a in call.schema.arguments if "Tensor" in str(a.type)]
+    is_complex = any(tensor.is_complex() for tensor in call.inputs.tensors)
     found: dict[Strategy, None] = {}
     for given, made in [([replicate] * len(slots), [replicate] * len(outputs)), *rules]:
         if (len(given), len(made)) != (len(slots), len(outputs)):
@@ -448,6 +449,9 @@ def strategies_of(call: Call, rules: Rules, outputs: list[list[bool]]) -> list[S
             for wanted in output
         ]
         for taken in itertools.product(*inputs):
+            # A complex result has no minimum or maximum.
+            if is_complex and {Partial("min"), Partial("max")} & set(taken):
+                continue
             # With every input replicated, only the plain strategy is of use.
             if not found or any(not placement.is_replicate() for placement in taken):
                 found |= dict.fromkeys((*left, *taken) for left in itertools.product(*results))

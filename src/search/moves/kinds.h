@@ -32,7 +32,7 @@ struct Mover {
 
 using Simplify = Moves(const Case&, const Schema&);
 Simplify fewer_calls, fewer_axes, plain_shards, replicated_inputs, sums_for_partials, fewer_ranks,
-    contiguous_tensors;
+    plain_tensors;
 Simplify default_arguments, plain_scalars;
 Simplify plain_dtypes;
 Simplify without_first_dim, without_last_dim;

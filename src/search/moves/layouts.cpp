@@ -97,11 +97,13 @@ Moves fewer_ranks(const Case& example, const Schema& /*schema*/) {
   return moves;
 }
 
-Moves contiguous_tensors(const Case& example, const Schema& /*schema*/) {
+Moves plain_tensors(const Case& example, const Schema& /*schema*/) {
   Moves moves;
   for (size_t input = 0; input < example.call.tensors().size(); ++input) {
     moves.emplace_back([input](Case& plain) {
-      plain.call.tensors()[input]->strides.reset();
+      TensorSpec& tensor = *plain.call.tensors()[input];
+      tensor.strides.reset();
+      if (is_float(tensor.dtype) && plain.shares.empty()) tensor.values.reset();
       return true;
     });
   }
