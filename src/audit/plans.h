@@ -11,7 +11,7 @@ namespace shardcheck::audit {
 
 /// A generated call, with the rules for one axis that the system may have for it.
 struct Sample {
-  Sample(const Schema& schema, const Vocabulary& vocabulary, Call call, const Mesh& mesh);
+  Sample(const Schema& schema, const Vocabulary& vocabulary, Call bound, const Mesh& mesh);
 
   Call call;
   Mesh mesh;

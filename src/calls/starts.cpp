@@ -74,14 +74,15 @@ std::vector<Accepted> find_starts(const Operator& op, const Examples& examples,
                                   std::span<const DType> dtypes, Draw& draw) {
   std::vector<Call> offered;
   std::vector<Accepted> found;
+  const auto retype = [&](Call& call) {
+    return dtypes.empty() || give_dtype(op.schema(), call, draw.pick(dtypes), examples.unchecked);
+  };
   // Whether the kernel accepts some adaptation of `donor`.
   const auto offer = [&](const Call& donor, int adaptations) {
     std::optional<Call> previous;
     for (int i = 0; i < adaptations; ++i) {
       std::optional<Call> call = adapt(op.schema(), donor, draw);
-      if (!call || call == std::exchange(previous, call)) continue;
-      if (!dtypes.empty() && !give_dtype(op.schema(), *call, draw.pick(dtypes), examples.unchecked))
-        continue;
+      if (!call || call == std::exchange(previous, call) || !retype(*call)) continue;
       if (std::ranges::count(offered, *call) > 0) return true;
       if (call->tensors().empty()) continue;
       if (const Expected<Call> settled = settle(op, *call, kMaxElements)) {
@@ -97,9 +98,8 @@ std::vector<Accepted> find_starts(const Operator& op, const Examples& examples,
     // Some values matter, such as those of a positive definite matrix.
     if (!offer(without_data(call, !examples.unchecked), kAdaptations)) offer(call, 1);
   }
-  if (found.empty() && !examples.unchecked && examples.declared.empty()) {
-    for (int i = 0; i < kGuesses && found.size() < kEnoughGuessed; ++i) offer({}, 1);
-  }
+  const bool guesses = found.empty() && !examples.unchecked && examples.declared.empty();
+  for (int i = 0; guesses && i < kGuesses && found.size() < kEnoughGuessed; ++i) offer({}, 1);
   const auto is_large = [&](const Accepted& start) {
     return largest_numel(start.open) > kLargestResult || !settle(op, start.open, kLargestResult);
   };

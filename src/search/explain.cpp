@@ -116,7 +116,7 @@ std::optional<Guard> TraitTable::separate(const Bits& wanted, const Bits& good,
   // A trait that was chosen early may be needless or too strict beside the later ones.
   for (double before = 0; best && before < best_worth;) {
     before = best_worth;
-    const Guard guard = *best;
+    const Guard guard(best->begin(), best->end());
     for (size_t i = 0; i < guard.size(); ++i) {
       Guard shorter = guard;
       shorter.erase(shorter.begin() + static_cast<std::ptrdiff_t>(i));

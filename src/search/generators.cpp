@@ -147,7 +147,7 @@ rc::Gen<Case> splits(const Operator& op, const Inputs& inputs) {
 
 rc::Gen<Case> tensor_splits() { return splits(identity()); }
 
-CaseSource draws(rc::Gen<Case> generator, uint64_t seed, int ramp) {
+CaseSource draws(const rc::Gen<Case>& generator, uint64_t seed, int ramp) {
   return [=, random = rc::Random(seed), done = 0, has_failed = false]() mutable {
     const int range = Draw::kFullScale - kLeastScale;
     const int size = kLeastScale + (range * std::min(done++, ramp) / std::max(ramp, 1));

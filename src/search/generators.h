@@ -29,6 +29,6 @@ rc::Gen<Case> tensor_splits();
 
 /// What a generator gives for a seed, growing to full size over the first `ramp` draws. There is
 /// nothing more once the generator has given up.
-CaseSource draws(rc::Gen<Case> generator, uint64_t seed, int ramp);
+CaseSource draws(const rc::Gen<Case>& generator, uint64_t seed, int ramp);
 
 }  // namespace shardcheck::gen

@@ -81,7 +81,8 @@ void move_once(Case& example, Variation& variation) {
   for (const MoveKind& kind : kCatalogue) total += weight_of(kind);
   int64_t lot = variation.draw.below(total);
   for (const MoveKind& kind : kCatalogue) {
-    if ((lot -= weight_of(kind)) < 0) return std::invoke(kind.vary, Mover{example, variation});
+    lot -= weight_of(kind);
+    if (lot < 0) return std::invoke(kind.vary, Mover{example, variation});
   }
 }
 

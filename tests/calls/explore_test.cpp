@@ -328,7 +328,7 @@ TEST_CASE("an out= tensor takes its result's shape and dtype") {
       "Tensor(a!) out) -> Tensor(a!)",
       [&](Call call, TensorList inputs) -> Expected<Tensor> {
         call.args.pop_back();
-        const Tensor result = probe(*functional, call)->front();
+        Tensor result = probe(*functional, call)->front();
         if (result.dtype() != inputs[1].dtype()) return reject("out has another dtype");
         return result;
       });

@@ -21,8 +21,8 @@ TEST_CASE("a miniature keeps the order of the sizes, and what they share with th
 }
 
 TEST_CASE("a miniature keeps the products that the kernel insists on, and its strided shards") {
-  const Case view = small_form("aten.view.default", {f32({1024 * 12, 64}), Shape{12, 1024, 64}},
-                               {2}, {parse_layout("_S(0, 12)")});
+  const Case view = small_form("aten.view.default", {f32({12288, 64}), Shape{12, 1024, 64}}, {2},
+                               {parse_layout("_S(0, 12)")});
   CHECK(to_string(view.call) == "self=float32[12, 4], size=[2, 6, 4]");
   CHECK(view.inputs == Inputs{parse_layout("_S(0, 2)")});
 }

@@ -155,7 +155,7 @@ TEST_CASE("parsing undoes printing") {
     Rule rule{.rewrite = draw.flag() ? "mask" : ""};
     for (int64_t i = draw.between(1, 3); i > 0; --i) {
       Layout layout = split.inputs[0];
-      std::rotate(layout.begin(), layout.begin() + (i % layout.size()), layout.end());
+      std::ranges::rotate(layout, layout.begin() + (i % layout.size()));
       rule.inputs.push_back(layout);
       rule.outputs.push_back(draw.flag() ? std::optional(split.inputs[0]) : std::nullopt);
     }

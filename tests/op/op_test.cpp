@@ -56,8 +56,8 @@ TEST_CASE("a parameter's role follows from its type and its name") {
       "int reduction, int head_dim, Scalar alpha, bool keepdim, bool pin_memory, *, Tensor(a!) "
       "out) -> "
       "()");
-  std::vector<Role> roles;
-  for (const Parameter& parameter : schema.parameters) roles.push_back(parameter.role);
+  std::vector<Role> roles(schema.parameters.size());
+  std::ranges::transform(schema.parameters, roles.begin(), &Parameter::role);
   using enum Role;
   CHECK(roles == std::vector{Data, Index, Mask, Dim, Shape, Sizes, Choice, Integer, Number, Flag,
                              Setting, Output});

@@ -45,6 +45,16 @@ TEST_CASE("lookup lists rules as discovery does") {
             "S(0), P(min) -> S(0)"));
 }
 
+TEST_CASE("no maximum passes through a call with a complex input") {
+  const Library library = library_of("add.Tensor\n R, P(max) -> P(max)");
+  const auto passes = [&](DType dtype) {
+    return has(listing_of(library, "add.Tensor", {TensorSpec{{3}, dtype}, floats({3})}),
+               "R, P(max) -> P(max)");
+  };
+  CHECK(passes(DType::Float32));
+  CHECK(!passes(DType::Complex64));
+}
+
 TEST_CASE("two rules combine where each output is R in one of them") {
   const auto combined = [](std::initializer_list<const char*> rules) {
     const Rule first = parse_rule(*rules.begin());

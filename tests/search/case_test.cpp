@@ -79,7 +79,7 @@ TEST_CASE("plain placements line up broadcast dimensions") {
   const auto plain = plain_inputs(add.call);
   CHECK(std::ranges::count(plain, parse_rule("S(1), S(0) -> _").inputs) == 1);
   CHECK(std::ranges::count(plain, parse_rule("S(0), R -> _").inputs) == 1);
-  CHECK(every_input(add.call, 100).size() == 8 * 7);
+  CHECK(every_input(add.call, 100).size() == size_t{8} * 7);
   CHECK(every_input(add.call, 50).empty());
 }
 

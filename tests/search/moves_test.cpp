@@ -34,7 +34,7 @@ TEST_CASE("a variant is another bound call, within the limit") {
                         .checks = Checks::Everything,
                         .most_elements = 50,
                         .persistence = 0.5};
-    for (int i = 0; i < 20; ++i) {
+    for (int i = 0; i < 20; i += 1) {
       const auto variant = vary(start, variation);
       if (!variant) continue;
       RC_ASSERT(*variant != start);

@@ -38,7 +38,8 @@ std::string some_of(std::span<const Rule> rules) {
 
 void compare(const Operator& op, const Observation& observation, const std::vector<Rule>& given,
              const Settings& settings, Score& score) {
-  const auto& [call, mesh] = observation.instance;
+  const Call& call = observation.instance.call;
+  const Mesh& mesh = observation.instance.mesh;
   const std::string place =
       fmt::format("{}({}), mesh {}", op.name(), to_string(call), to_string(mesh));
   std::vector<Rule> found;

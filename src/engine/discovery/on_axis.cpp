@@ -93,6 +93,7 @@ class AxisSearch {
   /// Visits the combinations of the inputs' placements, within `share` of the budget.
   void for_each_combination(bool with_partials, double share, const auto& visit) {
     std::vector<Layouts> choices;
+    choices.reserve(inputs_.size());
     for (const TensorSpec* input : inputs_) {
       choices.push_back(layouts_for(input->shape.size(), input->dtype, with_partials));
     }

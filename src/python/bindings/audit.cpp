@@ -89,8 +89,8 @@ void bind_audit(nb::module_& module) {
       .def_ro("mode", &Context::mode)
       .def_prop_ro("calls_before",
                    [](const Context& self) {
-                     std::vector<Call> calls;
-                     for (const Trace::Step& step : self.program.before) calls.push_back(step.call);
+                     std::vector<Call> calls(self.program.before.size());
+                     std::ranges::transform(self.program.before, calls.begin(), &Trace::Step::call);
                      return calls;
                    })
       .def_ro("gathers", &Context::gathers)

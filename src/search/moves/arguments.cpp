@@ -90,9 +90,8 @@ std::optional<size_t> Mover::pick(
 void Mover::nudge(Value& item, const Parameter& parameter) {
   const Role role = parameter.role;
   const TensorSpec* lead = lead_tensor(schema, call);
-  if (item.is<None>()) {
-    item = guess_item(schema, parameter, call, draw);
-  } else if (role == Role::Flag) {
+  if (item.is<None>()) return void(item = guess_item(schema, parameter, call, draw));
+  if (role == Role::Flag) {
     item = !item.as<bool>();
   } else if (may_hold_sizes(role) && draw.flag()) {
     item =

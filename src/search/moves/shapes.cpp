@@ -38,7 +38,8 @@ bool drop_dim(Case& example, size_t input, int dim) {
   }
   if (example.inputs.empty()) return true;
   for (Placement& placement : example.inputs[input]) {
-    if (placement.is_shard() && placement.dim >= dim && placement.dim-- == dim) return false;
+    if (!placement.is_shard() || placement.dim < dim) continue;
+    if (placement.dim-- == dim) return false;
   }
   return true;
 }
@@ -54,11 +55,9 @@ Moves without_first_dim(const Case& /*example*/, const Schema& schema) {
     for (size_t i = 0; i < tensors.size(); ++i) {
       if (tensors[i]->shape.size() == ndim && !drop_dim(example, i, 0)) return false;
     }
-    for (int64_t* dim : parts_of<int64_t>(schema, example.call, is_dim)) {
-      if (*dim == 0 || *dim == -ndim) return false;
-      if (*dim > 0) --*dim;
-    }
-    return true;
+    return std::ranges::all_of(parts_of<int64_t>(schema, example.call, is_dim), [&](int64_t* dim) {
+      return *dim > 0 ? --*dim >= 0 : *dim != 0 && *dim != -ndim;
+    });
   }};
 }
 

@@ -73,6 +73,13 @@ std::vector<Dimension> dimensions_by_size(const Call& call) {
   return dimensions;
 }
 
+static void resize_arguments(const Schema& schema, Call& call, int64_t from, int64_t size) {
+  for (int64_t* integer : parts_of<int64_t>(schema, call, may_hold_sizes)) {
+    const bool is_multiple = from >= kLeastFactor && *integer > 0 && *integer % from == 0;
+    if (*integer == from || is_multiple) *integer = is_multiple ? *integer / from * size : size;
+  }
+}
+
 void resize(const Schema& schema, Case& example, const Dimension& dimension, int64_t size,
             bool keeps_back) {
   const auto tensors = example.call.tensors();
@@ -101,11 +108,7 @@ void resize(const Schema& schema, Case& example, const Dimension& dimension, int
       }
     }
   }
-  if (!link.arguments) return;
-  for (int64_t* integer : parts_of<int64_t>(schema, example.call, may_hold_sizes)) {
-    const bool is_multiple = from >= kLeastFactor && *integer > 0 && *integer % from == 0;
-    if (*integer == from || is_multiple) *integer = is_multiple ? *integer / from * size : size;
-  }
+  if (link.arguments) resize_arguments(schema, example.call, from, size);
 }
 
 std::optional<Case> resized(const Schema& schema, const Case& example, const Dimension& dimension,

@@ -14,17 +14,21 @@ Parameters::Parameters(const Schema& schema) {
   for (const auto& [name, type, default_value, keyword_only, role] : schema.parameters) {
     // A guard could not tell such a parameter from its variable.
     if (lowercase(name) == "d" || role == Role::Setting) continue;
-    if (type.optional) optionals.push_back(name);
-    if (type.base == Type::Base::Tensor) tensors.push_back(name);
-    if (is_operand(role)) (lead.empty() && role == Role::Data ? lead : others).push_back(name);
-    if (role == Role::Dim) dims.push_back(name);
-    if (role == Role::DType) dtypes.push_back(name);
-    if (role == Role::Text) strings.push_back(name);
-    if (role == Role::Flag && !type.list) flags.push_back(name);
-    if (role == Role::Shape || role == Role::Sizes) size_lists.push_back(name);
-    if (role == Role::Number) (type.list ? lists : scalars).push_back(name);
-    if (role == Role::Choice || may_hold_sizes(role))
-      (type.list ? lists : integers).push_back(name);
+    const bool is_lead = lead.empty() && role == Role::Data;
+    const bool is_integer = role == Role::Choice || may_hold_sizes(role);
+    for (const auto& [names, belongs] : std::initializer_list<std::pair<Names*, bool>>{
+             {&optionals, type.optional},
+             {&tensors, type.base == Type::Base::Tensor},
+             {is_lead ? &lead : &others, is_operand(role)},
+             {&dims, role == Role::Dim},
+             {&dtypes, role == Role::DType},
+             {&strings, role == Role::Text},
+             {&flags, role == Role::Flag && !type.list},
+             {&size_lists, role == Role::Shape || role == Role::Sizes},
+             {type.list ? &lists : &scalars, role == Role::Number},
+             {type.list ? &lists : &integers, is_integer}}) {
+      if (belongs) names->push_back(name);
+    }
   }
   if (lead.empty() && !others.empty()) {
     lead = {others.front()};

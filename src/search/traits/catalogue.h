@@ -6,9 +6,7 @@
 
 #include "search/traits.h"
 
-namespace shardcheck {
-
-namespace traits {
+namespace shardcheck::traits {
 
 using Names = std::vector<std::string>;
 
@@ -101,5 +99,4 @@ void add_placements(Catalogue& c);
 std::vector<Trait> catalogue(const Operator& op, const KnownValues& values, Uses uses,
                              bool on_dims);
 
-}  // namespace traits
-}  // namespace shardcheck
+}  // namespace shardcheck::traits
