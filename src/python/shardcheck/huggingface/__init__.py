@@ -1,0 +1,1 @@
+"""Hugging Face architectures, built small, and the parallel plans that they ship."""
