@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 from shardcheck import _core, jobs
 from shardcheck._core import InputError, Operator, Registry, Rejected, TensorSpec
-from shardcheck.functions.arrays import Library
 from shardcheck.functions.operator import CollectiveOperator, Function, FunctionOperator
 from shardcheck.functions.ranks import Axes
 from shardcheck.functions.template import ArgumentTemplate
@@ -42,14 +41,24 @@ class Target:
 
     def failure_on(self, bounds: tuple[float, float] | None) -> str | None:
         """Why the example fails, if it does, with its free inputs within `bounds`."""
+        try:
+            self._outputs_on(bounds)
+        except Rejected as rejection:
+            return str(rejection)
+        return None
+
+    def example_outputs(self) -> list[_core.Tensor]:
+        """Those of one run on inputs that the example takes. Raises `Rejected` if none is found."""
+        for bounds in _TRIED_RANGES[1:]:
+            with contextlib.suppress(Rejected):
+                return self._outputs_on(bounds)
+        return self._outputs_on(None)
+
+    def _outputs_on(self, bounds: tuple[float, float] | None) -> list[_core.Tensor]:
         with self._operator() as op:
             (call,) = self._examples(op.schema)
             inputs = _core.probe_values({name: _within(v, bounds) for name, v in call.items()})
-            try:
-                jobs.quietly(lambda: op.bind(call).run(inputs))
-            except Rejected as rejection:
-                return str(rejection)
-            return None
+            return jobs.quietly(lambda: op.bind(call).run(inputs))
 
     def _examples(self, schema: _core.Schema) -> list[Call]:
         return [schema.bind(_core.parse_args(self.args, "the example"))] if self.args else []
@@ -93,10 +102,9 @@ def resolve_target(
     template, call = ArgumentTemplate.of(target, args, kwargs)
     function = Function(target, template)
     alone = Target(function.schema.name, _core.args_to_json(call), function)
-    on_mesh = replace(alone, axes=axes)
     if collectives is None:
-        collectives = function.library != "numpy" and _needs_mesh(alone, on_mesh, function.library)
-    return on_mesh if collectives else alone
+        collectives = function.library != "numpy" and needs_mesh(alone, axes)
+    return replace(alone, axes=axes) if collectives else alone
 
 
 def takes_keyword(target: FunctionOrOperator, name: str) -> bool:
@@ -112,18 +120,20 @@ def takes_keyword(target: FunctionOrOperator, name: str) -> bool:
         return False
 
 
-def _needs_mesh(alone: Target, on_mesh: Target, library: Library) -> bool:
+def needs_mesh(alone: Target, axes: Axes) -> bool:
     """Whether the function gets further in a mesh than `alone`.
 
     If both runs fail, this chooses whose error the user sees.
     """
+    on_mesh = replace(alone, axes=axes)
+    is_jax = alone.function is not None and alone.function.library == "jax"
     for bounds in _TRIED_RANGES:
         if (failure := alone.failure_on(bounds)) is None:
             return False
         if (mesh_failure := on_mesh.failure_on(bounds)) is None:
             return True
         # JAX traces a function in a mesh, which can stop one that needs none at an earlier line.
-        got_further = "axis name" in failure if library == "jax" else failure not in mesh_failure
+        got_further = "axis name" in failure if is_jax else failure not in mesh_failure
         if got_further:
             return True
     return False
