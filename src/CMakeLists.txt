@@ -15,9 +15,10 @@ file(GLOB library CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/rules/*.rules)
 shardcheck_embed(shardcheck_rules library_files ${library})
 shardcheck_embed(shardcheck_rules dtensor_runtime
   ${CMAKE_CURRENT_SOURCE_DIR}/rules/export/dtensor_runtime.py)
+shardcheck_layer(parallel ON engine)
 shardcheck_layer(report ON engine USES nlohmann_json::nlohmann_json taocpp::pegtl)
 shardcheck_layer(audit ON report rules)
-shardcheck_layer(cli ON audit report rules kernels USES CLI11::CLI11 spdlog::spdlog Threads::Threads)
+shardcheck_layer(cli ON audit parallel report rules kernels USES CLI11::CLI11 spdlog::spdlog Threads::Threads)
 target_compile_definitions(shardcheck_cli PRIVATE SHARDCHECK_VERSION="${PROJECT_VERSION}")
 # No trial runs through these, and optimising them fully would double a first build.
 target_compile_options(shardcheck_report PRIVATE $<$<CONFIG:Release>:-O1>)

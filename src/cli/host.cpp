@@ -7,7 +7,8 @@ namespace {
 
 [[noreturn]] void require_package() {
   throw InputError(
-      "--kernels torch, --import and audit need the Python package: run pip install '.[torch]' in "
+      "--kernels torch, --import, audit and models need the Python package: run pip install "
+      "'.[torch]' in "
       "the source tree, and use the shardcheck command that it installs");
 }
 
@@ -19,6 +20,9 @@ const Registry& Host::torch_registry(const std::vector<std::string>& /*imports*/
 Notes Host::versions() { require_package(); }
 std::vector<std::string> Host::module_files() { require_package(); }
 std::vector<std::string> Host::audited_operators() { require_package(); }
+std::vector<std::string> Host::models(const std::vector<std::string>& /*patterns*/) {
+  require_package();
+}
 void Host::run_jobs(const Batch& /*batch*/, JobSink& /*sink*/) { require_package(); }
 
 }  // namespace shardcheck

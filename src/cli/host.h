@@ -63,6 +63,9 @@ class Host {
   virtual std::vector<std::string> module_files();
   /// The operators for which DTensor has a rule: what `audit --all` judges.
   virtual std::vector<std::string> audited_operators();
+  /// The Hugging Face model types and config files that `patterns` stand for; all types if there is
+  /// none.
+  virtual std::vector<std::string> models(const std::vector<std::string>& patterns);
   virtual void run_jobs(const Batch& batch, JobSink& sink);
   /// If not null, a command that has jobs describes them here, and neither runs nor prints.
   virtual Plan* plan() { return nullptr; }

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/model_fault.h"
 #include "engine/set_aside.h"
 #include "engine/settings.h"
 #include "mesh/rule.h"
@@ -46,6 +48,9 @@ struct Counterexample {
   std::vector<int64_t> wrong;
   /// One sentence on what went wrong.
   std::string message;
+  /// For a model, what is wrong with each wrong output. Reports have `fault` in its place.
+  std::map<size_t, std::string> complaints;
+  std::optional<ModelFault> fault;
 
   /// The call before it had values, whose ranges and fixed values bind shrinking. Reports omit it.
   std::optional<Call> origin;

@@ -97,6 +97,15 @@ class Operator {
     return nullptr;
   }
 
+  /// Whether it is a whole model, with hundreds of steps, weights and outputs. An element's
+  /// rounding error then follows the size of its tensor, and a counterexample lists every wrong
+  /// output.
+  virtual bool is_model() const { return false; }
+  /// Sets the full inputs of a trial, if the engine's own values would not suit the operator.
+  virtual bool draw_values(int64_t /*attempt*/, Random& /*random*/, Tensors& /*inputs*/) const {
+    return false;
+  }
+
   /// The names that a rule may give after `with`.
   virtual std::vector<std::string> rewrites() const { return {}; }
   /// What `discover --rewrites` tries.

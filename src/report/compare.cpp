@@ -12,7 +12,10 @@ struct Entry : Finding {
   std::string subject;
 
   /// An audit's finding on an open operator. Its rule is only an example of what the cause reaches.
-  bool is_cause() const { return rule != nullptr && result->open && !rule->kind.empty(); }
+  /// A model's finding is known likewise, by the tensors that it makes wrong.
+  bool is_cause() const {
+    return rule != nullptr && !rule->kind.empty() && (result->open || !rule->fails.empty());
+  }
 
   std::string key() const {
     if (rule == nullptr) return subject;

@@ -40,7 +40,7 @@ struct JudgedRule {
   /// The sort of fault, in words that depend on neither seed nor counterexample.
   std::string kind;
   /// The rules for one mesh axis that an open operator's fault was seen to break, and others that
-  /// it may. They identify the finding, or else `kind` does.
+  /// it may. They identify the finding, or else `kind` does. A model's are its wrong tensors.
   std::vector<std::string> fails;
   std::vector<std::string> may_fail;
   /// What is true of every call on which it was seen.

@@ -221,7 +221,7 @@ def be_gloo_rank(rank, store, folder):
 
 
 if __name__ == "__main__":
-    from shardcheck.dtensor.gloo import LOOPBACK
+    from shardcheck.pytorch.gloo import LOOPBACK
 
     os.environ["GLOO_SOCKET_IFNAME"] = LOOPBACK
     warnings.simplefilter("ignore")

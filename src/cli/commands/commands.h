@@ -6,6 +6,7 @@
 
 namespace shardcheck {
 
+Command models_command();
 Command discover_command();
 Command check_command();
 Command audit_command();
@@ -22,6 +23,7 @@ inline std::vector<Command> all_commands() {
       discover_command(),  //
       check_command(),     //
       audit_command(),     //
+      models_command(),    //
       replay_command(),    //
       list_command(),      //
       lookup_command(),    //

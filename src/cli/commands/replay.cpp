@@ -55,6 +55,9 @@ Cases cases_of(Invocation& invocation) {
   if (paths.size() != (text ? 0 : 1)) throw InputError("name one report, or give --case");
   if (text) return {{parse_job(*text, "--case")}};
   const Report report = read_report(paths[0]);
+  if (report.command == "models" || report.command == "check_parallel") {
+    throw InputError(paths[0] + ": a model's finding has a script that repeats it; run that");
+  }
   if (ran_on_dtensor(report)) invocation.assume("--dtensor", "");
   if (report.kernels == "torch") invocation.assume("--kernels", "torch");
   return cases_in(report, paths[0], invocation.integer("--result", 1, std::ssize(report.results)));

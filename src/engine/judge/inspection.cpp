@@ -119,7 +119,7 @@ void Inspection::discount(const Recombined& output, const Tensor& actual,
     });
   }
   if (cells.empty()) return note(SetAside::Tolerance);
-  if (const auto why = rounding_.discount(output, cells)) note(*why);
+  if (const auto why = rounding_.discount(output, actual, cells)) note(*why);
 }
 
 void Inspection::note(SetAside why) {
@@ -147,23 +147,27 @@ std::optional<Counterexample> Inspection::refute(const Rule& rule) {
     return record(rule, *reason,
                   "a rank does not give the full call's " + count_of(count, "output"));
   }
+  std::optional<Counterexample> found;
   for (size_t output = 0; output < count; ++output) {
     const auto layout = claimed(rule, output);
     if (!layout) continue;
     const auto wrong =
         is_mislabelled(outcome_, output) ? Mismatch{Reason::Shape} : mismatch(output, *layout);
     if (!wrong) continue;
-    Counterexample found = record(rule, wrong->reason,
-                                  name_of(output, count) + " " + describe(output, *layout, *wrong));
-    found.output = output;
-    found.wrong = positions_of(wrong->cells, outcome_.expected[output].lanes());
-    if (wrong->actual) found.actual[output] = wrong->actual;
-    for (auto& actual : found.actual) {
-      if (actual) (actual = actual->clone())->narrow();
+    const std::string complaint = describe(output, *layout, *wrong);
+    if (!found) {
+      found = record(rule, wrong->reason, name_of(output, count) + " " + complaint);
+      found->output = output;
+      found->wrong = positions_of(wrong->cells, outcome_.expected[output].lanes());
+      if (wrong->actual) found->actual[output] = wrong->actual;
+      for (auto& actual : found->actual) {
+        if (actual) (actual = actual->clone())->narrow();
+      }
     }
-    return found;
+    if (!experiment_.pinned().op().is_model()) break;
+    found->complaints[output] = complaint;
   }
-  return std::nullopt;
+  return found;
 }
 
 std::optional<Layout> Inspection::claimed(const Rule& rule, size_t output) const {

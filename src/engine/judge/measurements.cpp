@@ -9,7 +9,7 @@ namespace {
 Run wide_run(const Run& real, const std::optional<Rerun>& shadow) {
   auto sides = real.output.in(shadow);
   if (!shadow || !sides) return real;
-  return {real.experiment.shadow(), shadow->outcome(), real.output, std::move(*sides)};
+  return {real.experiment.shadow(), shadow->outcome(), real.output, std::move(*sides), real.reruns};
 }
 
 template <class Predicate>
@@ -35,14 +35,16 @@ bool was_computed_in_float32(const Run& run) {
 }  // namespace
 
 Measurements::Measurements(Experiment& experiment, const Outcome& outcome, const Recombined& output,
-                           const std::optional<Rerun>& shadow, const ShadowLog& log)
-    : real{experiment, outcome, output, output.in(outcome).value()},
+                           const std::optional<Rerun>& shadow, const ShadowLog& log, Reruns& reruns,
+                           std::optional<double> model_size)
+    : real{experiment, outcome, output, output.in(outcome).value(), reruns},
       wide(wide_run(real, shadow)),
       has_shadow(&wide.experiment != &experiment),
       log(log),
       steering(has_shadow ? experiment.pinned().shadow_log() : nullptr),
       is_opaque(steering == nullptr && !experiment.pinned().is_single_step()),
       is_float(is_inexact(real.sides.expected.dtype())),
+      is_model(model_size),
       output_size(largest_magnitude(wide.sides.expected)) {
   std::vector<DType> dtypes = experiment.pinned().inexact_dtypes();
   dtypes.insert(dtypes.end(), log.dtypes.begin(), log.dtypes.end());
@@ -60,7 +62,8 @@ Measurements::Measurements(Experiment& experiment, const Outcome& outcome, const
   for (const Tensors& outputs : run.outputs) {
     output_size = std::max(output_size, largest_magnitude(outputs[output.output]));
   }
-  working_size = output_size;
+  working_size = model_size.value_or(output_size);
+  if (is_model) return;
   double product = 1;
   for (size_t input = 0; input < outcome.inputs.size(); ++input) {
     double largest = 0;

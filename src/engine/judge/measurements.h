@@ -8,9 +8,11 @@ namespace shardcheck {
 
 /// One recombined output in the real run and in its shadow, and what is known of their rounding.
 struct Measurements {
-  /// `shadow` and `log` are those of the outcome's shadow, if it has one.
+  /// `shadow` and `log` are those of the outcome's shadow, if it has one. A model's output has a
+  /// `model_size`.
   Measurements(Experiment& experiment, const Outcome& outcome, const Recombined& output,
-               const std::optional<Rerun>& shadow, const ShadowLog& log);
+               const std::optional<Rerun>& shadow, const ShadowLog& log, Reruns& reruns,
+               std::optional<double> model_size);
 
   Run real;
   /// The shadow, or the real run again if there is none.
@@ -22,6 +24,7 @@ struct Measurements {
   /// Whether the kernel may have many steps, none of which can be seen.
   bool is_opaque;
   bool is_float;
+  bool is_model;
 
   /// The dtypes with the largest rounding errors in the real run, and in `wide`.
   DType coarsest = DType::Float64;
@@ -31,7 +34,7 @@ struct Measurements {
   /// Below it the real run may lose digits.
   double least_normal = 0;
   /// A generous bound on the numbers inside the kernel: an input, an output, or a product of
-  /// inputs.
+  /// inputs. In a model, where that product would be vast, it is the size of the output.
   double working_size = 0;
   /// The largest output, on any rank.
   double output_size = 0;

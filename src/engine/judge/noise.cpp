@@ -76,10 +76,15 @@ Noise noise_of_nudges(const Run& shadow, ShadowLog& log, double size, int runs) 
   const Sides& plain = shadow.sides;
   Noise noise(plain.expected.cell_count());
   for (int run = 1; run <= runs; ++run) {
-    log.reset(run, size);
-    const auto sides = shadow.output.in(rerun_widened(shadow.experiment, shadow.outcome));
+    const auto [known, is_new] = shadow.reruns.nudged.try_emplace({run, size});
+    if (is_new) {
+      log.reset(run, size);
+      known->second = rerun_widened(shadow.experiment, shadow.outcome);
+      if (log.diverted) known->second.reset();
+    }
+    const auto sides = shadow.output.in(known->second);
     // A nudge that changes a shape or a branch leaves no cell in place.
-    if (!sides || log.diverted) {
+    if (!sides) {
       std::ranges::fill(noise, INFINITY);
       break;
     }

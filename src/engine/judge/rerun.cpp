@@ -47,14 +47,17 @@ std::optional<Rerun> rerun_widened(Experiment& shadow, const Outcome& outcome,
 }
 
 std::optional<Sides> Run::scaled(double factor) const {
-  return output.in(rerun(experiment, outcome, [&](size_t input, const Tensor& tensor) {
+  const auto scale = [&](size_t input, const Tensor& tensor) {
     const Layout& layout = experiment.rule().inputs[input];
     if (!is_inexact(tensor.dtype()) || has_reduction(layout, Reduction::Product)) return tensor;
     Tensor scaled = tensor.clone();
     for (double& value : scaled.data<double>()) value *= factor;
     scaled.narrow();
     return scaled;
-  }));
+  };
+  const auto [known, is_new] = reruns.scaled.try_emplace({&experiment, factor});
+  if (is_new) known->second = rerun(experiment, outcome, scale);
+  return output.in(known->second);
 }
 
 std::optional<Sides> Recombined::in(const Outcome& outcome) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "engine/judge/experiment.h"
@@ -22,6 +23,14 @@ struct Rerun {
 /// its dtype holds it, becomes that constant with all its digits.
 std::optional<Rerun> rerun_widened(Experiment& shadow, const Outcome& outcome,
                                    std::span<const double> constants = {});
+
+/// The reruns of one outcome, which all of its outputs are measured on.
+struct Reruns {
+  /// By the experiment and the factor of its inputs.
+  std::map<std::pair<const Experiment*, double>, std::optional<Rerun>> scaled;
+  /// By the seed and the size of the nudges.
+  std::map<std::pair<int, double>, std::optional<Rerun>> nudged;
+};
 
 /// The two things that a rule says are equal.
 struct Sides {
@@ -54,6 +63,7 @@ struct Run {
   Outcome outcome;
   const Recombined& output;
   Sides sides;
+  Reruns& reruns;
 
   /// The sides with each float input times `factor`, which keeps ties, zeros and splits. A product
   /// of shares would not keep, so such an input stays as it is.

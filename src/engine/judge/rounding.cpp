@@ -38,6 +38,18 @@ constexpr int kNudgesForNoise = 3;
 /// Noise repeats itself about one time in three, so it passes this many about once in a million.
 constexpr int kRepeats = 12;
 
+/// A model's tensor counts as at least this share of its median one, as some gradients are zero but
+/// for rounding.
+constexpr double kLeastModelShare = 0x1p-4;
+/// A model that is wrong by this share of a tensor, even in the shadows, needs no noise measured.
+constexpr double kGrossError = 0x1p-6;
+
+/// What a hundred steps lose of a tensor's largest element. Half precision loses far more, but its
+/// shadow does not.
+double model_tolerance(DType dtype) {
+  return 4 * tolerance_of(is_half(dtype) ? DType::Float32 : dtype);
+}
+
 /// Wrong cells that nothing has explained yet.
 struct Suspects {
   Cells cells;
@@ -114,7 +126,7 @@ bool is_steady(const Measurements& measured, Cells cells) {
 }
 
 Cells wrong_in_shadows(const Measurements& measured, const Cells& cells) {
-  const auto& [experiment, outcome, output, sides] = measured.wide;
+  const auto& [experiment, outcome, output, sides, reruns] = measured.wide;
   std::vector<const Tensor*> buffer;
   const Cells distant =
       wrong_cells(sides.actual, sides.expected, outcome.locals(output.output, buffer),
@@ -125,6 +137,10 @@ Cells wrong_in_shadows(const Measurements& measured, const Cells& cells) {
     return std::abs(measured.wide.sides.error(cell)) * kUnrelated <
            std::abs(measured.real.sides.error(cell));
   });
+  if (measured.is_model && measured.is_float) {
+    const double tolerance = model_tolerance(measured.real.sides.expected.dtype());
+    std::erase_if(common, within(measured.wide, tolerance * measured.working_size));
+  }
   return common;
 }
 
@@ -155,6 +171,10 @@ void keep_beyond_noise(const Measurements& measured, Suspects& suspects) {
   if (measured.log.close_call || (!measured.is_float && precision != DType::Float64)) {
     excuse_nudged(SetAside::FlippedDecision, kNudgesForDecisions);
   }
+  const bool is_gross =
+      measured.is_model && !is_half(precision) &&
+      !std::ranges::all_of(suspects.cells, within(wide, kGrossError * measured.working_size));
+  if (is_gross) return;
   const bool hides_steps =
       measured.is_opaque || (measured.steering != nullptr && precision != DType::Float64);
   if (suspects.empty() || !(measured.is_float || hides_steps)) return;
@@ -246,8 +266,29 @@ bool RoundingCheck::is_diverted() {
   return log_.diverted;
 }
 
-std::optional<SetAside> RoundingCheck::discount(const Recombined& output, Cells& cells) {
+double RoundingCheck::model_size(size_t output) {
+  if (!usual_size_) {
+    std::vector<double> sizes;
+    for (const Tensor& tensor : outcome_.expected) {
+      if (is_inexact(tensor.dtype())) sizes.push_back(largest_magnitude(tensor));
+    }
+    std::ranges::sort(sizes);
+    usual_size_ = sizes.empty() ? 0 : sizes[(sizes.size() - 1) / 2];
+  }
+  return std::max(largest_magnitude(outcome_.expected[output]), kLeastModelShare * *usual_size_);
+}
+
+std::optional<SetAside> RoundingCheck::discount(const Recombined& output, const Tensor& actual,
+                                                Cells& cells) {
   PinnedCall& pinned = experiment_.pinned();
+  const auto size =
+      pinned.op().is_model() ? std::optional(model_size(output.output)) : std::nullopt;
+  if (size && is_inexact(actual.dtype())) {
+    const Sides sides{outcome_.expected[output.output], actual};
+    const double tolerance = model_tolerance(actual.dtype()) * *size;
+    std::erase_if(cells, [&](int64_t cell) { return std::abs(sides.error(cell)) <= tolerance; });
+    if (cells.empty()) return SetAside::Rounding;
+  }
   pinned.trace(outcome_.inputs, outcome_.expected);
   const bool follows_rounding = !pinned.is_single_step() && !pinned.inexact_dtypes().empty();
   if (!is_inexact(outcome_.expected[output.output].dtype()) && !follows_rounding) {
@@ -264,7 +305,7 @@ std::optional<SetAside> RoundingCheck::discount(const Recombined& output, Cells&
   // multiplies by an infinity.
   if (shadow_ && !shadow_->is_finite) return drop_all(SetAside::NotFinite);
 
-  const Measurements measured(experiment_, outcome_, output, shadow_, log_);
+  const Measurements measured(experiment_, outcome_, output, shadow_, log_, reruns_, size);
   Suspects in_both{wrong_in_shadows(measured, cells)};
   Suspects in_real;
   std::ranges::set_difference(cells, in_both.cells, std::back_inserter(in_real.cells));

@@ -55,7 +55,9 @@ std::optional<SetAside> TrialSource::attempt(Trial& trial) {
   trial.seed = derive_seed(seed_, attempts_);
   trial.is_aimed = is_aimed(attempts_);
   Random random(trial.seed);
-  draw_inputs(domain_, attempts_, random, trial.inputs);
+  if (!pinned_.op().draw_values(attempts_, random, trial.inputs)) {
+    draw_inputs(domain_, attempts_, random, trial.inputs);
+  }
   if (const Status status = pinned_.run(trial.inputs, trial.expected); !status) {
     return discard(SetAside::FullCallFails, status.error());
   }

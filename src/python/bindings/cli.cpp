@@ -53,6 +53,9 @@ class PythonHost final : public Host {
   std::vector<std::string> audited_operators() override {
     return call<std::vector<std::string>>("audited_operators");
   }
+  std::vector<std::string> models(const std::vector<std::string>& patterns) override {
+    return call<std::vector<std::string>>("models", patterns);
+  }
   void run_jobs(const Batch& batch, JobSink& sink) override {
     with_python([&] { nb_trampoline.base().attr("run_jobs")(batch, &sink); });
   }

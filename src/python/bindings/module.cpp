@@ -13,6 +13,7 @@ void bind_operators(nanobind::module_& module);
 void bind_calls(nanobind::module_& module);
 void bind_reports(nanobind::module_& module);
 void bind_audit(nanobind::module_& module);
+void bind_parallel(nanobind::module_& module);
 void bind_cli(nanobind::module_& module);
 void bind_witness(nanobind::module_& module);
 // In tests/python/conformance/.
@@ -35,6 +36,7 @@ NB_MODULE(_core, module) {
   bind_calls(module);
   bind_reports(module);
   bind_audit(module);
+  bind_parallel(module);
   bind_cli(module);
   bind_witness(module);
 #ifdef SHARDCHECK_CONFORMANCE

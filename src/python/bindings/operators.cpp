@@ -178,6 +178,7 @@ void bind_mesh_runs(nb::module_& module) {
       .def_ro("call", &OwnedDistribution::call, nb::rv_policy::copy)
       .def_ro("mesh", &OwnedDistribution::mesh)
       .def_ro("rule", &OwnedDistribution::rule)
+      .def_ro("results", &OwnedDistribution::results, nb::rv_policy::copy)
       .def(
           "localize",
           [](const OwnedDistribution& self, int rank) {

@@ -12,11 +12,11 @@ from shardcheck.isolation import IsolatedRun
 from shardcheck.report import Report
 from shardcheck.workers import JobFailed, setup_for
 
-_COMMANDS = ("discover", "check", "audit", "replay")
+_COMMANDS = ("discover", "check", "audit", "models", "replay")
 
 
 def run(*args: str | os.PathLike[str], executor: Executor | None = None) -> Report:
-    """The report of a `discover`, `check`, `audit` or `replay` command line. Prints nothing.
+    """The report of a `discover`, `check`, `audit`, `models` or `replay` command line.
 
     Each job goes to `executor`, whose workers need this package and the modules of `--import`.
     After Ctrl-C, the `KeyboardInterrupt` has the finished results as its `report`.

@@ -1,7 +1,7 @@
 """The `shardcheck` command: the C++ CLI, with what only Python can give it."""
 
 import contextlib
-import importlib
+import importlib.util
 import os
 import signal
 import sys
@@ -18,7 +18,8 @@ class PythonHost(_core.Host):
         return jobs.torch_kernels(tuple(imports))
 
     def versions(self) -> dict[str, str]:
-        return {"torch": str(importlib.import_module("torch").__version__)}
+        names = ["torch"] + ["transformers"] * ("shardcheck.huggingface" in sys.modules)
+        return {name: str(importlib.import_module(name).__version__) for name in names}
 
     def module_files(self) -> list[str]:
         # Some of PyTorch's modules make up any attribute that they are asked for.
@@ -31,6 +32,13 @@ class PythonHost(_core.Host):
         from shardcheck.dtensor.operators import audited_operators
 
         return audited_operators()
+
+    def models(self, patterns: Sequence[str]) -> list[str]:
+        if importlib.util.find_spec("transformers") is None:
+            raise _core.InputError("models needs transformers: pip install 'shardcheck[models]'")
+        from shardcheck.huggingface.job import sources_for
+
+        return sources_for(patterns)
 
     def run_jobs(self, batch: _core.Batch, sink: _core.JobSink) -> None:
         setup = setup_for(batch, batch.jobs)

@@ -37,6 +37,8 @@ def modules_for(texts: Iterable[str]) -> tuple[str, ...]:
     """What these jobs would import, for a worker to load before the clock starts."""
     modules = {"shardcheck.pytorch.operators"}
     for job in map(json.loads, texts):
+        if job["kind"] == "models":
+            modules.update(("shardcheck.huggingface.job", "torch._dynamo"))
         if job["op"].startswith("aten.") and "args" not in job:
             modules.add("torch.testing._internal.common_methods_invocations")
         if _NEEDS_DYNAMO.match(job["op"]):
@@ -84,4 +86,8 @@ def quietly(work: Callable[[], T]) -> T:
 
 def run(text: str, registry: _core.Registry) -> str:
     """The job's results as JSON. Raises `InputError` if it does not suit its operator."""
+    if json.loads(text)["kind"] == "models":
+        from shardcheck.huggingface import job
+
+        return job.run(text)
     return quietly(lambda: _core.run_job(text, registry))

@@ -57,7 +57,37 @@ void fields(auto& io, Is<SetAsideCounts> auto& set_aside) {
   }
 }
 
+void fields(auto& io, Is<WrongTensor> auto& tensor) {
+  io.required("name", tensor.name, read_string);
+  io.required("error", tensor.error, read_number);
+  io.always("kind", tensor.kind, read_string);
+  io.optional("diagnosis", tensor.diagnosis, read_string);
+}
+
+void fields(auto& io, Is<Origin> auto& origin) {
+  io.always("module", origin.module, read_string);
+  io.always("pass", origin.pass, read_string);
+  io.always("op", origin.op, read_string);
+  io.always("file", origin.file, read_string);
+  io.always("line", origin.line, read_int);
+  io.optional("code", origin.code, read_string);
+}
+
+void fields(auto& io, Is<ModuleName> auto& module) {
+  io.required("name", module.name, read_string);
+  io.required("type", module.type, read_string);
+}
+
 namespace {
+
+void fault_fields(auto& io, auto& fault) {
+  io.break_line(5);
+  io.required("tensors", fault.tensors, each(read_fields<WrongTensor>));
+  io.always("compared", fault.compared, read_count);
+  io.optional("origin", fault.origin, read_fields<Origin>);
+  io.break_line(5);
+  io.optional("modules", fault.modules, each(read_fields<ModuleName>));
+}
 
 void counterexample_fields(auto& io, auto& example, auto& confirmed) {
   io.required("args", example.call, read_call_with_values);
@@ -146,6 +176,9 @@ JudgedRule read_judged_rule(const Node& node) {
   rule_fields(in, rule);
   in.nested("counterexample", [&](const Reader& example) {
     counterexample_fields(example, rule.judgement.counterexample.emplace(), rule.confirmed);
+    if (find(example.node, "tensors") != nullptr) {
+      fault_fields(example, rule.judgement.counterexample->fault.emplace());
+    }
   });
   return rule;
 }
@@ -193,6 +226,8 @@ Report read_report(const Node& node) {
 class Room {
  public:
   bool take(const Counterexample& example) {
+    // A model's is abridged already.
+    if (example.fault) return true;
     const int64_t numbers = numbers_in(example);
     if (numbers > std::clamp(left_, kAlwaysKept, kLargestKeptExample)) return false;
     left_ -= numbers;
@@ -225,7 +260,10 @@ void write_rule(Writer& out, const JudgedRule& rule) {
     Counterexample example = *rule.judgement.counterexample;
     example.actual.resize(example.expected.size());
     out.break_line(5);
-    out.key("counterexample").object([&] { counterexample_fields(out, example, rule.confirmed); });
+    out.key("counterexample").object([&] {
+      counterexample_fields(out, example, rule.confirmed);
+      if (example.fault) fault_fields(out, *example.fault);
+    });
   });
 }
 

@@ -120,9 +120,10 @@ std::string describe(const Finding& finding) {
   if (finding.rule == nullptr) return fmt::format("{}: {}", subject, cause_of(finding));
   const std::string& kind = finding.rule->kind;
   const std::vector<std::string>& fails = finding.rule->fails;
-  return fmt::format("{}: {} ({}{}{}{})", subject, finding.rule->text(), verdict_of(finding),
-                     kind.empty() ? "" : ", ", kind,
-                     fails.size() > 1 ? "; breaks " + join(fails, "; ") : "");
+  return fmt::format(
+      "{}: {} ({}{}{}{})", subject, finding.rule->text(), verdict_of(finding),
+      kind.empty() ? "" : ", ", kind,
+      fails.size() > 1 && finding.result->open ? "; breaks " + join(fails, "; ") : "");
 }
 
 std::string describe(const Totals& totals) {

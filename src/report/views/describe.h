@@ -44,7 +44,10 @@ std::string describe(const Comparison& comparison);
 std::string replay_command(const Report& report, const Result& result,
                            const Counterexample& example, const View& view);
 
-/// The command line cannot reach a function that was given to the Python API.
-inline bool can_replay(const Report& report) { return report.kernels != "python"; }
+/// The command line cannot reach a function that was given to the Python API, and a model's
+/// counterexample lacks its weights.
+inline bool can_replay(const Report& report) {
+  return report.kernels != "python" && report.command != "models";
+}
 
 }  // namespace shardcheck::views

@@ -8,6 +8,7 @@
 #include "report/escape.h"
 #include "report/views/describe.h"
 #include "report/views/grid.h"
+#include "report/views/model.h"
 #include "report/views/page.h"
 
 namespace shardcheck {
@@ -150,10 +151,18 @@ class HtmlView {
     if (!rule.judgement.counterexample) return;
     const Counterexample& example = *rule.judgement.counterexample;
     html_ += "<div class=example>";
-    html_ +=
-        element("code", fmt::format("{} on mesh {}", views::describe_call(result.op, example.call),
-                                    to_string(example.mesh)));
-    html_ += views::draw_grids(example);
+    if (example.fault) {
+      const auto as_line = [](const views::Row& row) {
+        return fmt::format("{:8}{}", row.label, row.text);
+      };
+      html_ += element("pre", join(views::model_rows(example, /*in_full=*/false), "\n", as_line));
+      html_ += views::draw_module_tree(*example.fault);
+    } else {
+      html_ += element("code",
+                       fmt::format("{} on mesh {}", views::describe_call(result.op, example.call),
+                                   to_string(example.mesh)));
+      html_ += views::draw_grids(example);
+    }
     if (views::can_replay(report_)) {
       html_ += element("pre", views::replay_command(report_, result, example, view_), "replay");
     }

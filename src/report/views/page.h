@@ -36,6 +36,8 @@ li > b { display: inline-block; min-width: 68px; padding-right: 6px }
 .strip > b { flex: none; min-width: 64px; margin-left: -98px; padding: 2px 8px; border-radius: 4px; font-size: 13px }
 figure { margin: 0; max-width: 100% } .grid { border-collapse: collapse }
 .grid td { min-width: 18px; padding: 2px 6px; border: 1px solid var(--line); text-align: right }
+.tree { margin-top: 10px } .tree details > :not(summary) { margin-left: 20px }
+.tree .wrong { padding: 2px 8px; border-radius: 4px }
 .slab { border-top: 3px solid var(--faint) }
 .wrong { outline: 2px solid var(--bad); outline-offset: -2px; color: var(--bad); font-weight: 700 }
 .r0 { background: hsl(212 80% var(--tint)) } .r1 { background: hsl(38 90% var(--tint)) }

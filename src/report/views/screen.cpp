@@ -8,6 +8,7 @@
 #include "report/escape.h"
 #include "report/views/counterexample.h"
 #include "report/views/describe.h"
+#include "report/views/model.h"
 
 namespace shardcheck::views {
 
@@ -60,8 +61,9 @@ void draw_counterexample(Screen& screen, size_t indent, const Report& report, co
                          const JudgedRule& rule, const View& view) {
   if (!rule.judgement.counterexample) return;
   const Counterexample& example = *rule.judgement.counterexample;
-  std::vector<Row> rows = rows_of(result.op, example);
-  if (std::string own = to_string(example.rule); own != rule.text()) {
+  std::vector<Row> rows =
+      example.fault ? model_rows(example, view.verbose) : rows_of(result.op, example);
+  if (std::string own = to_string(example.rule); own != rule.text() && !example.fault) {
     rows.insert(rows.begin(), {"rule", std::move(own)});
   }
   for (const auto& [name, text] : rule.notes) rows.push_back({name, text});

@@ -106,7 +106,11 @@ class TextView {
     for (const std::string_view line : split(cause, '\n')) {
       if (!line.empty()) screen_.line(4, line);
     }
-    if (!rule.judgement.counterexample) return;
+    if (!rule.judgement.counterexample) {
+      for (const auto& [name, text] : rule.notes)
+        screen_.line(4, fmt::format("{}: {}", name, text), Style::Faint);
+      return;
+    }
     const bool wanted = (standing != Standing::Fine && !known) || report_.results.size() == 1;
     if (view_.verbose || (wanted && ++counterexamples_ <= kMostCounterexamples)) {
       views::draw_counterexample(screen_, 4, report_, result, rule, view_);

@@ -18,7 +18,7 @@ from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template
 from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor.rank import quietly
-from shardcheck.pytorch.dtensors import from_dtensor
+from shardcheck.pytorch.dtensors import from_dtensor, to_dtensor
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.values import Call, leaves
 
@@ -151,7 +151,7 @@ class Propagator:
             replicated = [Placement.replicate()] * mesh.ndim
             layout = inputs[operand.position] if isinstance(operand, Gap) else replicated
             meta = internals.meta(operand.shape, operand.dtype)
-            return internals.spec(mesh, [internals.to_dtensor(p) for p in layout], meta)
+            return internals.spec(mesh, [to_dtensor(p) for p in layout], meta)
 
         return internals.query(self._op.overload, *template.map(as_spec))
 

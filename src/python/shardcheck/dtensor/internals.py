@@ -11,7 +11,7 @@ from unittest import mock
 
 import torch
 
-from shardcheck._core import InputError, Placement, Reduction
+from shardcheck._core import InputError
 from shardcheck.values import map_leaves
 
 
@@ -23,13 +23,11 @@ try:
     from torch._decomp import decomposition_table
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.distributed.device_mesh import DeviceMesh
-    from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
+    from torch.distributed.tensor import DTensor, Replicate, Shard
     from torch.distributed.tensor._dtensor_spec import DTensorSpec, TensorMeta
     from torch.distributed.tensor._op_schema import OpSchema
-    from torch.distributed.tensor._ops._math_ops import _NormPartial
     from torch.distributed.tensor._ops.single_dim_strategy import _ShardingPlaceholder
     from torch.distributed.tensor.debug import _clear_sharding_prop_cache
-    from torch.distributed.tensor.placement_types import _StridedShard
     from torch.utils._pytree import tree_leaves
 
     _PROPAGATOR: Any = DTensor._op_dispatcher.sharding_propagator
@@ -133,18 +131,6 @@ def listed_shardings(question: Any) -> list[list[Any]]:
     (function,) = _PROPAGATOR.op_strategy_funcs[question.op].args
     pairs = function(*question.args_schema, **question.kwargs_schema)
     return [[p for p in (*outputs, *inputs) if p is not None] for outputs, inputs in pairs]
-
-
-def to_dtensor(placement: Placement) -> Any:
-    if placement.is_replicate:
-        return Replicate()
-    if placement.is_shard and placement.split_factor > 1:
-        return _StridedShard(placement.dim, split_factor=placement.split_factor)
-    if placement.is_shard:
-        return Shard(placement.dim)
-    if placement.reduction is Reduction.norm:
-        return _NormPartial(placement.order)
-    return Partial(placement.reduction.name)
 
 
 def meta(shape: Sequence[int], dtype: torch.dtype) -> Any:

@@ -1,9 +1,7 @@
 """What one rank does in a run of real DTensor, be it a thread or a process."""
 
-import contextlib
 import dataclasses
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -38,17 +36,6 @@ class Task:
     inference_mode: bool
     gathers: bool
     cold: bool
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """DTensor logs a traceback for many a call that it refuses."""
-    level = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logging.disable(level)
 
 
 def perform(task: Task, mesh: DeviceMesh) -> list[Piece]:

@@ -10,7 +10,8 @@ from shardcheck import imports
 from shardcheck._core import Case, Placement, Reduction, Tensor, tensors_of
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template
-from shardcheck.dtensor.gloo import LOOPBACK
+from shardcheck.pytorch.dtensors import to_dtensor
+from shardcheck.pytorch.gloo import LOOPBACK
 
 _PROGRAM = """\
 # {title}
@@ -145,7 +146,7 @@ def _code(value: Any) -> str:
         case complex():
             return f"complex({value.real}, {value.imag})"
         case Placement(is_partial=True, reduction=Reduction.norm):
-            return repr(internals.to_dtensor(value))
+            return repr(to_dtensor(value))
         case Placement(is_partial=True):
             return f"Partial({value.reduction.name!r})"
         case Placement(is_shard=True, split_factor=1):

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from shardcheck._core import (
     Abilities,
@@ -22,12 +23,13 @@ from shardcheck._core import (
 from shardcheck.dtensor import internals, provenance
 from shardcheck.dtensor.calls import Template
 from shardcheck.dtensor.claims import Propagator, layout_of
-from shardcheck.dtensor.gloo import SetupError, perform_on_gloo
 from shardcheck.dtensor.internals import RuleSource
-from shardcheck.dtensor.rank import Piece, Task, quietly
+from shardcheck.dtensor.rank import Piece, Task, perform
 from shardcheck.dtensor.script import write_script
 from shardcheck.dtensor.threads import perform_in_shadow, perform_on_threads
 from shardcheck.functions.ranks import RankError, Unsupported
+from shardcheck.pytorch.dtensors import to_dtensor, without_logging
+from shardcheck.pytorch.gloo import SetupError, run_on_gloo
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.pytorch.trace.shadow import Shadow
 
@@ -70,11 +72,11 @@ class DTensorSystem(Propagator):
         self, placed: Case, context: Context, on_processes: bool
     ) -> Callable[[MeshRun], None]:
         calls = self._calls(placed, context)
-        placements = [[internals.to_dtensor(p) for p in layout] for layout in placed.inputs]
+        placements = [[to_dtensor(p) for p in layout] for layout in placed.inputs]
         shapes = [tensor.shape for tensor in tensors_of(placed.call)]
         in_inference = context.mode == _INFERENCE_MODE
         key = (repr(calls), placed.mesh, placed.inputs, in_inference)
-        perform = perform_on_gloo if on_processes else perform_on_threads
+        perform = _perform_on_gloo if on_processes else perform_on_threads
         if context.shadow is not None:
             dtypes = [tensor.dtype for tensor in tensors_of(placed.call)]
             perform = functools.partial(perform_in_shadow, Shadow(context.shadow), dtypes)
@@ -98,7 +100,7 @@ class DTensorSystem(Propagator):
             ]
             self._cached = None
             try:
-                with quietly(), contextlib.ExitStack() as shortcuts:
+                with without_logging(), contextlib.ExitStack() as shortcuts:
                     # Real ranks skip nothing, and as forks they would inherit these.
                     if not on_processes:
                         shortcuts.enter_context(internals.short_traces(outermost_too=claimed))
@@ -141,3 +143,7 @@ def _record(outputs: list[list[Piece]], run: MeshRun) -> None:
         labels.append(Label(layout, piece.shape, parse_dtype(str(piece.dtype))))
     run.labels = labels
     run.outputs = [[Tensor.from_torch(piece.local) for piece in pieces] for pieces in outputs]
+
+
+def _perform_on_gloo(mesh: tuple[int, ...], tasks: Sequence[Task]) -> list[list[Piece]]:
+    return run_on_gloo(mesh, [functools.partial(perform, replace(t, cold=True)) for t in tasks])

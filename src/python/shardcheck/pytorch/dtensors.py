@@ -1,5 +1,8 @@
 """A DTensor's local tensor and placements, in the terms of a rule."""
 
+import contextlib
+import logging
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -9,6 +12,17 @@ from torch.distributed.tensor._ops._math_ops import _NormPartial
 from torch.distributed.tensor.placement_types import _MaskPartial, _StridedShard
 
 from shardcheck._core import Placement, Reduction
+
+
+@contextlib.contextmanager
+def without_logging() -> Iterator[None]:
+    """DTensor logs a traceback for many a call that it refuses, and advice on each rank."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logging.disable(level)
 
 
 def from_dtensor(placement: Any) -> Placement | None:
@@ -24,6 +38,18 @@ def from_dtensor(placement: Any) -> Placement | None:
     if type(placement) is Partial and placement.reduce_op in Reduction.__members__:
         return Placement.partial(Reduction[placement.reduce_op])
     return None
+
+
+def to_dtensor(placement: Placement) -> Any:
+    if placement.is_replicate:
+        return Replicate()
+    if placement.is_shard and placement.split_factor > 1:
+        return _StridedShard(placement.dim, split_factor=placement.split_factor)
+    if placement.is_shard:
+        return Shard(placement.dim)
+    if placement.reduction is Reduction.norm:
+        return _NormPartial(placement.order)
+    return Partial(placement.reduction.name)
 
 
 def local_part(tensor: DTensor) -> tuple[torch.Tensor, list[Any]]:

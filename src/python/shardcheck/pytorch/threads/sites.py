@@ -2,11 +2,9 @@
 
 import sys
 from dataclasses import dataclass
-from types import FrameType
 
 from shardcheck.functions.ranks import describe
-
-_NOT_THE_USERS = frozenset({"shardcheck", "torch", "optree", *sys.stdlib_module_names})
+from shardcheck.pytorch.trace.frames import place_within
 
 
 @dataclass(frozen=True)
@@ -17,10 +15,8 @@ class Site:
 
     @staticmethod
     def here() -> "Site":
-        frame: FrameType | None = sys._getframe()
-        while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USERS:
-            frame = frame.f_back
-        place = f" at {frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
+        _, (file, line) = place_within()
+        place = f" at {file}:{line}" if file else ""
         return Site(place, sys.exception())
 
     def __str__(self) -> str:

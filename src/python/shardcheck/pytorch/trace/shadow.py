@@ -26,9 +26,14 @@ _STRAY_TOLERANCE = 2.0**-5
 class Shadow(KernelMode):
     """All ranks share one `Shadow`, so that twins follow their tensors through collectives."""
 
-    def __init__(self, log: ShadowLog) -> None:
+    def __init__(self, log: ShadowLog, steers: bool = False) -> None:
+        """If it `steers`, the real run takes the shadow's decisions, and so no other branch.
+
+        In half precision, some router of a deep model nearly always decides otherwise.
+        """
         super().__init__()
         self._log = log
+        self._steers = steers
         self._twins = Twins(log)
         self._has_float_inputs = True
 
@@ -40,12 +45,16 @@ class Shadow(KernelMode):
             self._has_float_inputs = any(real.is_floating_point() for real in reals)
             with self.active(), ValueReads(self._on_read):
                 results = body(reals)
+            self.on_results(results)
             with torch.no_grad():
                 results = [self._twins.of(out).clone() if is_dense(out) else out for out in results]
             self._twins.end_run()
             return results
 
         return run
+
+    def on_results(self, results: Arrays) -> None:
+        """Sees a run's real results."""
 
     def _real_input(self, wide: torch.Tensor, dtype: DType) -> torch.Tensor:
         real = wide.detach().to(torch_dtype(dtype), copy=True)
@@ -146,6 +155,8 @@ class Shadow(KernelMode):
             if real.shape != twin.shape:
                 log.diverted |= log.strayed or torch.Tag.dynamic_output_shape in call.op.tags
                 twin = real
+            if is_decision and self._steers:
+                real.copy_(twin)
             note_leak(log, twin.dtype)
             note_rounding(log, real.dtype)
             if real.dtype == torch.float16 and not log.strayed:

@@ -1,7 +1,5 @@
 """The steps of one run of a PyTorch function."""
 
-import sys
-from types import FrameType
 from typing import Any
 
 import torch
@@ -11,6 +9,7 @@ from shardcheck._core import CLOSED_OVER, DType, InputError, Step, Tensor, Tenso
 from shardcheck.functions.ranks import Arrays, Body
 from shardcheck.functions.tracing import SMALL_CONSTANT
 from shardcheck.pytorch.arguments import torch_dtype
+from shardcheck.pytorch.trace.frames import place_within
 from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
 from shardcheck.pytorch.trace.value_reads import ValueReads
 from shardcheck.values import Call, Value, map_leaves
@@ -104,19 +103,10 @@ class _Tracer(KernelMode):
 
     def _site(self) -> tuple[str, str, int]:
         """The innermost module, and the innermost line that is neither PyTorch's nor ours."""
-        modules: list[torch.nn.Module] = []
-        line: tuple[str, int] | None = None
-        frame: FrameType | None = sys._getframe()
-        while frame is not None and frame.f_code is not trace.__code__:
-            package = frame.f_globals.get("__name__", "").partition(".")[0]
-            if line is None and package not in ("torch", "shardcheck"):
-                line = frame.f_code.co_filename, frame.f_lineno
-            if frame.f_code is torch.nn.Module._call_impl.__code__:
-                modules.append(frame.f_locals["self"])
-            frame = frame.f_back
+        modules, line = place_within(trace.__code__)
         if modules and id(modules[0]) not in self._module_names:
             self._module_names |= {id(m): name for name, m in modules[-1].named_modules()}
-        return self._module_names.get(id(modules[0]), "") if modules else "", *(line or ("", 0))
+        return self._module_names.get(id(modules[0]), "") if modules else "", *line
 
 
 def _nearest_dtype(dtype: torch.dtype) -> DType:

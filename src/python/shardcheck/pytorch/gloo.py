@@ -9,19 +9,20 @@ import pickle
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
+from typing import Any, TypeVar
 
 import torch.distributed as dist
-from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 
 from shardcheck import processes
-from shardcheck.dtensor import rank
 from shardcheck.functions.ranks import RankError
 from shardcheck.processes import Child, Died
 from shardcheck.pytorch.operators import warm_up
 from shardcheck.pytorch.threads.world import forget_groups
+
+T = TypeVar("T")
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
@@ -32,19 +33,23 @@ class SetupError(Exception):
     """The ranks never got to make the call, so it shows nothing."""
 
 
-def perform_on_gloo(mesh: tuple[int, ...], tasks: Sequence[rank.Task]) -> list[list[rank.Piece]]:
-    """Each rank's outputs, from new processes. Raises `RankError` or `SetupError`."""
+def run_on_gloo(
+    mesh: tuple[int, ...],
+    tasks: Sequence[Callable[[DeviceMesh], T]],
+    names: tuple[str, ...] | None = None,
+) -> list[T]:
+    """What each rank's task returns, from new processes. Raises `RankError` or `SetupError`."""
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir=processes.scratch_folder))
         store = os.path.join(folder, "store")
         ranks = []
         for number, task in enumerate(tasks):
-            ranks.append(Child(functools.partial(_be_rank, store, number, mesh, task)))
+            ranks.append(Child(functools.partial(_be_rank, store, number, mesh, names, task)))
             stack.callback(ranks[-1].end)
         return _outputs_of(ranks)
 
 
-def _outputs_of(ranks: Sequence[Child]) -> list[list[rank.Piece]]:
+def _outputs_of(ranks: Sequence[Child]) -> list[Any]:
     """Ranks are heard in order, so that the same one is blamed in each run."""
     deadline = time.monotonic() + 2 * _TIMEOUT.total_seconds()
     outputs = []
@@ -62,7 +67,12 @@ def _outputs_of(ranks: Sequence[Child]) -> list[list[rank.Piece]]:
 
 
 def _be_rank(
-    path: str, number: int, sizes: tuple[int, ...], task: rank.Task, parent: Connection
+    path: str,
+    number: int,
+    sizes: tuple[int, ...],
+    names: tuple[str, ...] | None,
+    task: Callable[[DeviceMesh], Any],
+    parent: Connection,
 ) -> None:
     """Sends its pickled outputs, or an exception."""
     processes.end_with_parent()
@@ -72,14 +82,14 @@ def _be_rank(
         forget_groups()
         count = math.prod(sizes)
         dist.init_process_group("gloo", f"file://{path}", _TIMEOUT, world_size=count, rank=number)
-        mesh = init_device_mesh("cpu", sizes)
+        mesh = init_device_mesh("cpu", sizes, mesh_dim_names=names)
         dist.barrier()
     except Exception as error:
         parent.send(SetupError(f"gloo rank {number} could not start: {error}"))
         return
     try:
         # Pickled here, or PyTorch would send each tensor through shared memory.
-        outputs = pickle.dumps(rank.perform(replace(task, cold=True), mesh))
+        outputs = pickle.dumps(task(mesh))
         # A rank that leaves early closes connections that the others still read.
         dist.barrier()
     except Exception as error:

@@ -1,0 +1,130 @@
+"""Each step of a run with its float64 values and its place, for finding where a fault begins."""
+
+import linecache
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from shardcheck._core import Origin, Recording, Recordings, ShadowLog, Tensor
+from shardcheck.functions.ranks import Arrays, RankError, Unsupported
+from shardcheck.parallel.operator import TrainingOperator
+from shardcheck.parallel.setup import Subject
+from shardcheck.parallel.training import Training, plain_names
+from shardcheck.pytorch.threads.world import World
+from shardcheck.pytorch.trace.frames import place_within
+from shardcheck.pytorch.trace.mode import OpCall, is_dense
+from shardcheck.pytorch.trace.shadow import Shadow
+
+# A run with more numbers than this is not recorded, and its finding has no origin.
+_MOST_NUMBERS = 2**28
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Site(NamedTuple):
+    module: str
+    file: str
+    line: int
+
+
+class _Recorder(Shadow):
+    """One side's run. Its ranks share it, so that a value is followed through collectives."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(ShadowLog(), steers=True)
+        self.recording = Recording()
+        self.results: list[list[list[int]]] = []
+        self._plain = (
+            [name for name, _ in model.named_modules()] if isinstance(model, nn.Module) else []
+        )
+        self._names: dict[int, str] = {}
+        self._writers: weakref.WeakKeyDictionary[torch.UntypedStorage, int] = (
+            weakref.WeakKeyDictionary()
+        )
+        self._sites: list[_Site] = []
+        # By thread and sequence number, where each node of autograd's graph was made.
+        self._nodes: dict[tuple[int, int], _Site] = {}
+        self._numbers = 0
+
+    def on_built(self, module: Any) -> None:
+        if isinstance(module, nn.Module) and self._plain:
+            own = dict(module.named_modules())
+            names = plain_names(own, self._plain)
+            self._names |= {id(own[name]): plain for name, plain in names.items()}
+
+    def on_results(self, results: Arrays) -> None:
+        self.results.append([self._writers_of([result]) for result in results])
+
+    def on_kernel(self, call: OpCall) -> Any:
+        return self._record(call, super().on_kernel)
+
+    def on_custom(self, call: OpCall) -> Any:
+        return self._record(call, super().on_custom)
+
+    def _record(self, call: OpCall, run: Any) -> Any:
+        operands = self._writers_of(call.tensors())
+        is_backward = torch._C._current_graph_task_id() >= 0
+        site = self._site(is_backward, operands)
+        result = run(call)
+        if call.op.is_view or "empty" in call.name:
+            return result
+        made = list(filter(is_dense, call.outputs(result)))
+        floats = [self._twins.of(x) for x in made if x.is_floating_point() and x.itemsize > 1]
+        self._numbers += sum(x.numel() for x in floats)
+        if self._numbers > _MOST_NUMBERS:
+            raise _TooLarge
+        code = linecache.getline(site.file, site.line).strip()
+        pass_ = "backward" if is_backward else "forward"
+        origin = Origin(site.module, pass_, str(call.op), site.file, site.line, code)
+        number = self.recording.add(origin, operands, list(map(Tensor.from_torch, floats)))
+        self._sites.append(site)
+        self._writers.update({x.untyped_storage(): number for x in made})
+        return result
+
+    def _writers_of(self, tensors: Sequence[torch.Tensor]) -> list[int]:
+        storages = (x.untyped_storage() for x in tensors if is_dense(x))
+        return [self._writers[storage] for storage in storages if storage in self._writers]
+
+    def _site(self, is_backward: bool, operands: Sequence[int]) -> _Site:
+        modules, (file, line) = place_within(Training.run.__code__)
+        known = (self._names[id(module)] for module in modules if id(module) in self._names)
+        site = _Site(next(known, ""), file, line)
+        thread = threading.get_ident()
+        if not is_backward:
+            # A node is made just before its first kernel runs.
+            self._nodes.setdefault((thread, torch._C._autograd._get_sequence_nr() - 1), site)
+            return site
+        if modules:  # Activation checkpointing runs them again.
+            return site
+        node = torch._C._current_autograd_node()
+        forward = self._nodes.get((thread, node._sequence_nr())) if node else None
+        # Accumulation and hooks have no forward step, and belong to the gradient that they get.
+        forward = forward or (self._sites[max(operands)] if operands else site)
+        return site._replace(module=forward.module) if file else forward
+
+
+def record(
+    subject: Subject, world: World, inputs: Sequence[Tensor], locals_: Sequence[Sequence[Tensor]]
+) -> Recordings | None:
+    """`locals_` is by input and rank. None if the run is too large, or does not finish again."""
+    plain, ranks = _Recorder(subject.training.model), _Recorder(subject.training.model)
+    try:
+        TrainingOperator(subject, world, plain).run_plain(inputs, plain.on_built)
+        TrainingOperator(subject, world, ranks).run_ranks(
+            list(zip(*locals_, strict=True)), ranks.on_built
+        )
+    except (_TooLarge, RankError, Unsupported):
+        return None
+    for side in plain, ranks:
+        side.recording.writers = [
+            [step for steps in by_rank for step in steps]
+            for by_rank in zip(*side.results, strict=True)
+        ]
+    counts = subject.replicas
+    return Recordings(plain.recording, ranks.recording, [1, *counts, *(1 / n for n in counts)])

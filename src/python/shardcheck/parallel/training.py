@@ -1,0 +1,343 @@
+"""One training step of a model, plain or on a rank.
+
+It needs only PyTorch, since a finding's script is made of it.
+"""
+
+import contextlib
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.distributed.device_mesh import DeviceMesh
+from torch.distributed.tensor import DTensor, Replicate
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+# A compared tensor's kind and name: ("gradient", "layers.0.weight").
+Key = tuple[str, str]
+# DTensor's placements, one for each dimension of the mesh.
+Layout = Sequence[Any]
+
+# What DDP, FSDP, `torch.compile` and activation checkpointing add to a qualified name.
+_WRAPPERS = {"module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
+
+
+class Incomparable(Exception):
+    """The parallel model cannot be laid beside the plain one, so it is neither right nor wrong."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Piece:
+    """What one rank has of a compared tensor."""
+
+    value: Tensor
+    layout: Layout
+
+
+@dataclasses.dataclass
+class Training:
+    """A function of the data, the weights and the cotangents, in that order."""
+
+    model: Any
+    parallelize: Callable[[Any, DeviceMesh], Any]
+    # The model's `args` and `kwargs`, flattened. The data takes the places named in `data`.
+    leaves: list[Any]
+    structure: pytree.TreeSpec
+    data: dict[str, int]
+    differentiable: list[str]
+    weights: list[str]
+    accumulate: int
+    step: Callable[[Any, DeviceMesh | None], Any] | None = None
+    context: Callable[[], contextlib.AbstractContextManager[Any]] | None = None
+
+    # The rest is learnt from the plain model's first run, and then from the ranks'.
+    seeded: list[str] = dataclasses.field(default_factory=list)
+    buffers: list[str] = dataclasses.field(default_factory=list)
+    # By the name of an input or an output, if that is not all replicated.
+    layouts: dict[str, Layout] = dataclasses.field(default_factory=dict)
+    unclaimed: list[str] = dataclasses.field(default_factory=list)
+    is_random: bool = False
+    # What the ranks' gradients are the plain model's times, where data parallelism averages.
+    weight_factor: float = 1
+    data_factor: float = 1
+
+    def run(
+        self,
+        values: Sequence[Tensor],
+        mesh: DeviceMesh | None = None,
+        on_built: Callable[[Any], object] = lambda _: None,
+    ) -> dict[Key, Piece]:
+        """The plain model's tensors, or a rank's for its own data. It may change `values`."""
+        data, weights, cotangents = self.by_name(values)
+        own = self._copy_with(weights)
+        module = own if mesh is None else self._parallelized(own, mesh)
+        owner = module if isinstance(module, nn.Module) else own
+        on_built(owner)
+        for name in self.differentiable:
+            data[name] = data[name].detach().requires_grad_()
+
+        state = torch.get_rng_state()
+        with contextlib.ExitStack() as stack:
+            if self.is_random:
+                stack.enter_context(Steady())
+            if self.context and mesh is not None:
+                stack.enter_context(self.context())
+            for done in range(max(self.accumulate, 1)):
+                # Equal passes would hide a stale gradient, and look like one that is doubled.
+                scaled = {name: x / (1 + 0.37 * done) for name, x in cotangents.items()}
+                outputs = self._pass(module, data, scaled, mesh)
+        self.is_random |= not torch.equal(state, torch.get_rng_state())
+
+        pieces = {("output", name): piece for name, piece in outputs.items()}
+        with torch.no_grad():
+            pieces |= self._state_of(owner, data, mesh)
+        return pieces | (self._update(owner, mesh) if self.step else {})
+
+    def by_name(self, values: Sequence[Tensor]) -> list[dict[str, Tensor]]:
+        rest = iter(values)
+        return [
+            dict(zip(names, rest, strict=False)) for names in (self.data, self.weights, self.seeded)
+        ]
+
+    def locals_of(self, values: Sequence[Tensor], mesh: DeviceMesh) -> list[Tensor]:
+        """Copies of the full `values`, with the data cut for this rank."""
+        layouts = [self.layouts.get(name, ()) for name in self.data]
+        data = [share_of(cut(x, p, mesh), p, mesh) for x, p in zip(values, layouts, strict=False)]
+        return [value.clone() for value in [*data, *values[len(data) :]]]
+
+    def _copy_with(self, weights: Mapping[str, Tensor]) -> Any:
+        if not isinstance(self.model, nn.Module):
+            return copy.deepcopy(self.model)
+        made: dict[int, Any] = {id(buffer): buffer.clone() for buffer in self.model.buffers()}
+        for name, value in weights.items():
+            old = self.model.get_parameter(name)
+            made[id(old)] = nn.Parameter(value.view_as(old), old.requires_grad)
+            vars(made[id(old)]).update(vars(old))
+        return copy.deepcopy(self.model, made)
+
+    def _parallelized(self, own: Any, mesh: DeviceMesh) -> Any:
+        try:
+            module = self.parallelize(own, mesh)
+        except Exception as error:
+            raise Incomparable("parallelize raised") from error
+        return own if module is None else module
+
+    def _pass(
+        self,
+        module: Any,
+        data: Mapping[str, Tensor],
+        cotangents: Mapping[str, Tensor],
+        mesh: DeviceMesh | None,
+    ) -> dict[str, Piece]:
+        leaves = list(self.leaves)
+        for name, place in self.data.items():
+            # A model may write to its inputs.
+            leaves[place] = data[name].clone()
+        args, kwargs = pytree.tree_unflatten(leaves, self.structure)
+        outputs = {
+            name: self._gathered(name, output, mesh)
+            for name, output in named_outputs(module(*args, **kwargs))
+            if name not in self.unclaimed
+        }
+        terms = []
+        for name, piece in outputs.items():
+            if self.accumulate and piece.value.requires_grad and name in cotangents:
+                cotangent = cut(cotangents[name], piece.layout, mesh)
+                # An output of another shape is wrong already.
+                if cotangent.shape == piece.value.shape:
+                    terms.append((piece.value * cotangent).sum().real)
+        if terms:
+            sum(terms[1:], terms[0]).backward()  # type: ignore[no-untyped-call]
+        return outputs
+
+    def _gathered(self, name: str, output: Tensor, mesh: DeviceMesh | None) -> Piece:
+        """A DTensor is made whole on the axes of its own mesh. The rule speaks for the others."""
+        if mesh is None:
+            return Piece(output, ())
+        layout = list(self.layouts.get(name) or [Replicate()] * mesh.ndim)
+        if not isinstance(output, DTensor):
+            return Piece(output, layout)
+        spanned = set(output.device_mesh.mesh.flatten().tolist())
+        for axis, group in enumerate(mesh.get_all_groups()):
+            if spanned.issuperset(torch.distributed.get_process_group_ranks(group)):
+                layout[axis] = Replicate()
+        return Piece(output.full_tensor(), layout)
+
+    def _state_of(
+        self, module: Any, data: Mapping[str, Tensor], mesh: DeviceMesh | None
+    ) -> dict[Key, Piece]:
+        replicated = [Replicate()] * (mesh.ndim if mesh else 0)
+        pieces: dict[Key, Piece] = {}
+        for name, buffer in self._matching(module, self.buffers, "buffer").items():
+            pieces["buffer", name] = Piece(whole(buffer), replicated)
+        for name in self.differentiable:
+            layout = [p if not p.is_partial() else Replicate() for p in self.layouts.get(name, ())]
+            gradient = gradient_of(data[name], self.data_factor if mesh else 1)
+            pieces["gradient", name] = Piece(gradient, layout or replicated)
+        for name, weight in self._matching(module, self._trained(), "parameter").items():
+            gradient = gradient_of(weight, self.weight_factor if mesh else 1)
+            pieces["gradient", name] = Piece(gradient, replicated)
+        return pieces
+
+    def _update(self, module: Any, mesh: DeviceMesh | None) -> dict[Key, Piece]:
+        assert self.step is not None
+        returned = self.step(module, mesh)
+        with torch.no_grad():
+            tensors = self._matching(module, self._trained(), "parameter")
+            tensors |= {"step": returned} if isinstance(returned, Tensor) else {}
+            replicated = [Replicate()] * (mesh.ndim if mesh else 0)
+            return {("update", n): Piece(whole(t), replicated) for n, t in tensors.items()}
+
+    def _trained(self) -> list[str]:
+        trained = (name for name in self.weights if self.model.get_parameter(name).requires_grad)
+        return list(trained) if self.accumulate else []
+
+    def _matching(self, module: Any, names: Sequence[str], kind: str) -> dict[str, Tensor]:
+        """The parallel module's parameters or buffers, under the plain model's `names`."""
+        if not names:
+            return {}
+        own = dict(getattr(module, f"named_{kind}s")(remove_duplicate=False))
+        found = {plain: own[name] for name, plain in plain_names(own, names).items()}
+        if lacking := [name for name in names if name not in found]:
+            raise Incomparable(
+                f"the parallel model has no {kind} `{lacking[0]}` ({len(lacking)} of {len(names)}"
+                f" are missing); {kind}s must keep their names, apart from wrappers' prefixes"
+            )
+        for name in names:
+            shape = getattr(self.model, f"get_{kind}")(name).shape
+            if found[name].shape != shape:
+                raise Incomparable(
+                    f"the {kind} `{name}` has the shape {list(found[name].shape)} on a rank, and"
+                    f" {list(shape)} in the plain model; a cut one must be a DTensor"
+                )
+        return {name: found[name] for name in names}
+
+
+def plain_names(own: Mapping[str, Any], names: Sequence[str]) -> dict[str, str]:
+    """Those of a wrapped module's names that stand for one of the plain model's `names`."""
+
+    def bare(name: str) -> str:
+        return ".".join(part for part in name.split(".") if part not in _WRAPPERS)
+
+    plain = {bare(name): name for name in names}
+    if len(plain) < len(names):
+        plain, bare = {name: name for name in names}, str  # type: ignore[assignment]
+    last = bare(names[-1])
+    prefixes = [""] + [
+        bare(name).removesuffix(last) for name in own if bare(name).endswith(f".{last}")
+    ]
+    matches = (
+        {
+            name: plain[rest]
+            for name in own
+            if bare(name).startswith(prefix) and (rest := bare(name).removeprefix(prefix)) in plain
+        }
+        for prefix in prefixes
+    )
+    return max(matches, key=len)
+
+
+def named_outputs(result: Any, name: str = "output") -> Iterator[tuple[str, Tensor]]:
+    """The first of a tuple is `output`, and the next `output.1`."""
+    if isinstance(result, Tensor):
+        yield name, result
+    elif isinstance(result, Mapping):
+        for key, item in result.items():
+            yield from named_outputs(item, f"{name}.{key}")
+    elif isinstance(result, list | tuple):
+        for index, item in enumerate(result):
+            is_first = (name, index) == ("output", 0) and isinstance(item, Tensor)
+            yield from named_outputs(item, name if is_first else f"{name}.{index}")
+    elif dataclasses.is_dataclass(result):
+        fields = dataclasses.fields(result)
+        yield from named_outputs(
+            {field.name: getattr(result, field.name) for field in fields}, name
+        )
+
+
+def cut(full: Tensor, layout: Layout, mesh: DeviceMesh | None) -> Tensor:
+    """This rank's part under the layout's shards."""
+    for axis, placement in enumerate(layout):
+        if mesh is not None and hasattr(placement, "dim"):
+            parts, _ = placement._split_tensor(full, mesh.size(axis), with_padding=False)
+            full = parts[mesh.get_local_rank(axis)]
+    return full
+
+
+def share_of(value: Tensor, layout: Layout, mesh: DeviceMesh) -> Tensor:
+    """One way to make the layout's Partials: the first rank has all of a sum or a product."""
+    for axis, placement in enumerate(layout):
+        reduction = getattr(placement, "reduce_op", None)
+        if reduction in ("sum", "product") and mesh.get_local_rank(axis) > 0:
+            value = torch.full_like(value, reduction == "product")
+    return value
+
+
+def whole(tensor: Tensor) -> Tensor:
+    tensor = tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
+    return tensor.detach().to_dense().clone()
+
+
+def gradient_of(tensor: Tensor, factor: float) -> Tensor:
+    """A missing gradient is zeros. It is divided by `factor` in place, for an optimizer to see."""
+    if tensor.grad is None:
+        return torch.zeros(tensor.shape, dtype=tensor.dtype)
+    return whole(tensor.grad if factor == 1 else tensor.grad.div_(factor))
+
+
+def clip_and_descend(module: nn.Module, mesh: DeviceMesh | None) -> Tensor:
+    """Plain SGD, since Adam would blow up the rounding errors of a gradient near zero."""
+    norm = nn.utils.clip_grad_norm_(module.parameters(), max_norm=1.0)
+    torch.optim.SGD(module.parameters(), lr=1.0).step()
+    return norm
+
+
+class Steady(TorchDispatchMode):
+    """Gives every element of a random tensor one value, so that no layout changes it.
+
+    Dropout then keeps everything, and noise is constant.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
+    def __torch_dispatch__(
+        self, func: Any, types: Sequence[type], args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if any(kind is not Tensor for kind in types):
+            return NotImplemented
+        kwargs = kwargs or {}
+        if torch.Tag.nondeterministic_seeded not in func.tags:
+            return func(*args, **kwargs)
+        names = (argument.name for argument in func._schema.arguments)
+        given = dict(zip(names, args, strict=False)) | kwargs
+        name = func.overloadpacket.__name__.removesuffix("_").removesuffix("_like")
+        if name == "native_dropout":
+            return args[0].clone(), torch.ones_like(args[0], dtype=torch.bool)
+        if name == "multinomial":
+            return args[0].topk(args[1]).indices
+        low, high = given.get("from", given.get("low", 0)), given.get("to") or 1
+        # Above any usual rate of dropping, which is compared with a uniform number.
+        uniform = low + 0.75 * (high - low)
+        value = {
+            **dict.fromkeys(("bernoulli", "exponential"), 1),
+            **dict.fromkeys(("rand", "uniform"), uniform),
+            **dict.fromkeys(("randint", "random"), low),
+            **dict.fromkeys(("randn", "normal"), given.get("mean", 0)),
+        }.get(name)
+        if value is None and name != "randperm":
+            return func(*args, **kwargs)
+        if func._schema.is_mutable:
+            result = given.get("out", args[0])
+        else:
+            with torch._C._DisableTorchDispatch():
+                like = func(*args, **kwargs)
+            result = torch.empty(like.shape, dtype=like.dtype, device=like.device)
+        return result.copy_(
+            torch.arange(len(result))
+            if value is None
+            else torch.as_tensor(value, dtype=torch.float64)
+        )
