@@ -17,8 +17,7 @@ from shardcheck._core import (
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template
 from shardcheck.dtensor.internals import RuleSource
-from shardcheck.dtensor.rank import quietly
-from shardcheck.pytorch.dtensors import from_dtensor, to_dtensor
+from shardcheck.pytorch.dtensors import from_dtensor, to_dtensor, without_logging
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.values import Call, leaves
 
@@ -69,7 +68,7 @@ class Propagator:
             rules.append(Rule(inputs, layouts[:split] if all(layouts) else []))
         return rules
 
-    @quietly()
+    @without_logging()
     def ask(self, placed: Case) -> Answer:
         if self.source() is RuleSource.handler:
             return Answer.opaque()
@@ -118,7 +117,7 @@ class Propagator:
             )
         return kernels
 
-    @quietly()
+    @without_logging()
     def shares_cache_key(self, placed: Case, other: Call) -> bool:
         first, second = (
             self._question(Template.of(self._op.schema, call), placed)
