@@ -13,9 +13,10 @@ namespace shardcheck::parallel {
 namespace {
 
 /// An account of the fault must leave no more than this share of its error. Half precision adds a
-/// few percent of its own.
+/// few percent of its own, so more is allowed where several elements rule out chance.
 constexpr double kUnexplained = 1e-3;
-constexpr double kUnexplainedInHalves = 0.125;
+constexpr double kUnexplainedInMany = 0.125;
+constexpr int64_t kManyElements = 4;
 
 double dot(const Tensor& a, const Tensor& b) {
   double sum = 0;
@@ -150,9 +151,10 @@ WrongTensor diagnose(WrongTensor named, const Counterexample& example, size_t ou
     named.diagnosis = "is not finite";
   } else {
     named.error = suspect.error();
-    const bool is_coarse = std::ranges::any_of(example.expected, is_half, &Tensor::dtype);
+    const Tensor& expected = example.expected[output];
+    const bool is_loose = is_half(expected.dtype()) || expected.numel() >= kManyElements;
     named.diagnosis = suspect.account(std::min(named.error, 1.0) *
-                                      (is_coarse ? kUnexplainedInHalves : kUnexplained));
+                                      (is_loose ? kUnexplainedInMany : kUnexplained));
   }
   return named;
 }

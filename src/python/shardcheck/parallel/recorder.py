@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from shardcheck._core import Origin, Recording, Recordings, ShadowLog, Tensor
-from shardcheck.functions.ranks import Arrays, RankError, Unsupported
-from shardcheck.parallel.operator import TrainingOperator
+from shardcheck._core import Origin, Recording, Recordings, ShadowLog, Tensor, log_debug
+from shardcheck.functions.ranks import Arrays, RankError, Unsupported, describe
+from shardcheck.parallel.operator import TrainingOperator, refusal_in
 from shardcheck.parallel.setup import Subject
 from shardcheck.parallel.training import Training, plain_names
 from shardcheck.pytorch.threads.world import World
@@ -119,7 +119,9 @@ def record(
         TrainingOperator(subject, world, ranks).run_ranks(
             list(zip(*locals_, strict=True)), ranks.on_built
         )
-    except (_TooLarge, RankError, Unsupported):
+    except (_TooLarge, RankError, Unsupported) as error:
+        why = isinstance(error, RankError) and refusal_in(error)
+        log_debug(f"the run could not be recorded: {why or describe(error)}")
         return None
     for side in plain, ranks:
         side.recording.writers = [

@@ -64,7 +64,7 @@ def named_inputs(
         if given := as_input(leaf):
             if not isinstance(given.example, Tensor) or isinstance(given.example, DTensor):
                 raise InputError("the inputs must be whole, plain PyTorch tensors")
-            group, first, *rest = (dataclasses.astuple(key)[0] for key in path)
+            group, first, *rest = (dataclasses.astuple(key)[0] for key in path)  # type: ignore[call-overload]
             places[".".join(map(str, [first if group else names[first], *rest]))] = place
     return [leaf for _, leaf in paths], structure, places
 
@@ -163,6 +163,8 @@ def _run_plain(
     try:
         with reproducibly():
             return training.run([value.clone() for value in values], on_built=on_built)
+    except Incomparable:
+        raise
     except Exception as error:
         raise Incomparable(f"the plain model raised {describe(error)}") from None
 

@@ -94,7 +94,7 @@ class Training:
         pieces = {("output", name): piece for name, piece in outputs.items()}
         with torch.no_grad():
             pieces |= self._state_of(owner, data, mesh)
-        return pieces | (self._update(owner, mesh) if self.step else {})
+        return pieces | (self._update(owner, mesh) if self.step and cotangents else {})
 
     def by_name(self, values: Sequence[Tensor]) -> list[dict[str, Tensor]]:
         rest = iter(values)
@@ -150,7 +150,7 @@ class Training:
                 if cotangent.shape == piece.value.shape:
                     terms.append((piece.value * cotangent).sum().real)
         if terms:
-            sum(terms[1:], terms[0]).backward()  # type: ignore[no-untyped-call]
+            sum(terms[1:], terms[0]).backward()
         return outputs
 
     def _gathered(self, name: str, output: Tensor, mesh: DeviceMesh | None) -> Piece:
@@ -307,9 +307,12 @@ class Steady(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Any, types: Sequence[type], args: Any = (), kwargs: Any = None
     ) -> Any:
-        if any(kind is not Tensor for kind in types):
-            return NotImplemented
         kwargs = kwargs or {}
+        # DTensor infers shapes on fake tensors.
+        if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None:
+            return func(*args, **kwargs)
+        if any(kind not in (Tensor, nn.Parameter) for kind in types):
+            return NotImplemented
         if torch.Tag.nondeterministic_seeded not in func.tags:
             return func(*args, **kwargs)
         names = (argument.name for argument in func._schema.arguments)
@@ -329,7 +332,12 @@ class Steady(TorchDispatchMode):
             **dict.fromkeys(("randn", "normal"), given.get("mean", 0)),
         }.get(name)
         if value is None and name != "randperm":
-            return func(*args, **kwargs)
+            state, result = torch.get_rng_state(), func(*args, **kwargs)
+            if torch.equal(state, torch.get_rng_state()):
+                return result
+            raise Incomparable(
+                f"{func} draws random numbers that cannot be made equal on all ranks"
+            )
         if func._schema.is_mutable:
             result = given.get("out", args[0])
         else:

@@ -107,7 +107,7 @@ class KernelMode(EagerDispatchMode):
     def __torch_dispatch__(
         self, func: Any, types: Sequence[type], args: Any = (), kwargs: Any = None
     ) -> Any:
-        if any(kind is not torch.Tensor for kind in types):
+        if any(kind not in (torch.Tensor, torch.nn.Parameter) for kind in types):
             return NotImplemented
         call = OpCall(func, args, kwargs or {})
         # DTensor infers shapes on fake tensors.

@@ -13,7 +13,7 @@ from shardcheck._core import DType, ShadowLog, parse_dtype
 from shardcheck.functions.ranks import Arrays, Body
 from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.trace import decisions
-from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense
+from shardcheck.pytorch.trace.mode import KernelMode, OpCall, is_dense, tensors_in
 from shardcheck.pytorch.trace.nudges import is_rounded, nudged
 from shardcheck.pytorch.trace.twins import Twins, note_leak, note_rounding, widen
 from shardcheck.pytorch.trace.value_reads import ValueReads
@@ -105,6 +105,10 @@ class Shadow(KernelMode):
                 return self._twins.of(value)
             return widen(value) if isinstance(value, torch.dtype) else value
 
+        read = {id(tensor) for tensor in tensors_in(call.args[call.name == "copy" :])}
+        for tensor in call.written():
+            if id(tensor) not in read:
+                self._twins.forget_if_covered(tensor)
         return call.map(widened)
 
     def _has_data(self, call: OpCall) -> bool:

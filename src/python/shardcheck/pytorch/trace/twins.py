@@ -61,6 +61,13 @@ class Twins:
         """Notes a result of `torch.empty` or its like, which needs no twin until it is used."""
         self._uninitialised.add(real.untyped_storage())
 
+    def forget_if_covered(self, destination: torch.Tensor) -> None:
+        """Notes a write that reads nothing. So FSDP refills what it has freed unseen."""
+        storage = destination.untyped_storage()
+        if destination.nbytes == storage.nbytes() and not self.is_current(destination):
+            self._twins.pop(storage, None)
+            self._uninitialised.add(storage)
+
     def end_run(self) -> None:
         """An untracked storage that is gone was no weight, but made unseen, as by a thread."""
         for storage, dtype in self._untracked:
