@@ -21,6 +21,21 @@ def test_the_python_page_runs():
     exec("\n".join(blocks("python.md", "python")), {"__name__": "page"})
 
 
+def test_the_parallel_page_finds_its_fault_and_mends_it(capsys):
+    exec("\n".join(blocks("parallel.md", "python")), {"__name__": "page"})
+    printed = capsys.readouterr().out
+    # The place and the time are the reader's own.
+    shown = [x for x in blocks("parallel.md", "text")[0].splitlines() if "block.py" not in x]
+    assert [line for line in shown if line not in printed and "heads =" not in line] == []
+
+
+def test_the_readme_s_model_is_refuted_as_it_shows():
+    with pytest.raises(shardcheck.Refuted) as raised:
+        exec(blocks("../README.md", "python")[0], {"__name__": "page"})
+    shown = blocks("../README.md", "text")[0].splitlines()
+    assert [x for x in shown if x.strip() not in str(raised.value) and ".py:" not in x] == []
+
+
 def test_the_open_calls_page_gives_its_operator_calls():
     page = {"__name__": "page"}
     exec(blocks("open-calls.md", "python")[0], page)

@@ -21,8 +21,8 @@ def check_parallel(
     mesh: Mesh | None = None,
     rule: str | None = None,
     accumulate: int = 2,
-    step: bool | Callable[..., Any] = False,
-    context: Callable[[], AbstractContextManager[Any]] | None = None,
+    step: bool | Callable[..., Any] | Any = False,
+    context: Callable[[], AbstractContextManager[Any]] | Any = None,
     vary: bool = False,
     confirm: bool = False,
     seed: int = 0,
@@ -56,6 +56,11 @@ def check_parallel(
     for name, number in {"seed": seed, "accumulate": accumulate}.items():
         if not isinstance(number, int) or not 0 <= number < INT64_END:
             raise InputError(f"{name} must be an integer from 0 on, not {number!r}")
+    # These are common names for a model's own arguments too.
+    if context is not None and not callable(context):
+        kwargs["context"], context = context, None
+    if not isinstance(step, bool) and not callable(step):
+        kwargs["step"], step = step, False
     if step and not (accumulate and isinstance(model, torch.nn.Module)):
         raise InputError("a step needs a module, and at least one backward pass")
     claim = None if rule is None else _core.Rule.parse(rule)

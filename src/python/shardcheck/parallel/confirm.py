@@ -1,17 +1,38 @@
 """Repeating a model's counterexample on gloo processes."""
 
-import functools
-from collections.abc import Sequence
+import contextlib
+import math
+import multiprocessing
+import re
+from collections.abc import Mapping
+from typing import Any
 
-import torch
 from torch.distributed.device_mesh import DeviceMesh
 
-from shardcheck._core import Counterexample, Tensor
-from shardcheck.functions.ranks import Arrays, RankError
-from shardcheck.parallel.operator import comparable
+from shardcheck._core import Counterexample, tensors_of
+from shardcheck.functions.ranks import RankError
+from shardcheck.parallel.comparison import Comparison, Trial, compare
 from shardcheck.parallel.setup import Subject
 from shardcheck.pytorch.gloo import SetupError, run_on_gloo
 from shardcheck.pytorch.samples.capture import reproducibly
+
+_LIMIT_OF_GLOO = re.compile("not support|unsupported|not implemented", re.IGNORECASE)
+
+
+def trial_of(
+    subject: Subject, example: Counterexample, settings: Mapping[str, Any] | None
+) -> Trial:
+    """`settings` may have the check's `rtol` and `atol`."""
+    values = [
+        spec.values.to_torch() for spec in tensors_of(example.call) if spec.values is not None
+    ]
+    data = [
+        [piece.to_torch() for piece in own[: len(subject.data)]]
+        for own in zip(*example.locals, strict=True)
+    ]
+    keys = list(subject.expected)
+    rtol, atol = ((settings or {}).get(name, 0) for name in ("rtol", "atol"))
+    return Trial(subject.training, values, data, [keys[i] for i in example.complaints], rtol, atol)
 
 
 def confirmed_on_gloo(
@@ -20,40 +41,47 @@ def confirmed_on_gloo(
     axes: tuple[str, ...] | None,
     example: Counterexample,
     notes: dict[str, str],
+    settings: Mapping[str, Any] | None = None,
 ) -> bool | None:
     """Whether real ranks go wrong as the simulated ones did. If unknown, `notes` say why."""
+    trial = trial_of(subject, example, settings)
+    # The first error is the cause. The other ranks then only lose their connections.
+    errors, sender = multiprocessing.Pipe(duplex=False)
 
-    def train(inputs: Sequence[Tensor], own_mesh: DeviceMesh) -> Arrays:
-        with reproducibly():
-            pieces = subject.training.run([x.to_torch() for x in inputs], own_mesh)
-        return comparable(pieces, subject.expected)
+    def task(own_mesh: DeviceMesh) -> Comparison:
+        try:
+            with reproducibly():
+                return compare(trial, own_mesh)
+        except Exception as error:
+            sender.send(f"{type(error).__name__}: {error}".splitlines()[0][:200])
+            raise
 
-    tasks = [functools.partial(train, inputs) for inputs in zip(*example.locals, strict=True)]
     try:
-        real = run_on_gloo(mesh, tasks, axes)
-    except (RankError, SetupError) as error:
-        if isinstance(error, RankError) and not example.complaints:
-            return True
+        with contextlib.closing(errors), contextlib.closing(sender):
+            try:
+                ranks = run_on_gloo(mesh, [task] * math.prod(mesh), axes)
+            except RankError as error:
+                cause = errors.recv() if errors.poll() else str(error).splitlines()[0]
+                if not trial.suspects and _is_same_failure(cause, example.message):
+                    return True
+                raise SetupError(cause) from None
+    except SetupError as error:
         notes["gloo"] = f"it could not run this: {str(error).splitlines()[0]}"
         return None
-    simulated, expected = example.outputs, example.expected
-    return bool(example.complaints) and all(
-        _repeats([x[i] for x in real], [x[i].to_torch() for x in simulated], expected[i].to_torch())
-        for i in example.complaints
-    )
+
+    wrong = {key for rank in ranks for key in rank.wrong}
+    # Collectives that do not match may mix up their data on gloo, and raise nothing.
+    if wrong and wrong.issuperset(trial.suspects):
+        return True
+    if trial.suspects and not all(rank.is_exact for rank in ranks):
+        notes["gloo"] = "its error may be rounding, and the step does not run in float64"
+        return None
+    return False
 
 
-def _repeats(real: Arrays, simulated: Arrays, expected: torch.Tensor) -> bool:
-    """Whether gloo's pieces are the simulated ones, but for rounding."""
-    if [x.shape for x in real] != [x.shape for x in simulated]:
+def _is_same_failure(real: str, simulated: str) -> bool:
+    """Where collectives do not match, gloo times out, raises or aborts, as it happens."""
+    if _LIMIT_OF_GLOO.search(real) and not _LIMIT_OF_GLOO.search(simulated):
         return False
-    got, wrong = (
-        torch.cat([x.flatten().to(torch.cdouble) for x in xs]) for xs in (real, simulated)
-    )
-    if not torch.equal(got.isfinite(), wrong.isfinite()):
-        return False
-    rounding = torch.finfo(expected.dtype).eps ** 0.5 if expected.is_floating_point() else 0
-    got, wrong = got[wrong.isfinite()], wrong[wrong.isfinite()]
-    return bool(
-        (got - wrong).norm() <= 2 * rounding * max(wrong.norm(), expected.to(torch.cdouble).norm())
-    )
+    raised = re.match(r"rank \d+: (\w+)", simulated)
+    return raised is None or real.startswith(f"{raised[1]}:")

@@ -1,7 +1,39 @@
 """A program that shows a model's fault on gloo, with only the user's code and PyTorch."""
 
+import base64
+import dataclasses
+import inspect
+import io
+import os
+import re
+import sys
+import types
+import warnings
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
 from shardcheck._core import Counterexample
+from shardcheck.parallel import comparison, loading, pickling, replay, training
+from shardcheck.parallel.comparison import Trial
+from shardcheck.parallel.confirm import trial_of
 from shardcheck.parallel.setup import Subject
+
+_MOST_BYTES = 2_000_000
+# Floats hardly compress, so more than this is not worth the time.
+_MOST_RAW_BYTES = 2 * _MOST_BYTES
+_TOO_LARGE = f"it would be larger than {_MOST_BYTES // 10**6} MB"
+
+_PARTS = (training, comparison, loading, replay)
+_OPTIONAL_PARTS = {"shardcheck.huggingface.parallelize"}
+
+_HEADER = """\
+# Trains the plain model and the parallel one on gloo processes, and fails while they differ.
+# Classes and functions are read from their files on each run. Objects stay as they were when the
+# fault was found: the model's attributes, a partial's arguments and a closure's variables.
+"""
 
 
 def script_for(
@@ -10,5 +42,60 @@ def script_for(
     axes: tuple[str, ...] | None,
     example: Counterexample,
     notes: dict[str, str],
+    settings: Mapping[str, Any] | None = None,
 ) -> str:
-    return ""
+    """The program's text, or "" with the reason in `notes`."""
+    try:
+        _require(sum(x.nbytes for x in subject.examples) <= _MOST_RAW_BYTES, _TOO_LARGE)
+        packed, modules = _packed(trial_of(subject, example, settings))
+        folders = [os.path.abspath(folder) for folder in sys.path if os.path.isdir(folder or ".")]
+        folders = [folder for folder in dict.fromkeys(folders) if not pickling.is_installed(folder)]
+        script = "\n\n".join(
+            [
+                _HEADER,
+                *map(_source_of, modules),
+                f'PACKED = """\n{packed}"""\n\nif __name__ == "__main__":\n'
+                f"    sys.exit(replay({tuple(mesh)!a}, {axes!a}, {folders!a}, PACKED))\n",
+            ]
+        )
+        _require(len(script) <= _MOST_BYTES, _TOO_LARGE)
+    # Pickling runs the user's code, and no failure of it may lose the finding.
+    except Exception as error:
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        notes["script"] = f"there is none: {reason.encode(errors='backslashreplace').decode()}"
+        return ""
+    return script
+
+
+def _packed(trial: Trial) -> tuple[str, list[types.ModuleType]]:
+    """The trial as text, and the modules of ours that the script must have."""
+    referred: set[str] = set()
+
+    class Pickler(pickling.Pickler):
+        own_modules = referred
+
+    # The model then shares the trial's weights, which are saved once.
+    _, weights, _ = trial.training.by_name(trial.values)
+    model = trial.training._copy_with(weights)
+    trial.training = dataclasses.replace(trial.training, model=model)
+    saved = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        pickler = types.SimpleNamespace(__name__="pickle", Pickler=Pickler)
+        torch.save(trial, saved, pickle_module=pickler, pickle_protocol=4)
+    _require(saved.tell() <= _MOST_RAW_BYTES, _TOO_LARGE)
+
+    others = sorted(referred - {part.__name__ for part in _PARTS})
+    for name in others:
+        _require(name in _OPTIONAL_PARTS, f"it would need `{name}`")
+    packed = base64.encodebytes(zlib.compress(saved.getvalue())).decode()
+    return packed, [*_PARTS, *(sys.modules[name] for name in others)]
+
+
+def _source_of(module: types.ModuleType) -> str:
+    """The parts share the script's one namespace, and so import nothing from each other."""
+    return re.sub(r"(?m)^from shardcheck\S* import (\([^)]*\)|.*)\n", "", inspect.getsource(module))
+
+
+def _require(condition: bool, reason: str) -> None:
+    if not condition:
+        raise ValueError(reason)
