@@ -4,10 +4,10 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmark import commands, detection, ratios
+from benchmark import commands, detection, models, ratios
 from benchmark.process import ROOT
 
-PARTS = ("discovery", "audit", "workers", "commands", "detection")
+PARTS = ("discovery", "audit", "workers", "commands", "detection", "models", "spmd-types")
 
 
 def main() -> None:
@@ -33,6 +33,10 @@ def main() -> None:
             commands.run(Path(scratch))
         if "detection" in parts:
             detection.run()
+        if "models" in parts:
+            models.compare_gloo()
+        if "spmd-types" in parts:
+            models.compare_spmd_types()
 
 
 if __name__ == "__main__":

@@ -19,9 +19,7 @@ from shardcheck.pytorch.samples.capture import reproducibly
 _LIMIT_OF_GLOO = re.compile("not support|unsupported|not implemented", re.IGNORECASE)
 
 
-def trial_of(
-    subject: Subject, example: Counterexample, settings: Mapping[str, Any] | None
-) -> Trial:
+def trial_of(subject: Subject, example: Counterexample, settings: Mapping[str, Any]) -> Trial:
     """`settings` may have the check's `rtol` and `atol`."""
     values = [
         spec.values.to_torch() for spec in tensors_of(example.call) if spec.values is not None
@@ -31,20 +29,18 @@ def trial_of(
         for own in zip(*example.locals, strict=True)
     ]
     keys = list(subject.expected)
-    rtol, atol = ((settings or {}).get(name, 0) for name in ("rtol", "atol"))
+    rtol, atol = (settings.get(name, 0) for name in ("rtol", "atol"))
     return Trial(subject.training, values, data, [keys[i] for i in example.complaints], rtol, atol)
 
 
 def confirmed_on_gloo(
-    subject: Subject,
+    trial: Trial,
     mesh: tuple[int, ...],
     axes: tuple[str, ...] | None,
-    example: Counterexample,
+    message: str,
     notes: dict[str, str],
-    settings: Mapping[str, Any] | None = None,
 ) -> bool | None:
-    """Whether real ranks go wrong as the simulated ones did. If unknown, `notes` say why."""
-    trial = trial_of(subject, example, settings)
+    """Whether real ranks go wrong as `message` says. If that is unknown, `notes` say why."""
     # The first error is the cause. The other ranks then only lose their connections.
     errors, sender = multiprocessing.Pipe(duplex=False)
 
@@ -62,7 +58,7 @@ def confirmed_on_gloo(
                 ranks = run_on_gloo(mesh, [task] * math.prod(mesh), axes)
             except RankError as error:
                 cause = errors.recv() if errors.poll() else str(error).splitlines()[0]
-                if not trial.suspects and _is_same_failure(cause, example.message):
+                if not trial.suspects and _is_same_failure(cause, message):
                     return True
                 raise SetupError(cause) from None
     except SetupError as error:

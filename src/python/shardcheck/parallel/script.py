@@ -10,16 +10,11 @@ import sys
 import types
 import warnings
 import zlib
-from collections.abc import Mapping
-from typing import Any
 
 import torch
 
-from shardcheck._core import Counterexample
 from shardcheck.parallel import comparison, loading, pickling, replay, training
 from shardcheck.parallel.comparison import Trial
-from shardcheck.parallel.confirm import trial_of
-from shardcheck.parallel.setup import Subject
 
 _MOST_BYTES = 2_000_000
 # Floats hardly compress, so more than this is not worth the time.
@@ -37,17 +32,12 @@ _HEADER = """\
 
 
 def script_for(
-    subject: Subject,
-    mesh: tuple[int, ...],
-    axes: tuple[str, ...] | None,
-    example: Counterexample,
-    notes: dict[str, str],
-    settings: Mapping[str, Any] | None = None,
+    trial: Trial, mesh: tuple[int, ...], axes: tuple[str, ...] | None, notes: dict[str, str]
 ) -> str:
     """The program's text, or "" with the reason in `notes`."""
     try:
-        _require(sum(x.nbytes for x in subject.examples) <= _MOST_RAW_BYTES, _TOO_LARGE)
-        packed, modules = _packed(trial_of(subject, example, settings))
+        _require(sum(x.nbytes for x in trial.values) <= _MOST_RAW_BYTES, _TOO_LARGE)
+        packed, modules = _packed(trial)
         folders = [os.path.abspath(folder) for folder in sys.path if os.path.isdir(folder or ".")]
         folders = [folder for folder in dict.fromkeys(folders) if not pickling.is_installed(folder)]
         script = "\n\n".join(
@@ -76,8 +66,8 @@ def _packed(trial: Trial) -> tuple[str, list[types.ModuleType]]:
 
     # The model then shares the trial's weights, which are saved once.
     _, weights, _ = trial.training.by_name(trial.values)
-    model = trial.training._copy_with(weights)
-    trial.training = dataclasses.replace(trial.training, model=model)
+    step = dataclasses.replace(trial.training, model=trial.training.copy_with(weights))
+    trial = dataclasses.replace(trial, training=step)
     saved = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         pickler = types.SimpleNamespace(__name__="pickle", Pickler=Pickler)

@@ -72,7 +72,7 @@ class Training:
     ) -> dict[Key, Piece]:
         """The plain model's tensors, or a rank's for its own data. It may change `values`."""
         data, weights, cotangents = self.by_name(values)
-        own = self._copy_with(weights)
+        own = self.copy_with(weights)
         module = own if mesh is None else self._parallelized(own, mesh)
         owner = module if isinstance(module, nn.Module) else own
         on_built(owner)
@@ -108,7 +108,7 @@ class Training:
         data = [share_of(cut(x, p, mesh), p, mesh) for x, p in zip(values, layouts, strict=False)]
         return [value.clone() for value in [*data, *values[len(data) :]]]
 
-    def _copy_with(self, weights: Mapping[str, Tensor]) -> Any:
+    def copy_with(self, weights: Mapping[str, Tensor]) -> Any:
         if not isinstance(self.model, nn.Module):
             return copy.deepcopy(self.model)
         made: dict[int, Any] = {id(buffer): buffer.clone() for buffer in self.model.buffers()}

@@ -15,7 +15,7 @@ from shardcheck._core import InputRole, Rule
 from shardcheck.functions.arrays import to_tensor
 from shardcheck.functions.ranks import RankError, Unsupported
 from shardcheck.parallel import recorder
-from shardcheck.parallel.confirm import confirmed_on_gloo
+from shardcheck.parallel.confirm import confirmed_on_gloo, trial_of
 from shardcheck.parallel.operator import TrainingOperator, data_call, refusal_in
 from shardcheck.parallel.script import script_for
 from shardcheck.parallel.setup import Subject, named_inputs, rehearse, subject_of, weights_of
@@ -102,9 +102,10 @@ def _judge(request: Request, world: World) -> Result:
         )
     confirmed, script, notes = None, "", _notes_on(subject)
     if example := judgement.counterexample:
-        script = script_for(subject, request.mesh, request.axes, example, notes)
+        trial = trial_of(subject, example, request.settings)
+        script = script_for(trial, request.mesh, request.axes, notes)
         if request.confirm:
-            confirmed = confirmed_on_gloo(subject, request.mesh, request.axes, example, notes)
+            confirmed = confirmed_on_gloo(trial, request.mesh, request.axes, example.message, notes)
         notes["values"] = (
             "the example's own" if judgement.trials == 1 else "drawn inputs and weights"
         )
