@@ -9,8 +9,8 @@
 
 namespace shardcheck::parallel {
 
-/// The trials of a model, each of which runs it on every rank.
-inline constexpr int kDefaultModelTrials = 24;
+/// The trials of a model, each of which runs it on every rank. They meet each kind of value twice.
+inline constexpr int kDefaultModelTrials = 12;
 
 /// A model's training step, as an operator whose full call is the plain model and whose ranks run
 /// the parallel one. The ranks label their outputs.

@@ -74,7 +74,7 @@ script = report.results[0]["rules"][0]["script"]
 
 
 def test_a_script_fails_until_the_user_s_main_file_is_mended(tmp_path):
-    path = tmp_path / "it's \"my\" {plan} é.py"
+    path = tmp_path / 'it\'s "my" {plan} é.py'
     path.write_text(USER_FILE)
     script = runpy.run_path(str(path), run_name="__main__")["script"]
     assert "import shardcheck" not in script
@@ -139,11 +139,11 @@ def test_a_rank_that_raises_is_confirmed_and_fails_the_script(tmp_path):
 
 
 def test_a_deadlock_is_confirmed_and_fails_the_script(tmp_path, monkeypatch):
-    monkeypatch.setattr(comparison, "PATIENCE", datetime.timedelta(seconds=1))
+    monkeypatch.setattr(comparison, "PATIENCE", datetime.timedelta(seconds=3))
     model, x = linear()
     rule, _ = finding(model, wait_for_each_other, x, confirm=True)
     assert rule["counterexample"]["confirmed"] is True
-    ran = run(rule["script"].replace("seconds=10", "seconds=1"), tmp_path)
+    ran = run(rule["script"].replace("seconds=10", "seconds=3"), tmp_path)
     assert ran.returncode == 1
     assert "Timed out" in ran.stderr
 

@@ -8,7 +8,7 @@ from shardcheck._core import InputError
 from shardcheck.api import Mesh, check, discover
 from shardcheck.batch import run
 from shardcheck.functions.arrays import fixed, within
-from shardcheck.parallel.api import check_parallel
+from shardcheck.models import check_parallel
 from shardcheck.report import NotJudged, Refuted, Report
 
 if TYPE_CHECKING:

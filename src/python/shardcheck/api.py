@@ -12,8 +12,8 @@ from shardcheck import _core
 from shardcheck._core import InputError
 from shardcheck.batch import run_all
 from shardcheck.functions.arrays import wants_gradients
-from shardcheck.functions.gradients import Gradients
 from shardcheck.functions.ranks import Axes
+from shardcheck.gradients import Gradients
 from shardcheck.report import Report
 from shardcheck.targets import FunctionOrOperator, Target, needs_mesh, resolve_target, takes_keyword
 from shardcheck.values import INT64_END

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from shardcheck import _core, jobs
+from shardcheck.messages import printable, quieten_pytorch
 from shardcheck.workers import Workers, needs_fresh_interpreter, setup_for
 
 
@@ -26,7 +27,7 @@ class PythonHost(_core.Host):
         files = (
             getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
         )
-        return [jobs.printable(file) for file in files if isinstance(file, str)]
+        return [printable(file) for file in files if isinstance(file, str)]
 
     def audited_operators(self) -> list[str]:
         from shardcheck.dtensor.operators import audited_operators
@@ -51,5 +52,5 @@ class PythonHost(_core.Host):
 def main() -> int:
     # Python's handler would wait for the C++ to return. The CLI sets its own while jobs run.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    jobs.quieten_pytorch()
+    quieten_pytorch()
     return _core.run_cli(sys.argv[1:], PythonHost())

@@ -3,17 +3,13 @@
 import contextlib
 import importlib.util
 import json
-import os
 import re
 import sys
-import warnings
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable
 
 from shardcheck import _core
 from shardcheck.imports import load_all
-
-T = TypeVar("T")
+from shardcheck.messages import quietly
 
 # `custom_op` imports it on the first call, and so do the meta kernels that vet empty shards.
 _NEEDS_DYNAMO = re.compile(r"(?!aten\.|prims\.)|aten\.native_|.*_backward")
@@ -62,26 +58,6 @@ def preload(modules: Iterable[str]) -> None:
 
 def runs_pytorch_s_own_kernel(text: str) -> bool:
     return bool(json.loads(text)["op"].startswith(("aten.", "prims.")))
-
-
-def printable(text: str) -> str:
-    """With escapes for lone surrogates, which the engine's UTF-8 cannot hold."""
-    return text.encode(errors="backslashreplace").decode()
-
-
-def quieten_pytorch() -> None:
-    """Its kernels log a warning for each odd trial. This counts only before it is imported."""
-    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
-
-
-def quietly(work: Callable[[], T]) -> T:
-    """Trials overflow and divide by zero on purpose, and a warning made an error would refute."""
-    with warnings.catch_warnings(action="ignore"):
-        if "torch" not in sys.modules:
-            return work()
-        from shardcheck.pytorch.operators import with_python_warnings
-
-        return with_python_warnings(work)
 
 
 def run(text: str, registry: _core.Registry) -> str:

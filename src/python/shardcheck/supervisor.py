@@ -19,6 +19,7 @@ from multiprocessing.connection import Connection
 from typing import Literal, NoReturn, TypeAlias
 
 from shardcheck import _core, jobs, processes
+from shardcheck.messages import printable
 from shardcheck.processes import POLL_SECONDS, Child, Died
 from shardcheck.retries import Attempt
 
@@ -194,7 +195,7 @@ def _outcome_of(text: str, kernels: Callable[[], _core.Registry], note: _core.No
     try:
         return "finished", jobs.run(text, kernels())
     except _core.InputError as error:
-        return "refused", jobs.printable(str(error))
+        return "refused", printable(str(error))
     except BaseException as error:
         call = f" while running {note.call}" if note.call else ""
-        return "failed", jobs.printable(f"the job raised {error!r}{call}")
+        return "failed", printable(f"the job raised {error!r}{call}")

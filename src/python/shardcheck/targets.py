@@ -14,6 +14,7 @@ from shardcheck.functions.operator import CollectiveOperator, Function, Function
 from shardcheck.functions.ranks import Axes
 from shardcheck.functions.template import ArgumentTemplate
 from shardcheck.functions.tracing import Tracing
+from shardcheck.messages import quietly
 from shardcheck.pytorch.threads.lock import exclusively
 from shardcheck.values import Call, Value
 
@@ -58,7 +59,7 @@ class Target:
         with self._operator() as op:
             (call,) = self._examples(op.schema)
             inputs = _core.probe_values({name: _within(v, bounds) for name, v in call.items()})
-            return jobs.quietly(lambda: op.bind(call).run(inputs))
+            return quietly(lambda: op.bind(call).run(inputs))
 
     def _examples(self, schema: _core.Schema) -> list[Call]:
         return [schema.bind(_core.parse_args(self.args, "the example"))] if self.args else []

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection, wait
 
 from shardcheck import _core, jobs
+from shardcheck.messages import quieten_pytorch
 from shardcheck.processes import POLL_SECONDS, Child, Died
 from shardcheck.pytorch.threads.lock import exclusively
 from shardcheck.supervisor import Outcome, Setup, supervise
@@ -126,7 +127,7 @@ class Workers:
 
 def _exec_interpreter(body: object, directory: str, connection: Connection) -> None:
     os.chdir(directory)
-    jobs.quieten_pytorch()
+    quieten_pytorch()
     os.set_inheritable(connection.fileno(), True)
     arguments = [pickle.dumps(body).hex(), str(connection.fileno()), *sys.path]
     os.execv(sys.executable, [sys.executable, "-c", _FRESH_START, *arguments])

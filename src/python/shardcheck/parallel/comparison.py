@@ -41,6 +41,10 @@ class Trial:
     rtol: float = 0
     atol: float = 0
 
+    @property
+    def timeout(self) -> datetime.timedelta:
+        return datetime.timedelta(minutes=1) if self.suspects else PATIENCE
+
 
 @dataclasses.dataclass
 class Comparison:
@@ -56,9 +60,8 @@ def compare(trial: Trial, mesh: DeviceMesh) -> Comparison:
     In bfloat16 a fault may be smaller than the rounding, so that no tolerance tells them apart.
     The first run is judged too, loosely, since code may do something else for each dtype.
     """
-    if not trial.suspects:
-        for group in (dist.group.WORLD, *mesh.get_all_groups()):
-            dist.distributed_c10d._set_pg_timeout(PATIENCE, group)
+    for group in mesh.get_all_groups():
+        dist.distributed_c10d._set_pg_timeout(trial.timeout, group)
     plain, pieces = _both_sides(trial, mesh)
     errors = _errors(trial, plain, pieces, mesh)
 

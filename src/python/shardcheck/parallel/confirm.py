@@ -55,7 +55,7 @@ def confirmed_on_gloo(
     try:
         with contextlib.closing(errors), contextlib.closing(sender):
             try:
-                ranks = run_on_gloo(mesh, [task] * math.prod(mesh), axes)
+                ranks = run_on_gloo(mesh, [task] * math.prod(mesh), axes, trial.timeout)
             except RankError as error:
                 cause = errors.recv() if errors.poll() else str(error).splitlines()[0]
                 if not trial.suspects and _is_same_failure(cause, message):

@@ -74,6 +74,9 @@ def load_module(source: Source) -> types.ModuleType:
         except _CheckReached:
             define(statements[index + 1 :])
             break
+        except ModuleNotFoundError as error:
+            if not str(error.name).startswith("shardcheck."):
+                raise
         is_if = name == "__main__" and isinstance(statement, ast.If)
         if is_if and ast.unparse(statement).startswith("if __name__ == '__main__':"):
             define(statement.body)  # type: ignore[attr-defined]

@@ -74,7 +74,7 @@ def _run_ranks(
 
     def be_rank(rank: int) -> None:
         try:
-            dist.init_process_group("gloo", f"file://{folder}/store", world_size=count, rank=rank)
+            dist.init_process_group("gloo", f"file://{folder}/store", trial.timeout, count, rank)
             mesh = init_device_mesh("cpu", sizes, mesh_dim_names=axes)
             vars(sys.modules["shardcheck"])["device_mesh"] = lambda: mesh
             torch.save(compare(trial, mesh).wrong, os.path.join(folder, str(rank)))

@@ -13,6 +13,7 @@ import zlib
 
 import torch
 
+from shardcheck.messages import printable
 from shardcheck.parallel import comparison, loading, pickling, replay, training
 from shardcheck.parallel.comparison import Trial
 
@@ -22,7 +23,6 @@ _MOST_RAW_BYTES = 2 * _MOST_BYTES
 _TOO_LARGE = f"it would be larger than {_MOST_BYTES // 10**6} MB"
 
 _PARTS = (training, comparison, loading, replay)
-_OPTIONAL_PARTS = {"shardcheck.huggingface.parallelize"}
 
 _HEADER = """\
 # Trains the plain model and the parallel one on gloo processes, and fails while they differ.
@@ -52,7 +52,7 @@ def script_for(
     # Pickling runs the user's code, and no failure of it may lose the finding.
     except Exception as error:
         reason = str(error).partition("\n")[0] or type(error).__name__
-        notes["script"] = f"there is none: {reason.encode(errors='backslashreplace').decode()}"
+        notes["script"] = f"there is none: {printable(reason)}"
         return ""
     return script
 
@@ -74,11 +74,13 @@ def _packed(trial: Trial) -> tuple[str, list[types.ModuleType]]:
         torch.save(trial, saved, pickle_module=pickler, pickle_protocol=4)
     _require(saved.tell() <= _MOST_RAW_BYTES, _TOO_LARGE)
 
-    others = sorted(referred - {part.__name__ for part in _PARTS})
-    for name in others:
-        _require(name in _OPTIONAL_PARTS, f"it would need `{name}`")
+    # Such as the plan that `shardcheck models` applies.
+    others = [sys.modules[name] for name in sorted(referred) if sys.modules[name] not in _PARTS]
+    for other in others:
+        stands_alone = "from shardcheck" not in inspect.getsource(other)
+        _require(stands_alone, f"it would need `{other.__name__}`")
     packed = base64.encodebytes(zlib.compress(saved.getvalue())).decode()
-    return packed, [*_PARTS, *(sys.modules[name] for name in others)]
+    return packed, [*_PARTS, *others]
 
 
 def _source_of(module: types.ModuleType) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.distributed.device_mesh import DeviceMesh
-from torch.distributed.tensor import DTensor, Replicate
+from torch.distributed.tensor import DTensor, Replicate, Shard
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -176,10 +176,10 @@ class Training:
         for name in self.differentiable:
             layout = [p if not p.is_partial() else Replicate() for p in self.layouts.get(name, ())]
             gradient = gradient_of(data[name], self.data_factor if mesh else 1)
-            pieces["gradient", name] = Piece(gradient, layout or replicated)
+            pieces["gradient", name] = Piece(whole(gradient), layout or replicated)
         for name, weight in self._matching(module, self._trained(), "parameter").items():
             gradient = gradient_of(weight, self.weight_factor if mesh else 1)
-            pieces["gradient", name] = Piece(gradient, replicated)
+            pieces["gradient", name] = piece_of(gradient, mesh)
         return pieces
 
     def _update(self, module: Any, mesh: DeviceMesh | None) -> dict[Key, Piece]:
@@ -281,11 +281,22 @@ def whole(tensor: Tensor) -> Tensor:
     return tensor.detach().to_dense().clone()
 
 
+def piece_of(tensor: Tensor, mesh: DeviceMesh | None) -> Piece:
+    """Plain shards are compared where they are, which saves a collective for each parameter."""
+    if (
+        isinstance(tensor, DTensor)
+        and tensor.device_mesh == mesh
+        and all(type(p) in (Shard, Replicate) for p in tensor.placements)
+    ):
+        return Piece(whole(tensor.to_local()), tensor.placements)
+    return Piece(whole(tensor), [Replicate()] * (mesh.ndim if mesh else 0))
+
+
 def gradient_of(tensor: Tensor, factor: float) -> Tensor:
     """A missing gradient is zeros. It is divided by `factor` in place, for an optimizer to see."""
     if tensor.grad is None:
         return torch.zeros(tensor.shape, dtype=tensor.dtype)
-    return whole(tensor.grad if factor == 1 else tensor.grad.div_(factor))
+    return tensor.grad if factor == 1 else tensor.grad.div_(factor)
 
 
 def clip_and_descend(module: nn.Module, mesh: DeviceMesh | None) -> Tensor:

@@ -10,10 +10,11 @@ from typing import Any
 
 from torch import nn
 
-from shardcheck import _core, jobs
+from shardcheck import _core
 from shardcheck._core import InputRole, Rule
 from shardcheck.functions.arrays import to_tensor
 from shardcheck.functions.ranks import RankError, Unsupported
+from shardcheck.messages import printable, quietly
 from shardcheck.parallel import recorder
 from shardcheck.parallel.confirm import confirmed_on_gloo, trial_of
 from shardcheck.parallel.operator import TrainingOperator, data_call, refusal_in
@@ -54,9 +55,9 @@ def judge(request: Request) -> Result:
         contextlib.closing(World(request.mesh, request.axes)) as world,
     ):
         try:
-            return jobs.quietly(lambda: _judge(request, world))
+            return quietly(lambda: _judge(request, world))
         except (Incomparable, Unsupported) as error:
-            return {"op": request.name, "mesh": request.mesh, "error": jobs.printable(str(error))}
+            return {"op": request.name, "mesh": request.mesh, "error": printable(str(error))}
 
 
 def _verdict(

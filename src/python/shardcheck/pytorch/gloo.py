@@ -37,6 +37,7 @@ def run_on_gloo(
     mesh: tuple[int, ...],
     tasks: Sequence[Callable[[DeviceMesh], T]],
     names: tuple[str, ...] | None = None,
+    timeout: datetime.timedelta = _TIMEOUT,
 ) -> list[T]:
     """What each rank's task returns, from new processes. Raises `RankError` or `SetupError`."""
     with contextlib.ExitStack() as stack:
@@ -44,7 +45,8 @@ def run_on_gloo(
         store = os.path.join(folder, "store")
         ranks = []
         for number, task in enumerate(tasks):
-            ranks.append(Child(functools.partial(_be_rank, store, number, mesh, names, task)))
+            rank = functools.partial(_be_rank, store, timeout, number, mesh, names, task)
+            ranks.append(Child(rank))
             stack.callback(ranks[-1].end)
         return _outputs_of(ranks)
 
@@ -68,6 +70,7 @@ def _outputs_of(ranks: Sequence[Child]) -> list[Any]:
 
 def _be_rank(
     path: str,
+    timeout: datetime.timedelta,
     number: int,
     sizes: tuple[int, ...],
     names: tuple[str, ...] | None,
@@ -81,7 +84,7 @@ def _be_rank(
         warm_up()
         forget_groups()
         count = math.prod(sizes)
-        dist.init_process_group("gloo", f"file://{path}", _TIMEOUT, world_size=count, rank=number)
+        dist.init_process_group("gloo", f"file://{path}", timeout, world_size=count, rank=number)
         mesh = init_device_mesh("cpu", sizes, mesh_dim_names=names)
         dist.barrier()
     except Exception as error:

@@ -6,7 +6,7 @@ import random
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from shardcheck import _core
 from shardcheck._core import DType, InputError, Placement, Rejected, Rule, TensorSpec
@@ -20,14 +20,12 @@ from shardcheck.functions.backward import (
 from shardcheck.functions.duals import CannotJudge, Dual, dual_of
 from shardcheck.functions.operator import Function
 from shardcheck.functions.template import ArgumentTemplate
+from shardcheck.targets import Target
 from shardcheck.values import Call, leaves
-
-if TYPE_CHECKING:
-    from shardcheck.targets import Target
 
 Json: TypeAlias = dict[str, Any]
 # The result of a `check` job on a target's example, given its rule and mesh.
-Check: TypeAlias = Callable[["Target", Rule, Sequence[int]], Json]
+Check: TypeAlias = Callable[[Target, Rule, Sequence[int]], Json]
 
 _EPSILONS = {
     DType.bfloat16: 2.0**-7,
@@ -46,7 +44,7 @@ _NEARBY = 1 / 16
 class Gradients:
     """The backward pass of one example. `stated` is its rule: cotangents -> gradients."""
 
-    def __init__(self, target: "Target", function: Function, stated: Rule | None) -> None:
+    def __init__(self, target: Target, function: Function, stated: Rule | None) -> None:
         libraries = {kind.library for kind in function.template.kinds}
         if libraries not in ({"torch"}, {"jax"}):
             raise InputError("grad needs arrays that are all PyTorch's or all JAX's")
@@ -59,7 +57,7 @@ class Gradients:
         if not self._inputs:
             raise InputError("grad needs a floating-point input to differentiate")
 
-    def probe(self) -> "Target":
+    def probe(self) -> Target:
         """Runs both passes, and returns the outputs and then the `Reach` of each."""
         return self._with(ProbeTemplate(self._function.template, self._inputs), self._call)
 
@@ -162,7 +160,7 @@ class Gradients:
                 )
         return list(map(Dual, stated.inputs)), list(map(Dual, stated.outputs))
 
-    def _with(self, template: ArgumentTemplate, call: Call) -> "Target":
+    def _with(self, template: ArgumentTemplate, call: Call) -> Target:
         function = replace(self._function, template=template)
         return replace(self.target, function=function, args=_core.args_to_json(call))
 
@@ -181,7 +179,7 @@ class Gradients:
             elif "message" in part:
                 part["message"] = re.sub(r"\boutput (\d+)", name, part["message"])
 
-    def _only_at_a_kink(self, example: Json, outputs: int, target: "Target", check: Check) -> bool:
+    def _only_at_a_kink(self, example: Json, outputs: int, target: Target, check: Check) -> bool:
         """Whether the gradients agree once the counterexample's ties and zeros are moved apart."""
         if example["reason"] != "values" or example["output"] < outputs:
             return False
