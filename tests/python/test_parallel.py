@@ -429,3 +429,106 @@ def test_the_command_checks_shipped_plans_against_a_baseline(tmp_path):
     known.write_text(json.dumps(saved))
     with pytest.raises(Refuted):
         shardcheck.run("models", "qwen3", "--trials", "2", "--baseline", known).require()
+
+
+def test_a_collective_that_should_not_be_there_is_named_with_its_line():
+    def sums_again(module, mesh):
+        module.register_forward_hook(lambda _, inputs, output: Sum.apply(output, False))
+
+    origin = finding(nn.Linear(3, 4), sums_again, torch.randn(2, 3), mesh={"tp": 3})["origin"]
+    assert origin["op"].startswith("all_reduce")
+    assert origin["pass"] == "backward"
+    assert "dist.all_reduce" in inspect.getsource(models).splitlines()[origin["line"] - 1]
+
+
+class Noisy(nn.Module):
+    """`scale` matters only through the noise, and `token` only where a rare draw puts it."""
+
+    def __init__(self):
+        super().__init__()
+        self.scale, self.token = nn.Parameter(torch.ones(3)), nn.Parameter(torch.ones(3))
+        self.generator = torch.Generator()
+
+    def forward(self, x):
+        x = x + self.scale * torch.randn(x.shape, generator=self.generator)
+        return torch.where(torch.rand(x.shape, generator=self.generator) < 0.1, self.token, x)
+
+
+def sums(*names):
+    def plan(module, mesh):
+        for name in names:
+            module.get_parameter(name).register_hook(summed)
+
+    return plan
+
+
+def test_equal_randomness_hides_no_gradient():
+    x = torch.randn(4, 3)
+    check_parallel(Noisy(), sums("scale", "token"), x, **DP)
+    assert names_in(finding(Noisy(), sums("token"), x, **DP)) == {"scale"}
+    assert names_in(finding(Noisy(), sums("scale"), x, **DP)) == {"token"}
+
+
+class Regression(nn.Linear):
+    def loss(self, x):
+        return self(x).square().mean()
+
+
+@pytest.mark.parametrize(
+    "bind", [lambda m: m.loss, lambda m: functools.partial(Regression.loss, m)]
+)
+def test_a_mean_loss_needs_its_gradients_averaged_once(bind):
+    def plan(loss, mesh, divisor):
+        for weight in (loss.__self__ if inspect.ismethod(loss) else loss.args[0]).parameters():
+            weight.register_hook(lambda grad: summed(grad) / divisor)
+
+    def arguments(divisor):
+        return bind(Regression(3, 2)), functools.partial(plan, divisor=divisor), torch.randn(4, 3)
+
+    check_parallel(*arguments(2), rule="S(0) -> P(avg)")
+    assert names_in(finding(*arguments(1), rule="S(0) -> P(avg)")) == {"weight", "bias"}
+
+
+def test_ddp_does_not_excuse_a_second_average_of_a_mean_loss():
+    def twice(module, mesh):
+        for weight in module.parameters():
+            weight.register_hook(lambda grad: grad / 2)
+        return models.ddp(module, mesh)
+
+    model, inputs = models.Classifier(), (torch.randn(4, models.WIDTH), torch.tensor([1, 5, 2, 9]))
+    example = finding(model, twice, *inputs, rule="S(0), S(0) -> P(avg)")
+    assert names_in(example) == dict(model.named_parameters()).keys()
+
+
+def test_a_closure_s_parameters_are_not_passed_over():
+    linear = nn.Linear(3, 2)
+    with pytest.raises(NotJudged, match="not its own"):
+        check_parallel(lambda x: linear(x).relu(), same, torch.randn(4, 3), **DP)
+
+
+def test_a_frozen_parameter_must_stay_frozen():
+    def thaws(linear, mesh):
+        linear.weight = nn.Parameter(linear.weight.detach())
+
+    linear = nn.Linear(3, 2)
+    linear.weight.requires_grad_(False)
+    assert names_in(finding(linear, thaws, torch.randn(4, 3))) == {"weight"}
+
+
+def test_the_default_step_takes_plain_parameters_beside_dtensors():
+    net, tokens = net_and_tokens()
+    check_parallel(net, models.tensor_parallel, tokens, step=True, trials=2)
+
+
+def test_a_step_may_reduce_the_gradients():
+    def step(linear, mesh, names):
+        for name in names if mesh else ():
+            dist.all_reduce(linear.get_parameter(name).grad)
+        torch.optim.SGD(linear.parameters(), lr=0.1).step()
+
+    inputs = nn.Linear(3, 2), same, torch.randn(4, 3)
+    report = check_parallel(*inputs, **DP, step=functools.partial(step, names=["weight", "bias"]))
+    assert "reduces" in notes_of(report)["step"]
+    assert "bias" in names_in(
+        finding(*inputs, **DP, step=functools.partial(step, names=["weight"]))
+    )

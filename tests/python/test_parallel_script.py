@@ -89,6 +89,35 @@ def test_a_script_fails_until_the_user_s_main_file_is_mended(tmp_path):
     assert mended.returncode == 0, mended.stdout + mended.stderr
 
 
+DATA_PARALLEL = """
+import shardcheck
+import torch
+
+def plan(module, mesh):
+    return module
+
+try:
+    shardcheck.check_parallel(torch.nn.Linear(3, 2), plan, torch.randn(4, 3), rule="S(0) -> S(0)")
+except shardcheck.Refuted as error:
+    report = error.report
+"""
+
+
+def test_a_script_accepts_a_mend_that_averages(tmp_path):
+    path = tmp_path / "plan.py"
+    path.write_text(DATA_PARALLEL)
+    script = runpy.run_path(str(path), run_name="__main__")["report"].results[0]["rules"][0][
+        "script"
+    ]
+    path.write_text(
+        DATA_PARALLEL.replace(
+            "return module", "return torch.nn.parallel.DistributedDataParallel(module)"
+        )
+    )
+    mended = run(script, tmp_path)
+    assert mended.returncode == 0, mended.stdout + mended.stderr
+
+
 def test_a_test_s_local_classes_closures_and_partials_travel(tmp_path):
     shift = torch.ones(8)
 

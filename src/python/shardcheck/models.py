@@ -47,7 +47,7 @@ def check_parallel(
     jobs.require_torch()
     import torch
 
-    from shardcheck.parallel.training import clip_and_descend
+    from shardcheck.parallel.training import clip_and_descend, module_of
     from shardcheck.parallel.variations import judge_varied
     from shardcheck.parallel.verdict import Request, judge
 
@@ -59,10 +59,10 @@ def check_parallel(
     # These are common names for a model's own arguments too.
     if context is not None and not callable(context):
         kwargs["context"], context = context, None
-    if not isinstance(step, bool) and not callable(step):
+    if not isinstance(step, bool | None) and not callable(step):
         kwargs["step"], step = step, False
-    if step and not (accumulate and isinstance(model, torch.nn.Module)):
-        raise InputError("a step needs a module, and at least one backward pass")
+    if step and not (accumulate and list(module_of(model).parameters())):
+        raise InputError("a step needs a module with parameters, and at least one backward pass")
     claim = None if rule is None else _core.Rule.parse(rule)
     sizes, axes = read_mesh(mesh, claim.axes if claim else 1)
     tolerances = {name: x for name, x in {"rtol": rtol, "atol": atol}.items() if x is not None}

@@ -21,12 +21,16 @@ class Axes:
     names: tuple[str, ...] | None
 
 
+# The second has two frames for each call of a module.
+_PLUMBING = ("shardcheck.", "torch.nn.modules.module")
+
+
 def describe(error: BaseException) -> str:
     """The error as the engine shows a kernel's, with a line for each frame that is not ours."""
     frames = (
         f"\n  at {frame.f_code.co_filename}:{line} in {frame.f_code.co_name}"
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_globals.get("__name__", "").startswith("shardcheck.")
+        if not frame.f_globals.get("__name__", "").startswith(_PLUMBING)
     )
     return f"{type(error).__name__}: {error}{''.join(frames)}"
 

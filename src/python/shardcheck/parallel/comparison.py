@@ -7,7 +7,7 @@ import datetime
 import math
 import random
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -18,7 +18,9 @@ from torch.distributed.tensor import DTensor, Replicate
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from shardcheck.parallel.training import Incomparable, Key, Piece, Training, cut
+from shardcheck.parallel.averaging import factors_for, noting_wrappers, replicas_in
+from shardcheck.parallel.errors import Incomparable
+from shardcheck.parallel.training import Key, Piece, Training, cut
 
 # How long a rank waits in a collective, where the finding is that ranks fail or hang.
 PATIENCE = datetime.timedelta(seconds=10)
@@ -54,14 +56,25 @@ class Comparison:
     is_exact: bool
 
 
+def learn_factors(trial: Trial, mesh: DeviceMesh) -> None:
+    """Every rank calls this, and takes the first one's."""
+    training = trial.training
+    training.weight_factor = training.data_factor = 1
+    modules: list[nn.Module] = []
+    with noting_wrappers(modules):
+        plain, pieces = _both_sides(trial, mesh, modules.append)
+    expected = {key: piece.value for key, piece in plain.items()}
+    found = factors_for(training, expected, pieces, mesh, replicas_in(modules))
+    dist.broadcast(factors := torch.tensor(found, dtype=torch.float64), 0)
+    training.weight_factor, training.data_factor = factors.tolist()
+
+
 def compare(trial: Trial, mesh: DeviceMesh) -> Comparison:
     """Every rank calls this. The step runs as it is, and then in float64.
 
     In bfloat16 a fault may be smaller than the rounding, so that no tolerance tells them apart.
     The first run is judged too, loosely, since code may do something else for each dtype.
     """
-    for group in mesh.get_all_groups():
-        dist.distributed_c10d._set_pg_timeout(trial.timeout, group)
     plain, pieces = _both_sides(trial, mesh)
     errors = _errors(trial, plain, pieces, mesh)
 
@@ -86,12 +99,16 @@ def compare(trial: Trial, mesh: DeviceMesh) -> Comparison:
     return Comparison(wrong, bool(exact))
 
 
-def _both_sides(trial: Trial, mesh: DeviceMesh) -> tuple[dict[Key, Piece], dict[Key, Piece]]:
+def _both_sides(
+    trial: Trial, mesh: DeviceMesh, on_built: Callable[[Any], object] = lambda _: None
+) -> tuple[dict[Key, Piece], dict[Key, Piece]]:
     def run(values: Sequence[Tensor], on: DeviceMesh | None) -> dict[Key, Piece]:
         torch.default_generator.manual_seed(0)
         random.seed(0)
-        return trial.training.run([value.clone() for value in values], on)
+        return trial.training.run([value.clone() for value in values], on, on_built)
 
+    for group in mesh.get_all_groups():
+        dist.distributed_c10d._set_pg_timeout(trial.timeout, group)
     data = trial.data[mesh.get_rank()]
     plain, pieces = run(trial.values, None), run([*data, *trial.values[len(data) :]], mesh)
     # A collective that only some ranks called must not be matched with one of the comparison's.
@@ -145,8 +162,8 @@ class Widened(TorchDispatchMode):
     ) -> tuple[dict[Key, Piece], dict[Key, Piece]]:
         values, data = pytree.tree_map(self._widen, (trial.values, trial.data))
         training = copy.copy(trial.training)
-        if isinstance(training.model, nn.Module):
-            training.model = copy.deepcopy(training.model)._apply(self._widen)
+        training.model = copy.deepcopy(training.model)
+        training.root._apply(self._widen)
         default = torch.get_default_dtype()
         torch.set_default_dtype(torch.float64)
         try:

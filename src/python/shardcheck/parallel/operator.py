@@ -24,8 +24,9 @@ from shardcheck._core import (
 )
 from shardcheck.functions.literals import literals_of
 from shardcheck.functions.ranks import Arrays, RankError, Unsupported, describe
+from shardcheck.parallel.errors import Incomparable
 from shardcheck.parallel.setup import Subject
-from shardcheck.parallel.training import Incomparable, Key, Piece
+from shardcheck.parallel.training import Key, Piece
 from shardcheck.pytorch.dtensors import from_dtensor
 from shardcheck.pytorch.samples.capture import reproducibly
 from shardcheck.pytorch.threads.world import World, current_mesh

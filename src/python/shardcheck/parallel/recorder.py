@@ -13,7 +13,8 @@ from shardcheck._core import Origin, Recording, Recordings, ShadowLog, Tensor, l
 from shardcheck.functions.ranks import Arrays, RankError, Unsupported, describe
 from shardcheck.parallel.operator import TrainingOperator, refusal_in
 from shardcheck.parallel.setup import Subject
-from shardcheck.parallel.training import Training, plain_names
+from shardcheck.parallel.training import plain_names
+from shardcheck.pytorch.threads.exchange import delivering
 from shardcheck.pytorch.threads.world import World
 from shardcheck.pytorch.trace.frames import place_within
 from shardcheck.pytorch.trace.mode import OpCall, is_dense
@@ -36,13 +37,11 @@ class _Site(NamedTuple):
 class _Recorder(Shadow):
     """One side's run. Its ranks share it, so that a value is followed through collectives."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: nn.Module) -> None:
         super().__init__(ShadowLog(), steers=True)
         self.recording = Recording()
         self.results: list[list[list[int]]] = []
-        self._plain = (
-            [name for name, _ in model.named_modules()] if isinstance(model, nn.Module) else []
-        )
+        self._plain = [name for name, _ in model.named_modules()]
         self._names: dict[int, str] = {}
         self._writers: weakref.WeakKeyDictionary[torch.UntypedStorage, int] = (
             weakref.WeakKeyDictionary()
@@ -53,10 +52,9 @@ class _Recorder(Shadow):
         self._numbers = 0
 
     def on_built(self, module: Any) -> None:
-        if isinstance(module, nn.Module) and self._plain:
-            own = dict(module.named_modules())
-            names = plain_names(own, self._plain)
-            self._names |= {id(own[name]): plain for name, plain in names.items()}
+        own = dict(module.named_modules())
+        names = plain_names(own, self._plain)
+        self._names |= {id(own[name]): plain for name, plain in names.items()}
 
     def on_results(self, results: Arrays) -> None:
         self.results.append([self._writers_of([result]) for result in results])
@@ -75,13 +73,22 @@ class _Recorder(Shadow):
         if call.op.is_view or "empty" in call.name:
             return result
         made = list(filter(is_dense, call.outputs(result)))
+        # Our own copy of a result is no step of the model.
+        if not site.file and not is_backward and len(operands) == 1 and not delivering.get():
+            self._writers.update({x.untyped_storage(): operands[0] for x in made})
+            return result
         floats = [self._twins.of(x) for x in made if x.is_floating_point() and x.itemsize > 1]
         self._numbers += sum(x.numel() for x in floats)
         if self._numbers > _MOST_NUMBERS:
             raise _TooLarge
+        op = str(call.op)
+        if collective := delivering.get():
+            op = collective.name
+            if collective.site.file:
+                site = site._replace(file=collective.site.file, line=collective.site.line)
         code = linecache.getline(site.file, site.line).strip()
         pass_ = "backward" if is_backward else "forward"
-        origin = Origin(site.module, pass_, str(call.op), site.file, site.line, code)
+        origin = Origin(site.module, pass_, op, site.file, site.line, code)
         number = self.recording.add(origin, operands, list(map(Tensor.from_torch, floats)))
         self._sites.append(site)
         self._writers.update({x.untyped_storage(): number for x in made})
@@ -92,7 +99,7 @@ class _Recorder(Shadow):
         return [self._writers[storage] for storage in storages if storage in self._writers]
 
     def _site(self, is_backward: bool, operands: Sequence[int]) -> _Site:
-        modules, (file, line) = place_within(Training.run.__code__)
+        modules, (file, line) = place_within(TrainingOperator._train.__code__)
         known = (self._names[id(module)] for module in modules if id(module) in self._names)
         site = _Site(next(known, ""), file, line)
         thread = threading.get_ident()
@@ -113,7 +120,7 @@ def record(
     subject: Subject, world: World, inputs: Sequence[Tensor], locals_: Sequence[Sequence[Tensor]]
 ) -> Recordings | None:
     """`locals_` is by input and rank. None if the run is too large, or does not finish again."""
-    plain, ranks = _Recorder(subject.training.model), _Recorder(subject.training.model)
+    plain, ranks = _Recorder(subject.training.root), _Recorder(subject.training.root)
     try:
         TrainingOperator(subject, world, plain).run_plain(inputs, plain.on_built)
         TrainingOperator(subject, world, ranks).run_ranks(

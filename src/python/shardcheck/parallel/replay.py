@@ -20,7 +20,7 @@ import torch
 import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
 
-from shardcheck.parallel.comparison import Trial, compare
+from shardcheck.parallel.comparison import Trial, compare, learn_factors
 from shardcheck.parallel.loading import StandIn
 from shardcheck.parallel.training import Key
 
@@ -77,6 +77,7 @@ def _run_ranks(
             dist.init_process_group("gloo", f"file://{folder}/store", trial.timeout, count, rank)
             mesh = init_device_mesh("cpu", sizes, mesh_dim_names=axes)
             vars(sys.modules["shardcheck"])["device_mesh"] = lambda: mesh
+            learn_factors(trial, mesh)
             torch.save(compare(trial, mesh).wrong, os.path.join(folder, str(rank)))
             # A rank that leaves early closes connections that the others still read.
             dist.barrier()

@@ -14,7 +14,16 @@ import zlib
 import torch
 
 from shardcheck.messages import printable
-from shardcheck.parallel import comparison, loading, pickling, replay, training
+from shardcheck.parallel import (
+    averaging,
+    comparison,
+    errors,
+    loading,
+    pickling,
+    randomness,
+    replay,
+    training,
+)
 from shardcheck.parallel.comparison import Trial
 
 _MOST_BYTES = 2_000_000
@@ -22,7 +31,7 @@ _MOST_BYTES = 2_000_000
 _MOST_RAW_BYTES = 2 * _MOST_BYTES
 _TOO_LARGE = f"it would be larger than {_MOST_BYTES // 10**6} MB"
 
-_PARTS = (training, comparison, loading, replay)
+_PARTS = (errors, randomness, training, averaging, comparison, loading, replay)
 
 _HEADER = """\
 # Trains the plain model and the parallel one on gloo processes, and fails while they differ.

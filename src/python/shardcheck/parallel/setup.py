@@ -3,23 +3,21 @@
 import contextlib
 import dataclasses
 import inspect
-import math
-import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.distributed.fsdp import FSDPModule
 from torch.distributed.tensor import DTensor
-from torch.nn.modules.module import register_module_module_registration_hook
 from torch.utils import _pytree as pytree
 
 from shardcheck import _core
 from shardcheck._core import InputError, Placement, Rule
 from shardcheck.functions.arrays import Input, as_input, to_tensor
 from shardcheck.functions.ranks import describe
-from shardcheck.parallel.training import Incomparable, Key, Piece, Training
+from shardcheck.parallel.averaging import factors_for, noting_wrappers, replicas_in
+from shardcheck.parallel.errors import Incomparable
+from shardcheck.parallel.training import Key, Piece, Training, module_of
 from shardcheck.pytorch.dtensors import to_dtensor
 from shardcheck.pytorch.samples.capture import reproducibly
 from shardcheck.pytorch.threads.world import World, current_mesh
@@ -70,7 +68,7 @@ def named_inputs(
 
 
 def weights_of(model: Any) -> dict[str, Tensor]:
-    named = model.named_parameters() if isinstance(model, nn.Module) else ()
+    named = module_of(model).named_parameters()
     return {
         name: weight for name, weight in named if weight.is_floating_point() or weight.is_complex()
     }
@@ -96,11 +94,17 @@ def subject_of(training: Training, rule: Rule | None, axes: int) -> Subject:
     training.leaves = [None if as_input(leaf) else leaf for leaf in training.leaves]
     training.differentiable = differentiable(given) if training.accumulate else []
 
-    # The first run shows the outputs, for which the second has cotangents.
+    training.is_random = _is_random(training, examples)
+    # The next run shows the outputs, for which the last has cotangents.
     built: list[Any] = []
     outputs = _outputs_in(_run_plain(training, examples, built.append))
     if not outputs:
         raise Incomparable("the plain model returns no tensor")
+    if training.accumulate and _has_foreign_parameters(outputs.values(), built[0]):
+        raise Incomparable(
+            "the model trains parameters that are not its own, so their gradients cannot be"
+            " compared; make it an nn.Module that has them, or freeze them"
+        )
     rule = _fitted(rule, {name: each.example for name, each in given.items()}, outputs, axes)
     layouts = dict(zip([*given, *outputs], [*rule.inputs, *rule.outputs], strict=True))
     training.layouts = {name: list(map(to_dtensor, p)) for name, p in layouts.items() if p}
@@ -108,7 +112,7 @@ def subject_of(training: Training, rule: Rule | None, axes: int) -> Subject:
     training.seeded = [
         n for n, y in outputs.items() if y.requires_grad and layouts[n] and training.accumulate
     ]
-    training.buffers = _changed_buffers(training.model, built[0])
+    training.buffers = _changed_buffers(training.root, built[0])
     with reproducibly():
         examples += [torch.randn_like(outputs[name]) for name in training.seeded]
     expected = {key: piece.value.detach() for key, piece in _run_plain(training, examples).items()}
@@ -120,41 +124,44 @@ def rehearse(subject: Subject, world: World, ranks: int) -> None:
     training = subject.training
     modules: list[nn.Module] = []
 
-    def task() -> dict[Key, Piece]:
+    def task() -> tuple[float, float]:
         mesh = current_mesh()
-        return training.run(training.locals_of(subject.examples, mesh), mesh, modules.append)
+        pieces = training.run(training.locals_of(subject.examples, mesh), mesh, modules.append)
+        return factors_for(training, subject.expected, pieces, mesh, replicas_in(modules))
 
     was_random = training.is_random
-    with reproducibly(), _noting_wrappers(modules):
-        pieces, *_ = world.run([task] * ranks)
+    with reproducibly(), noting_wrappers(modules):
+        factors, *_ = world.run([task] * ranks)
         if training.is_random and not was_random:
-            pieces, *_ = world.run([task] * ranks)
-    subject.replicas = frozenset(_replicas_in(modules)) - {1}
-
-    def factor_among(candidates: Sequence[float], names: Sequence[str]) -> float:
-        """The one that is nearest for most gradients. A rank's part of one is about as large."""
-        pairs = (
-            (pieces.get(("gradient", n)), subject.expected.get(("gradient", n))) for n in names
-        )
-        sizes = [(_size(got.value), _size(want)) for got, want in pairs if got and want is not None]
-        logs = [
-            math.log(got / want)
-            for got, want in sizes
-            if 0 < got < math.inf and 0 < want < math.inf
-        ]
-        return min(
-            candidates, key=lambda c: abs(math.log(c) - statistics.median(logs)) if logs else 0
-        )
-
-    replicas = sorted(subject.replicas)
-    training.weight_factor = factor_among([*(1 / count for count in replicas), 1], training.weights)
-    # A loss that is scaled to undo the average scales the inputs' gradients too.
-    if training.weight_factor == 1:
-        training.data_factor = factor_among([1, *replicas], training.differentiable)
+            factors, *_ = world.run([task] * ranks)
+    subject.replicas = frozenset(replicas_in(modules))
+    training.weight_factor, training.data_factor = factors
+    training.draws_alike = training.draws[0] == training.draws[1]
 
 
-def _size(tensor: Tensor) -> float:
-    return float(tensor.abs().double().square().mean().sqrt())
+def _is_random(training: Training, examples: Sequence[Tensor]) -> bool:
+    """It may draw from a generator of its own, which the default one's state does not show."""
+    steady = dataclasses.replace(training, is_random=True)
+    # Compiled code may not run under a dispatch mode.
+    with contextlib.suppress(Incomparable):
+        _run_plain(steady, examples)
+    return bool(steady.draws[0])
+
+
+def _has_foreign_parameters(outputs: Iterable[Tensor], model: nn.Module) -> bool:
+    """Whether the outputs depend on one that is not the model's, as a closure's does."""
+    own = set(model.parameters())
+    pending = [output.grad_fn for output in outputs]
+    seen = set()
+    while pending:
+        if (node := pending.pop()) is None or node in seen:
+            continue
+        seen.add(node)
+        leaf = getattr(node, "variable", None)
+        if isinstance(leaf, nn.Parameter) and leaf not in own:
+            return True
+        pending += [parent for parent, _ in node.next_functions]
+    return False
 
 
 def _run_plain(
@@ -185,10 +192,8 @@ def _require_small_and_real(tensors: Sequence[Tensor]) -> None:
         raise Incomparable("the model has DTensor parameters already; give the plain model")
 
 
-def _changed_buffers(model: Any, trained: Any) -> list[str]:
+def _changed_buffers(model: nn.Module, trained: nn.Module) -> list[str]:
     """The others are constants, which a plan may cut as it likes."""
-    if not isinstance(model, nn.Module):
-        return []
     after = dict(trained.named_buffers())
     return [
         name
@@ -230,20 +235,3 @@ def _from_front(placement: Placement, name: str, ndim: int) -> Placement:
     if not -ndim <= placement.dim < ndim:
         raise InputError(f"`{name}` is {ndim}-D, so it cannot be {placement}")
     return Placement.shard(placement.dim % ndim, placement.split_factor)
-
-
-@contextlib.contextmanager
-def _noting_wrappers(modules: list[nn.Module]) -> Iterator[None]:
-    """A plan may keep its DDP wrapper to itself, but that takes the module as a child."""
-    with register_module_module_registration_hook(lambda parent, *_: modules.append(parent)):
-        yield
-
-
-def _replicas_in(roots: Sequence[Any]) -> Iterator[int]:
-    modules = {m for root in set(roots) if isinstance(root, nn.Module) for m in root.modules()}
-    for module in modules:
-        if isinstance(module, nn.parallel.DistributedDataParallel):
-            yield module.process_group.size()
-        if isinstance(module, FSDPModule):
-            for group in module._get_fsdp_state()._fsdp_param_groups:
-                yield group.mesh_info.mesh.size()

@@ -6,6 +6,8 @@ It needs only PyTorch, since a finding's script is made of it.
 import contextlib
 import copy
 import dataclasses
+import functools
+import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +16,9 @@ from torch import Tensor, nn
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Replicate, Shard
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from shardcheck.parallel.errors import Incomparable
+from shardcheck.parallel.randomness import USUAL_LEVEL, Steady, level_for
 
 # A compared tensor's kind and name: ("gradient", "layers.0.weight").
 Key = tuple[str, str]
@@ -23,10 +27,6 @@ Layout = Sequence[Any]
 
 # What DDP, FSDP, `torch.compile` and activation checkpointing add to a qualified name.
 _WRAPPERS = {"module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
-
-
-class Incomparable(Exception):
-    """The parallel model cannot be laid beside the plain one, so it is neither right nor wrong."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Training:
     accumulate: int
     step: Callable[[Any, DeviceMesh | None], Any] | None = None
     context: Callable[[], contextlib.AbstractContextManager[Any]] | None = None
+    # Whether the step may be what reduces the gradients, so that they are read after it.
+    step_reduces: bool = False
 
     # The rest is learnt from the plain model's first run, and then from the ranks'.
     seeded: list[str] = dataclasses.field(default_factory=list)
@@ -60,9 +62,16 @@ class Training:
     layouts: dict[str, Layout] = dataclasses.field(default_factory=dict)
     unclaimed: list[str] = dataclasses.field(default_factory=list)
     is_random: bool = False
+    # The random operators of the plain model, and those of the ranks.
+    draws: tuple[set[str], set[str]] = dataclasses.field(default_factory=lambda: (set(), set()))
+    draws_alike: bool = False
     # What the ranks' gradients are the plain model's times, where data parallelism averages.
     weight_factor: float = 1
     data_factor: float = 1
+
+    @property
+    def root(self) -> nn.Module:
+        return module_of(self.model)
 
     def run(
         self,
@@ -74,7 +83,7 @@ class Training:
         data, weights, cotangents = self.by_name(values)
         own = self.copy_with(weights)
         module = own if mesh is None else self._parallelized(own, mesh)
-        owner = module if isinstance(module, nn.Module) else own
+        owner = module if isinstance(module, nn.Module) else module_of(own)
         on_built(owner)
         for name in self.differentiable:
             data[name] = data[name].detach().requires_grad_()
@@ -82,7 +91,8 @@ class Training:
         state = torch.get_rng_state()
         with contextlib.ExitStack() as stack:
             if self.is_random:
-                stack.enter_context(Steady())
+                level = level_for(cotangents.values()) if self.draws_alike else USUAL_LEVEL
+                stack.enter_context(Steady(level, self.draws[mesh is not None]))
             if self.context and mesh is not None:
                 stack.enter_context(self.context())
             for done in range(max(self.accumulate, 1)):
@@ -93,8 +103,13 @@ class Training:
 
         pieces = {("output", name): piece for name, piece in outputs.items()}
         with torch.no_grad():
+            if mesh is not None:
+                self._undo_averages(owner, data)
             pieces |= self._state_of(owner, data, mesh)
-        return pieces | (self._update(owner, mesh) if self.step and cotangents else {})
+        if self.step and cotangents:
+            pieces |= self._update(owner, mesh)
+            pieces |= self._state_of(owner, data, mesh) if self.step_reduces else {}
+        return pieces
 
     def by_name(self, values: Sequence[Tensor]) -> list[dict[str, Tensor]]:
         rest = iter(values)
@@ -109,14 +124,15 @@ class Training:
         return [value.clone() for value in [*data, *values[len(data) :]]]
 
     def copy_with(self, weights: Mapping[str, Tensor]) -> Any:
-        if not isinstance(self.model, nn.Module):
-            return copy.deepcopy(self.model)
-        made: dict[int, Any] = {id(buffer): buffer.clone() for buffer in self.model.buffers()}
+        made: dict[int, Any] = {id(buffer): buffer.clone() for buffer in self.root.buffers()}
         for name, value in weights.items():
-            old = self.model.get_parameter(name)
+            old = self.root.get_parameter(name)
             made[id(old)] = nn.Parameter(value.view_as(old), old.requires_grad)
             vars(made[id(old)]).update(vars(old))
-        return copy.deepcopy(self.model, made)
+        try:
+            return copy.deepcopy(self.model, made)
+        except Exception as error:
+            raise Incomparable(f"each rank needs a copy of the model: {error}") from None
 
     def _parallelized(self, own: Any, mesh: DeviceMesh) -> Any:
         try:
@@ -166,6 +182,16 @@ class Training:
                 layout[axis] = Replicate()
         return Piece(output.full_tensor(), layout)
 
+    def _undo_averages(self, module: Any, data: Mapping[str, Tensor]) -> None:
+        """In place, for an optimizer to see."""
+        for tensors, factor in (
+            (module.parameters(), self.weight_factor),
+            (data.values(), self.data_factor),
+        ):
+            for tensor in tensors:
+                if factor != 1 and tensor.grad is not None:
+                    tensor.grad.div_(factor)
+
     def _state_of(
         self, module: Any, data: Mapping[str, Tensor], mesh: DeviceMesh | None
     ) -> dict[Key, Piece]:
@@ -175,12 +201,25 @@ class Training:
             pieces["buffer", name] = Piece(whole(buffer), replicated)
         for name in self.differentiable:
             layout = [p if not p.is_partial() else Replicate() for p in self.layouts.get(name, ())]
-            gradient = gradient_of(data[name], self.data_factor if mesh else 1)
-            pieces["gradient", name] = Piece(whole(gradient), layout or replicated)
+            pieces["gradient", name] = Piece(whole(gradient_of(data[name])), layout or replicated)
         for name, weight in self._matching(module, self._trained(), "parameter").items():
-            gradient = gradient_of(weight, self.weight_factor if mesh else 1)
-            pieces["gradient", name] = piece_of(gradient, mesh)
+            pieces["gradient", name] = piece_of(gradient_of(weight), mesh)
+        for name, weight in self._frozen_in(module).items():
+            pieces["gradient", name] = Piece(whole(gradient_of(weight)), replicated)
         return pieces
+
+    def _frozen_in(self, module: Any) -> dict[str, Tensor]:
+        """They must get no gradient. Those that a plan renames or cuts are passed over."""
+        plain = {name: self.root.get_parameter(name) for name in self.weights if self.accumulate}
+        frozen = {name: weight for name, weight in plain.items() if not weight.requires_grad}
+        own = dict(module.named_parameters(remove_duplicate=False)) if frozen else {}
+        for name, plain_name in (plain_names(own, self.weights) if frozen else {}).items():
+            if plain_name in frozen and own[name].shape == frozen[plain_name].shape:
+                frozen[plain_name] = own[name]
+        return {
+            name: weight if weight.requires_grad else weight.detach()
+            for name, weight in frozen.items()
+        }
 
     def _update(self, module: Any, mesh: DeviceMesh | None) -> dict[Key, Piece]:
         assert self.step is not None
@@ -192,7 +231,7 @@ class Training:
             return {("update", n): Piece(whole(t), replicated) for n, t in tensors.items()}
 
     def _trained(self) -> list[str]:
-        trained = (name for name in self.weights if self.model.get_parameter(name).requires_grad)
+        trained = (name for name in self.weights if self.root.get_parameter(name).requires_grad)
         return list(trained) if self.accumulate else []
 
     def _matching(self, module: Any, names: Sequence[str], kind: str) -> dict[str, Tensor]:
@@ -207,13 +246,22 @@ class Training:
                 f" are missing); {kind}s must keep their names, apart from wrappers' prefixes"
             )
         for name in names:
-            shape = getattr(self.model, f"get_{kind}")(name).shape
+            shape = getattr(self.root, f"get_{kind}")(name).shape
             if found[name].shape != shape:
                 raise Incomparable(
                     f"the {kind} `{name}` has the shape {list(found[name].shape)} on a rank, and"
                     f" {list(shape)} in the plain model; a cut one must be a DTensor"
                 )
         return {name: found[name] for name in names}
+
+
+def module_of(model: Any) -> nn.Module:
+    """That of a bound method or a `partial` too. A function has an empty one."""
+    if isinstance(model, functools.partial):
+        parts = (model.func, *model.args, *model.keywords.values())
+        return max(map(module_of, parts), key=lambda module: len(list(module.parameters())))
+    owner = model.__self__ if isinstance(model, types.MethodType) else model
+    return owner if isinstance(owner, nn.Module) else nn.Module()
 
 
 def plain_names(own: Mapping[str, Any], names: Sequence[str]) -> dict[str, str]:
@@ -251,6 +299,8 @@ def named_outputs(result: Any, name: str = "output") -> Iterator[tuple[str, Tens
         for index, item in enumerate(result):
             is_first = (name, index) == ("output", 0) and isinstance(item, Tensor)
             yield from named_outputs(item, name if is_first else f"{name}.{index}")
+    elif isinstance(result, types.SimpleNamespace):
+        yield from named_outputs(vars(result), name)
     elif dataclasses.is_dataclass(result):
         fields = dataclasses.fields(result)
         yield from named_outputs(
@@ -292,71 +342,18 @@ def piece_of(tensor: Tensor, mesh: DeviceMesh | None) -> Piece:
     return Piece(whole(tensor), [Replicate()] * (mesh.ndim if mesh else 0))
 
 
-def gradient_of(tensor: Tensor, factor: float) -> Tensor:
-    """A missing gradient is zeros. It is divided by `factor` in place, for an optimizer to see."""
-    if tensor.grad is None:
-        return torch.zeros(tensor.shape, dtype=tensor.dtype)
-    return tensor.grad if factor == 1 else tensor.grad.div_(factor)
+def gradient_of(tensor: Tensor) -> Tensor:
+    return torch.zeros(tensor.shape, dtype=tensor.dtype) if tensor.grad is None else tensor.grad
 
 
 def clip_and_descend(module: nn.Module, mesh: DeviceMesh | None) -> Tensor:
-    """Plain SGD, since Adam would blow up the rounding errors of a gradient near zero."""
-    norm = nn.utils.clip_grad_norm_(module.parameters(), max_norm=1.0)
-    torch.optim.SGD(module.parameters(), lr=1.0).step()
-    return norm
+    """Plain SGD, since Adam would blow up the rounding errors of a gradient near zero.
 
-
-class Steady(TorchDispatchMode):
-    """Gives every element of a random tensor one value, so that no layout changes it.
-
-    Dropout then keeps everything, and noise is constant.
+    `clip_grad_norm_` would raise for parameters that are on different meshes, or on none.
     """
-
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-
-    def __torch_dispatch__(
-        self, func: Any, types: Sequence[type], args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        # DTensor infers shapes on fake tensors.
-        if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None:
-            return func(*args, **kwargs)
-        if any(kind not in (Tensor, nn.Parameter) for kind in types):
-            return NotImplemented
-        if torch.Tag.nondeterministic_seeded not in func.tags:
-            return func(*args, **kwargs)
-        names = (argument.name for argument in func._schema.arguments)
-        given = dict(zip(names, args, strict=False)) | kwargs
-        name = func.overloadpacket.__name__.removesuffix("_").removesuffix("_like")
-        if name == "native_dropout":
-            return args[0].clone(), torch.ones_like(args[0], dtype=torch.bool)
-        if name == "multinomial":
-            return args[0].topk(args[1]).indices
-        low, high = given.get("from", given.get("low", 0)), given.get("to") or 1
-        # Above any usual rate of dropping, which is compared with a uniform number.
-        uniform = low + 0.75 * (high - low)
-        value = {
-            **dict.fromkeys(("bernoulli", "exponential"), 1),
-            **dict.fromkeys(("rand", "uniform"), uniform),
-            **dict.fromkeys(("randint", "random"), low),
-            **dict.fromkeys(("randn", "normal"), given.get("mean", 0)),
-        }.get(name)
-        if value is None and name != "randperm":
-            state, result = torch.get_rng_state(), func(*args, **kwargs)
-            if torch.equal(state, torch.get_rng_state()):
-                return result
-            raise Incomparable(
-                f"{func} draws random numbers that cannot be made equal on all ranks"
-            )
-        if func._schema.is_mutable:
-            result = given.get("out", args[0])
-        else:
-            with torch._C._DisableTorchDispatch():
-                like = func(*args, **kwargs)
-            result = torch.empty(like.shape, dtype=like.dtype, device=like.device)
-        return result.copy_(
-            torch.arange(len(result))
-            if value is None
-            else torch.as_tensor(value, dtype=torch.float64)
-        )
+    weights = [weight for weight in module.parameters() if weight.grad is not None]
+    norm = nn.utils.get_total_norm([whole(gradient_of(weight)) for weight in weights])
+    with torch.no_grad():
+        for weight in weights:
+            weight.sub_(gradient_of(weight) * (1 / norm.clamp(min=1)))
+    return norm

@@ -17,10 +17,11 @@ from shardcheck.functions.ranks import RankError, Unsupported
 from shardcheck.messages import printable, quietly
 from shardcheck.parallel import recorder
 from shardcheck.parallel.confirm import confirmed_on_gloo, trial_of
+from shardcheck.parallel.errors import Incomparable
 from shardcheck.parallel.operator import TrainingOperator, data_call, refusal_in
 from shardcheck.parallel.script import script_for
 from shardcheck.parallel.setup import Subject, named_inputs, rehearse, subject_of, weights_of
-from shardcheck.parallel.training import Incomparable, Training
+from shardcheck.parallel.training import Training
 from shardcheck.pytorch.dtensors import without_logging
 from shardcheck.pytorch.threads.lock import exclusively
 from shardcheck.pytorch.threads.world import World
@@ -43,6 +44,7 @@ class Request:
     accumulate: int = 2
     step: Callable[..., Any] | None = None
     context: Callable[[], Any] | None = None
+    step_reduces: bool = False
     confirm: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
 
@@ -67,7 +69,7 @@ def _verdict(
     weights = list(weights_of(request.model))
     training = Training(
         request.model, request.parallelize, leaves, structure, places, [], weights,
-        request.accumulate, request.step, request.context,
+        request.accumulate, request.step, request.context, request.step_reduces,
     )  # fmt: skip
     subject = subject_of(training, request.rule, len(request.mesh))
     try:
@@ -96,6 +98,11 @@ def _verdict(
 
 def _judge(request: Request, world: World) -> Result:
     subject, job, judgement = _verdict(request, world)
+    if _only_gradients_are_wrong(subject, judgement):
+        late = _verdict(replace(request, step_reduces=True), world, explains=False)
+        # A step that clears the gradients leaves nothing to compare.
+        if late[-1].holds and _has_gradients(late[0]):
+            subject, job, judgement = late
     if judgement.holds and _lacks_gradients(subject):
         judgement.doubt(
             "the outputs agree, but the plain model has no gradients: its parameters are frozen,"
@@ -107,6 +114,8 @@ def _judge(request: Request, world: World) -> Result:
         script = script_for(trial, request.mesh, request.axes, notes)
         if request.confirm:
             confirmed = confirmed_on_gloo(trial, request.mesh, request.axes, example.message, notes)
+        if _only_gradients_are_wrong(subject, judgement):
+            notes["step"] = "its updates are right; if it reduces gradients, it must not clear them"
         notes["values"] = (
             "the example's own" if judgement.trials == 1 else "drawn inputs and weights"
         )
@@ -125,6 +134,18 @@ def _judge(request: Request, world: World) -> Result:
     return result
 
 
+def _only_gradients_are_wrong(subject: Subject, judgement: _core.Judgement) -> bool:
+    """Whether a step's updates are right in spite of them."""
+    example, kinds = judgement.counterexample, [kind for kind, _ in subject.expected]
+    wrong = {kinds[output] for output in example.complaints} if example else set()
+    return "update" in kinds and wrong == {"gradient"}
+
+
+def _has_gradients(subject: Subject) -> bool:
+    gradients = (subject.expected.get(("gradient", name)) for name in subject.training.weights)
+    return any(gradient is not None and gradient.any() for gradient in gradients)
+
+
 def _holds_for_one_pass(request: Request, world: World, trials: int) -> bool:
     once = replace(request, accumulate=1, settings={**request.settings, "trials": trials})
     return _verdict(once, world, explains=False)[-1].holds
@@ -134,7 +155,7 @@ def _model_of(subject: Subject, request: Request, record: Callable[..., Any]) ->
     training = subject.training
     roles = [InputRole.data] * len(training.data) + [InputRole.weight] * len(training.weights)
     roles += [InputRole.cotangent] * len(training.seeded)
-    modules = training.model.named_modules() if isinstance(training.model, nn.Module) else ()
+    modules = training.root.named_modules() if _is_module(training) else ()
     unnamed = [f"mesh dimension {axis}" for axis in range(len(request.mesh))]
     return _core.Model(
         list(map(_core.ModelInput, roles, map(to_tensor, subject.examples))),
@@ -145,12 +166,16 @@ def _model_of(subject: Subject, request: Request, record: Callable[..., Any]) ->
     )
 
 
+def _is_module(training: Training) -> bool:
+    return isinstance(training.model, nn.Module) or bool(training.weights)
+
+
 def _lacks_gradients(subject: Subject) -> bool:
     """A function may have none by design, as one that clips gradients has."""
     training = subject.training
-    if not isinstance(training.model, nn.Module) or not training.accumulate:
+    if not _is_module(training) or not training.accumulate:
         return False
-    trains = any(weight.requires_grad for weight in training.model.parameters())
+    trains = any(weight.requires_grad for weight in training.root.parameters())
     return not training.seeded or (bool(training.weights) and not trains)
 
 
@@ -160,6 +185,8 @@ def _notes_on(subject: Subject) -> dict[str, str]:
         notes["backward"] = "not judged: " + (
             "no output has a gradient" if training.accumulate else "accumulate=0"
         )
+    if training.step_reduces:
+        notes["step"] = "it reduces the gradients, so they are compared after it"
     if training.is_random:
         notes["randomness"] = "made equal: dropout keeps every element, and noise is constant"
     if subject.replicas and training.seeded:
@@ -167,6 +194,8 @@ def _notes_on(subject: Subject) -> dict[str, str]:
         notes["data parallelism"] = (
             f"gradients are averaged: 1/{replicas} of the plain model's"
             if replicas > 1
-            else "gradients are summed, or the loss is scaled: they equal the plain model's"
+            else "gradients equal the plain model's"
         )
+        if replicas == 1 and "P(avg)" not in str(subject.rule).partition("->")[2]:
+            notes["data parallelism"] += ", so they are summed, or the loss is scaled"
     return notes

@@ -6,6 +6,7 @@ a rank's dispatch mode sees every value that enters or leaves.
 
 import collections
 import contextlib
+import contextvars
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -79,6 +80,10 @@ class CommCall:
         return f"{self.name} in the group of ranks {list(self.channel[1])}"
 
 
+# The call whose data the running operators move.
+delivering = contextvars.ContextVar[CommCall | None]("delivering", default=None)
+
+
 class Exchange:
     """The calls of one run. Data arrives only at `wait()`, so that a missing wait shows."""
 
@@ -105,7 +110,11 @@ class Exchange:
         pending = self.pending[call.rank]
         for done in pending[: pending.index(call) + 1]:
             if done is call or (done.channel, done.tag, call.tag) == (call.channel, None, None):
-                done.deliver()
+                token = delivering.set(done)
+                try:
+                    done.deliver()
+                finally:
+                    delivering.reset(token)
         pending.remove(call)
 
     def writers_of(self, tensors: Sequence[Tensor], rank: int, channel: Channel) -> list[CommCall]:

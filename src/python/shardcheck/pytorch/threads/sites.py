@@ -9,17 +9,18 @@ from shardcheck.pytorch.trace.frames import place_within
 
 @dataclass(frozen=True)
 class Site:
-    place: str
+    file: str
+    line: int
     # The exception in flight, which is often why a collective in a `finally` block has no partner.
     handled: BaseException | None
 
     @staticmethod
     def here() -> "Site":
         _, (file, line) = place_within()
-        place = f" at {file}:{line}" if file else ""
-        return Site(place, sys.exception())
+        return Site(file, line, sys.exception())
 
     def __str__(self) -> str:
+        place = f" at {self.file}:{self.line}" if self.file else ""
         if self.handled is None:
-            return self.place
-        return f"{self.place}, while it handles " + describe(self.handled).replace("\n", "\n  ")
+            return place
+        return f"{place}, while it handles " + describe(self.handled).replace("\n", "\n  ")
