@@ -47,7 +47,7 @@ class ModuleTree {
       if (!is_inside(tensor.name, module.name) || std::ranges::count(drawn_, &tensor) > 0) continue;
       drawn_.push_back(&tensor);
       marks += fmt::format("<p class=failed>{}</p>",
-                           escape_markup(fmt::format("{}: {} {}", label_of(tensor),
+                           escape_markup(fmt::format("{} ({}) {}", label_of(tensor),
                                                      error_of(tensor), tensor.diagnosis)));
     }
     const bool is_origin = fault_.origin && fault_.origin->module == module.name;
