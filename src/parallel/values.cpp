@@ -155,7 +155,8 @@ Draws indices(const Tensor& example, Range range, const Numbers& special, const 
     return filled_like(example, [&](int64_t cell) {
       switch (attempt % 6) {
         case 1:
-          return random.one_in(3) ? odd : random.one_in(2) ? random.pick(landmarks) : any();
+          if (random.one_in(3)) return odd;
+          return random.one_in(2) ? random.pick(landmarks) : any();
         // The first half of the batch, or the end of each row: some rank has nothing else.
         case 2:
           return 2 * cell < example.numel() ? odd : any();

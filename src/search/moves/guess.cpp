@@ -21,17 +21,17 @@ int64_t size_from(const Shape& shape, Draw& draw) {
 
 /// Mostly the shape of an elementwise partner, else that of a weight, a bias or a factor.
 Shape partner_shape(Shape shape, Draw& draw) {
-  enum Partner : uint8_t { Scalar, Bias, Weight, Broadcast, Same };
-  switch (draw.pick({Scalar, Bias, Bias, Weight, Broadcast, Same, Same, Same})) {
-    case Scalar:
+  enum Partner : uint8_t { kScalar, kBias, kWeight, kBroadcast, kSame };
+  switch (draw.pick({kScalar, kBias, kBias, kWeight, kBroadcast, kSame, kSame, kSame})) {
+    case kScalar:
       return {};
-    case Bias:
+    case kBias:
       return {size_from(shape, draw)};
-    case Weight:
+    case kWeight:
       if (shape.size() < 2) return {size_from(shape, draw), guess_size(draw)};
       shape[shape.size() - 2] = std::exchange(shape.back(), guess_size(draw));
       return shape;
-    case Broadcast:
+    case kBroadcast:
       return draw.broadcastable(shape);
     default:
       return shape;
@@ -104,18 +104,18 @@ Shape partition(int64_t total, Draw& draw) {
 
 /// Sizes of a view, an expansion, a split or trailing dimensions.
 Shape guess_sizes(Shape shape, Draw& draw) {
-  enum Sizes : uint8_t { Split, Trailing, Expansion, View };
-  switch (draw.pick({Split, Trailing, Expansion, View, View})) {
-    case Split:
+  enum Sizes : uint8_t { kSplit, kTrailing, kExpansion, kView };
+  switch (draw.pick({kSplit, kTrailing, kExpansion, kView, kView})) {
+    case kSplit:
       return partition(size_from(shape, draw), draw);
-    case Trailing:
+    case kTrailing:
       for (int64_t drop = draw.below(shape.size()); drop > 0; --drop) shape.erase(0);
       return shape;
-    case Expansion:
+    case kExpansion:
       for (int64_t& size : shape) size = size == 1 ? guess_size(draw) : size;
       if (draw.flag() && shape.size() < kMaxDims) shape.insert(0, guess_size(draw));
       break;
-    case View:
+    case kView:
       shape = refactored(shape, draw);
   }
   if (!shape.empty() && draw.one_in(3)) shape[draw.below(shape.size())] = -1;

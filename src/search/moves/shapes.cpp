@@ -99,21 +99,21 @@ void Mover::change_one_ndim() {
   const std::vector<TensorSpec*> tensors = operands(schema, call);
   if (tensors.empty()) return;
   Shape& shape = draw.pick(tensors)->shape;
-  enum Change : uint8_t { Scalar, Trade, Copy, Grow, Shrink };
-  switch (draw.pick({Scalar, Trade, Copy, Grow, Shrink, Shrink})) {
-    case Scalar:
+  enum Change : uint8_t { kScalar, kTrade, kCopy, kGrow, kShrink };
+  switch (draw.pick({kScalar, kTrade, kCopy, kGrow, kShrink, kShrink})) {
+    case kScalar:
       shape = {};
       break;
-    case Trade:
+    case kTrade:
       std::swap(shape, draw.pick(tensors)->shape);
       break;
-    case Copy:
+    case kCopy:
       shape = draw.pick(tensors)->shape;
       break;
-    case Grow:
+    case kGrow:
       if (shape.size() < kMostDims) shape.insert(0, draw.one_in(3) ? 1 : guess_size(draw));
       break;
-    case Shrink:
+    case kShrink:
       if (!shape.empty()) shape.erase(draw.one_in(4) ? shape.size() - 1 : 0);
   }
   wrap_dims(schema, call);
