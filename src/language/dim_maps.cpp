@@ -21,6 +21,10 @@ struct Indexing {
   uint32_t selected = 0;
   int first = 0;
   int ndim = 0;
+
+  int result_ndim(const Scope& scope) const {
+    return scope.shape().size() - std::popcount(selected) + ndim;
+  }
 };
 
 std::optional<Indexing> indexing_of(const Scope& scope) {
@@ -113,6 +117,13 @@ MaybeDim gathered(const Scope& scope, int d) {
   return indexing->first + d;
 }
 
+MaybeDim aligned_with_indices(const Scope& scope, int ndim, int d) {
+  const auto indexing = indexing_of(scope);
+  if (!indexing || d >= indexing->ndim) return std::nullopt;
+  const int dim = indexing->first + d + ndim - indexing->result_ndim(scope);
+  return dim >= 0 ? MaybeDim(dim) : std::nullopt;
+}
+
 MaybeDim aligned(const Scope& scope, int ndim, int d) {
   const int own = scope.shape().size();
   if (d >= own) return std::nullopt;
@@ -120,7 +131,7 @@ MaybeDim aligned(const Scope& scope, int ndim, int d) {
   const auto indexing = indexing_of(scope);
   const MaybeDim place = indexed(scope, d);
   if (!indexing || !place) return std::nullopt;
-  return *place + ndim - (own - std::popcount(indexing->selected) + indexing->ndim);
+  return *place + ndim - indexing->result_ndim(scope);
 }
 
 }  // namespace shardcheck::rules

@@ -29,6 +29,9 @@ MaybeDim gathered(const Scope& scope, int d);
 /// none.
 MaybeDim aligned(const Scope& scope, int ndim, int d);
 
+/// Likewise for dimension `d` of the indices in `self[indices]`. Nothing if the tensor lacks it.
+MaybeDim aligned_with_indices(const Scope& scope, int ndim, int d);
+
 /// The call's `size` or `shape` argument, with -1 worked out as `view` does.
 std::optional<Shape> new_shape(const Scope& scope);
 

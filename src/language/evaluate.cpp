@@ -132,7 +132,8 @@ void mark_values_read(const Expr& expr, const Scope& scope, std::vector<bool>& r
     for (const TensorSpec* tensor : scope.operand(expr.index).tensors)
       read[std::ranges::find(scope.tensors(), tensor) - scope.tensors().begin()] = true;
   }
-  for (size_t i = 0; i < expr.args.size(); ++i) {
+  // `fits` speaks of a tensor's shares too.
+  for (size_t i = 0; i < expr.args.size() && expr.name != "fits"; ++i) {
     if (functions()[expr.index].parameters[i] == 'x') mark_values_read(expr.args[i], scope, read);
   }
 }
@@ -183,7 +184,7 @@ Datum evaluate(const Expr& expr, const Scope& scope, const Variables& variables)
                                       : Datum{.value = &expr.literal};
     case Expr::Kind::Argument: {
       const Operand& operand = scope.operand(expr.index);
-      return {operand.numbers, &operand, operand.value};
+      return {operand.numbers, &operand, operand.value, operand.reach};
     }
     case Expr::Kind::Variable:
       return Datum::of(variables[expr.index]);

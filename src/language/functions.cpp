@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 #include "base/text.h"
 #include "language/dim_maps.h"
@@ -110,6 +111,7 @@ Datum size(const Scope& /*scope*/, Args x) {
       if (dim >= 0 && dim < shape.size()) sizes.numbers.include(static_cast<double>(shape[dim]));
     }
   }
+  sizes.reach = sizes.numbers;
   return sizes;
 }
 
@@ -118,17 +120,26 @@ Datum count_elements(const Scope& /*scope*/, Args x) {
   for (const TensorSpec* tensor : x[0].operand->tensors) {
     counts.numbers.include(static_cast<double>(numel(tensor->shape)));
   }
+  counts.reach = counts.numbers;
   return counts;
 }
 
 Datum even(const Scope& scope, Args x) {
-  const auto length = size(scope, x).integer();
-  return truth(length && *length % scope.ranks() == 0);
+  return truth(std::fmod(point(size(scope, x)), scope.ranks()) == 0);
+}
+
+Datum reaches_all_ranks(double length, int ranks) {
+  return truth(length > 0 && chunk(static_cast<int64_t>(length), ranks, ranks - 1).length > 0);
 }
 
 Datum no_empty_shard(const Scope& scope, Args x) {
-  const auto length = size(scope, x).integer();
-  return truth(length && chunk(*length, scope.ranks(), scope.ranks() - 1).length > 0);
+  return reaches_all_ranks(point(size(scope, x)), scope.ranks());
+}
+
+Datum no_empty_shard_of_first(const Scope& scope, Args x) {
+  const auto d = x[0].integer();
+  if (!d || *d < 0 || *d >= scope.shape().size()) return {};
+  return reaches_all_ranks(static_cast<double>(scope.shape()[*d]), scope.ranks());
 }
 
 Datum same_shape(const Scope& /*scope*/, Args x) {
@@ -201,6 +212,74 @@ Datum new_size(const Scope& scope, Args x) {
   return shape && d && *d < shape->size() ? number((*shape)[*d]) : Datum{};
 }
 
+template <class Operation>
+Datum arithmetic(const Scope& /*scope*/, Args x) {
+  Datum result = Datum::of(Operation()(point(x[0]), point(x[1])));
+  for (const double a : {x[0].reach.low, x[0].reach.high}) {
+    for (const double b : {x[1].reach.low, x[1].reach.high})
+      result.reach.include(Operation()(a, b));
+  }
+  return result;
+}
+
+Datum negated(const Scope& /*scope*/, Args x) {
+  Datum result = Datum::of(-point(x[0]));
+  result.reach = {-x[0].reach.high, -x[0].reach.low};
+  return result;
+}
+
+/// Whether the target's dtype takes the value without wrapping around, and so keeps its order. A
+/// cast to bool keeps none.
+Datum fits_in(const Datum& value, const Operand& target) {
+  const auto holds = [&](DType dtype) {
+    return (target.classes & class_of(dtype)) == 0 ||
+           (value.reach.low >= lowest(dtype) && value.reach.high <= highest(dtype));
+  };
+  return truth((target.classes & class_of(DType::Bool)) == 0 &&
+               std::ranges::all_of(kIntegerTypes, holds));
+}
+
+/// The windows of a convolution or a pooling along one dimension.
+struct Windows {
+  double span;
+  double stride;
+  double padding;
+};
+
+Windows windows_along(const Scope& scope, int d) {
+  const auto item = [&](std::string_view name, double otherwise) {
+    if (scope.list(name).empty()) return otherwise;
+    const Datum list{.value = scope.call().find(name)};
+    return point(along(scope, std::array{list, number(d)}.data()));
+  };
+  const Value* weight = scope.call().find("weight");
+  const bool has_filter =
+      weight != nullptr && weight->is<TensorSpec>() && d < weight->as<TensorSpec>().shape.size();
+  const double kernel = item(
+      "kernel_size", has_filter ? static_cast<double>(weight->as<TensorSpec>().shape[d]) : NAN);
+  return {item("dilation", 1) * (kernel - 1) + 1, item("stride", kernel), item("padding", 0)};
+}
+
+/// Whether no window crosses from one shard of `d` to the next, and the ranks' windows are the
+/// result's shards.
+Datum tiled(const Scope& scope, Args x) {
+  const MaybeDim d = dim_of(x[1]);
+  if (!d) return {};
+  const auto [span, stride, padding] = windows_along(scope, *d);
+  const bool is_whole =
+      stride == 1 || std::fmod(point(size(scope, x)), stride * scope.ranks()) == 0;
+  return truth(padding == 0 && span <= stride && is_whole && no_empty_shard(scope, x).is_true());
+}
+
+/// The dimension of `self[indices] = values` that lines up with one of the indices', unless the
+/// values are broadcast along it.
+Datum gathered_in(const Scope& scope, Args x) {
+  const MaybeDim d = dim_of(x[1]);
+  const MaybeDim dim = d ? aligned_with_indices(scope, x[0].operand->ndim, *d) : std::nullopt;
+  const bool spans = dim && point(size(scope, std::array{x[0], number(*dim)}.data())) > 1;
+  return spans ? number(*dim) : Datum{};
+}
+
 /// With the sign of the divisor, as in Python.
 double modulo(double a, double b) { return a - b * std::floor(a / b); }
 
@@ -220,10 +299,10 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"not in", "xa", [](S, Args x) { return truth(!is_member(x[0], *x[1].operand)); }},
     {"is", "ac", [](S, Args x) { return truth(is_in_class(x)); }},
     {"is not", "ac", [](S, Args x) { return truth(is_outside_class(x)); }},
-    {"+", "xx", [](S, Args x) { return number(point(x[0]) + point(x[1])); }},
-    {"-", "xx", [](S, Args x) { return number(point(x[0]) - point(x[1])); }},
-    {"-", "x", [](S, Args x) { return number(-point(x[0])); }},
-    {"*", "xx", [](S, Args x) { return number(point(x[0]) * point(x[1])); }},
+    {"+", "xx", arithmetic<std::plus<>>},
+    {"-", "xx", arithmetic<std::minus<>>},
+    {"-", "x", negated},
+    {"*", "xx", arithmetic<std::multiplies<>>},
     {"%", "xx", [](S, Args x) { return number(modulo(point(x[0]), point(x[1]))); }},
     {"[]", "ax", subscript},
     {"abs", "x", [](S, Args x) { return number(std::abs(point(x[0]))); }},
@@ -238,6 +317,10 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"size", "tx", size},
     {"even", "tx", even},
     {"no_empty_shard", "tx", no_empty_shard},
+    {"no_empty_shard", "x", no_empty_shard_of_first},
+    {"tiled", "tx", tiled},
+    {"fits", "x", [](S scope, Args x) { return fits_in(x[0], scope.promoted()); }},
+    {"fits", "xa", [](S, Args x) { return fits_in(x[0], *x[1].operand); }},
     {"same_shape", "tt", same_shape},
     {"batch_divides", "tt", batch_divides},
     {"same_dtype", "a", [](S, Args x) { return truth(has_one_dtype(x[0].operand->classes)); }},
@@ -255,6 +338,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"reshaped", "x", mapped<reshaped>},
     {"indexed", "x", mapped<indexed>},
     {"gathered", "x", mapped<gathered>},
+    {"gathered", "tx", gathered_in},
 });
 
 uint32_t members_of(std::span<const DType> dtypes) {

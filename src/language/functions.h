@@ -14,8 +14,12 @@ struct Datum {
   const Operand* operand = nullptr;
   /// An argument's or a literal's value.
   const Value* value = nullptr;
+  /// As an operand's, and carried through `+`, `-` and `*`.
+  Interval reach;
 
-  static Datum of(double number) { return {{number, number}}; }
+  static Datum of(double number) {
+    return {.numbers = {number, number}, .reach = {number, number}};
+  }
   bool is_true() const { return numbers.low > 0 || numbers.high < 0; }
   /// Nothing unless it is one small whole number.
   std::optional<int> integer() const {

@@ -39,12 +39,14 @@ std::vector<Slot> promised_outputs(const Scope& scope, const std::vector<Slot>& 
   return outputs;
 }
 
-/// As in discovery, an input is offered only the Partials that its dtype has. Beside a complex
-/// input the result may be complex too, which no minimum or maximum can pass on to.
-bool has_kind(const TensorSpec& tensor, Reduction kind, const Scope& scope) {
+/// As in discovery, an input is offered only the Partials that its dtype has. A call with a complex
+/// tensor or dtype may have a complex result, which has no minimum or maximum.
+bool has_kind(const TensorSpec* input, Reduction kind, const Scope& scope) {
   constexpr uint32_t kComplex = class_of(DType::Complex64) | class_of(DType::Complex128);
-  if ((scope.inputs().classes & kComplex) != 0 && !can_reduce(kind, DType::Complex64)) return false;
-  return tensor.dtype != DType::Bool && can_reduce(kind, tensor.dtype);
+  for (size_t i = 0; i < scope.call().args.size() && !can_reduce(kind, DType::Complex64); ++i) {
+    if ((scope.operand(i).classes & kComplex) != 0) return false;
+  }
+  return input == nullptr || (input->dtype != DType::Bool && can_reduce(kind, input->dtype));
 }
 
 /// Whether a tensor that is R is this Partial as well.
@@ -182,9 +184,7 @@ class Expansion {
                    const TensorSpec* input) {
     if (terms.empty()) return static_cast<void>(options_.back().emplace_back(outer));
     for (const Placement& placement : placements_of(terms[0], slot, input)) {
-      if (input != nullptr && placement.is_partial() &&
-          !has_kind(*input, placement.reduction, site_.scope))
-        continue;
+      if (placement.is_partial() && !has_kind(input, placement.reduction, site_.scope)) continue;
       Layout layout = outer;
       layout.push_back(placement);
       add_layouts(terms.subspan(1), layout, slot, input);

@@ -134,9 +134,10 @@ struct RuleText : Node<"rule", Node<"inputs", opt<Items>>, Arrow, Node<"outputs"
 
 // The other lines of a file.
 struct OutputCount : seq<Token<Keyword<"outputs">>, Sign<'='>, Node<"count", Need<Expression, "a value">>> {};
+struct Given : seq<Keyword<"given">, peg::blank, Blanks, Node<"if", Need<Expression, "a condition">>> {};
 using OperatorName = On<peg::plus<sor<peg::identifier_other, one<'.', ':', '*', '?'>>>, &Stack::name>;
 struct Headings : Node<"headings", Need<Commas<Token<OperatorName>, "an operator">, "an operator or a rule">, opt<Sign<','>>> {};
-struct Line : sor<OutputCount, seq<peg::at<peg::until<sor<ArrowSign, one<'('>>>>, RuleText>, Headings> {};
+struct Line : sor<OutputCount, Given, seq<peg::at<peg::until<sor<ArrowSign, one<'('>>>>, RuleText>, Headings> {};
 
 // Factor notation, in JAX's form and in Shardy's.
 struct Batch : seq<Dots, star<peg::digit>> {};
@@ -202,7 +203,10 @@ void add_line(Expr tree, int line, std::vector<Section>& sections) {
   if (tree.name == "count") {
     section.output_count = std::move(tree.args[0]);
     section.output_count_line = line;
+  } else if (tree.name == "if") {
+    section.given.push_back(std::move(tree));
   } else {
+    tree.args.insert(tree.args.end(), section.given.begin(), section.given.end());
     section.rules.push_back(read_rule(std::move(tree)));
     section.rules.back().line = line;
   }

@@ -7,6 +7,9 @@
 namespace shardcheck::rules {
 namespace {
 
+/// A share lies within so many times the largest of the dtype's reach and the call's numbers.
+constexpr double kSpreadOfShares = 16;
+
 void add_tensor(const TensorSpec& tensor, Operand& operand) {
   const Range values = values_of(tensor);
   operand.numbers.include(values.low);
@@ -31,14 +34,19 @@ DType dtype_of_number(const Value& number) {
 }  // namespace
 
 Range values_of(const TensorSpec& tensor) {
+  Interval values;
+  const auto include = [&](double value) {
+    // NaN is in no order, and 1 / -0 shows which side of 0 that is on.
+    if (std::isnan(value)) values = {-HUGE_VAL, HUGE_VAL};
+    values.include(value == 0 && std::signbit(value) ? std::nextafter(0.0, -1.0) : value);
+  };
   if (tensor.values && !is_complex(tensor.dtype)) {
-    Interval values;
-    for (int64_t i = 0; i < tensor.values->numel(); ++i) values.include(tensor.values->at(i));
+    for (int64_t i = 0; i < tensor.values->numel(); ++i) include(tensor.values->at(i));
     return {values.low, values.high};
   }
   if (tensor.range) {
-    Interval values{tensor.range->low, tensor.range->high};
-    for (const double extra : tensor.also) values.include(extra);
+    values = {tensor.range->low, tensor.range->high};
+    std::ranges::for_each(tensor.also, include);
     return {values.low, values.high};
   }
   if (tensor.dtype == DType::Bool) return {0, 1};
@@ -79,6 +87,38 @@ Scope::Scope(const Schema& schema, const Call& call, int ranks)
   dim_count_ = std::clamp(static_cast<int>(list("size").size()), inputs().ndim, kMaxDims);
   for (size_t i = 0; i < call.args.size(); ++i) {
     if (schema.parameters[i].role == Role::Dim) read_dims(operands_[i]);
+  }
+  round_scalars();
+  set_reaches();
+}
+
+/// A kernel may take 1e-50 as it is or round it to 0, so a guard must hold of both.
+void Scope::round_scalars() {
+  DType narrowest = DType::Float32;
+  if (inputs().classes == class_of(DType::Float64)) narrowest = DType::Float64;
+  if ((inputs().classes & class_of(DType::Float16)) != 0) narrowest = DType::Float16;
+  for (Operand& operand : operands_) {
+    if (operand.value == nullptr || !operand.value->is<double>()) continue;
+    const double held = narrow(operand.value->number(), narrowest);
+    if (held == 0 || std::isinf(held)) operand.numbers.include(held);
+  }
+}
+
+void Scope::set_reaches() {
+  double largest = 0;
+  for (const Operand& operand : operands_) {
+    for (const double end : {operand.numbers.low, operand.numbers.high})
+      largest = std::isfinite(end) ? std::max(largest, std::abs(end)) : largest;
+  }
+  for (Operand& operand : operands_) {
+    if (operand.tensors.empty()) operand.reach = operand.numbers;
+    for (const TensorSpec* tensor : operand.tensors) {
+      // A float does not wrap around: a cast of one that does not fit is undefined.
+      const DType dtype = is_inexact(tensor->dtype) ? DType::Bool : tensor->dtype;
+      const double far = kSpreadOfShares * std::max(largest, reach_of(dtype));
+      operand.reach.include(std::max(-far, lowest(dtype)));
+      operand.reach.include(std::min(far, highest(dtype)));
+    }
   }
 }
 

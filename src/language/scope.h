@@ -33,6 +33,8 @@ struct Operand {
   const Value* value = nullptr;
   /// A number, the items of a list, or the values that a tensor may hold.
   Interval numbers;
+  /// The integers that a kernel may meet in it, on any rank: shares keep to no range.
+  Interval reach;
   uint32_t classes = 0;
   std::vector<const TensorSpec*> tensors;
   /// The most dimensions that any of the tensors has.
@@ -60,6 +62,8 @@ class Scope {
   const Operand& operand(size_t position) const { return operands_[position]; }
   /// The tensors that the call reads, as one list.
   const Operand& inputs() const { return operands_.end()[-2]; }
+  /// `torch.result_type` of the operands.
+  const Operand& promoted() const { return operands_.back(); }
   /// With its `out=` tensors too.
   const std::vector<const TensorSpec*>& tensors() const { return tensors_; }
   /// The shape that dimension arguments refer to.
@@ -75,6 +79,8 @@ class Scope {
 
  private:
   void read_dims(Operand& operand);
+  void set_reaches();
+  void round_scalars();
 
   const Schema* schema_;
   const Call* call_;

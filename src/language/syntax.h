@@ -98,6 +98,8 @@ struct Section {
   /// `outputs = len(split_sizes)`: the length of the list that the operator returns.
   std::optional<Expr> output_count;
   int output_count_line = 0;
+  /// The clauses of its `given` lines, each of which is in the guards of the rules below it.
+  std::vector<Expr> given;
   std::vector<GeneralRule> rules;
 };
 

@@ -11,6 +11,9 @@
 namespace shardcheck::rules {
 namespace {
 
+/// Each rule names every output.
+constexpr int kMostOutputs = 1 << 20;
+
 /// The call that `rank` makes under a rule for one axis.
 Call local_call(const Operator& op, const Call& call, const Rule& rule, const Mesh& axis,
                 int rank) {
@@ -113,7 +116,7 @@ std::optional<Listing> look_up(const Entry& entry, const Operator& op, const Cas
   std::optional<int> outputs;
   if (std::ranges::any_of(site.outputs, &Slot::list)) {
     if (entry.output_count) outputs = evaluate(*entry.output_count, site.scope).integer();
-    if (!outputs || *outputs < 0) return std::nullopt;
+    if (!outputs || *outputs < 0 || *outputs > kMostOutputs) return std::nullopt;
   }
   return Lookup(entry, op, instance.mesh, outputs).run(instance.call);
 }

@@ -62,6 +62,13 @@ double smallest_normal(DType dtype);
 double lowest(DType dtype);
 double highest(DType dtype);
 
+/// How large values get unless a call says more: int32 holds token ids, and int64 offsets past
+/// 2^32. Their sums do not wrap around, though their products may.
+inline double reach_of(DType dtype) {
+  if (dtype == DType::Int64) return 0x1p34;
+  return dtype == DType::Int32 ? 0x1p18 : highest(dtype);
+}
+
 /// `value` rounded to the nearest float16 or bfloat16, ties to even.
 double round_to_half(double value, DType dtype);
 

@@ -88,7 +88,7 @@ def test_lookup_gives_exactly_the_expected_rules_of_everyday_calls():
 
 
 def test_lookup_gives_no_false_rule_on_the_calls_that_catch_tempting_ones():
-    calls = ROOT / "rules" / "examples.json"
+    calls = CASES / "lookup-calls.json"
     given = report("lookup", "--calls", calls)["results"]
     claims = [
         {**call, "rule": rule["rule"]}
@@ -100,6 +100,32 @@ def test_lookup_gives_no_false_rule_on_the_calls_that_catch_tempting_ones():
     )
     assert len(claims) > 1000
     assert "refuted" not in verdicts(judged)
+
+
+def test_lookup_gives_none_of_the_rules_that_a_quirk_of_the_kernel_makes_false():
+    traps = CASES / "lookup-traps.json"
+    for call, given in zip(load(traps), rule_sets(report("lookup", "--calls", traps)), strict=True):
+        assert not given & set(call["false_rules"]), call
+
+
+def test_lookup_takes_real_sizes_and_discover_refuses_them():
+    flat = {"op": "mean.default", "args": {"self": tensor(7 * 10**9)}, "mesh": [8]}
+    calls = save("calls.json", [flat, {**flat, "mesh": [3]}])
+    even, uneven = rule_sets(report("lookup", "--calls", calls))
+    assert even - uneven == {"S(0) -> P(avg)"}
+    assert "too large" in refusal("discover", "--calls", calls)
+
+
+def test_a_long_product_gets_no_rule_that_only_zero_and_infinity_satisfy():
+    call = {"op": "prod.default", "args": {"self": tensor(40, 50)}, "mesh": [2]}
+    assert rule_sets(report("discover", "--calls", save("calls.json", [call]))) == [set()]
+
+
+def test_the_library_is_written_for_people():
+    for path in (ROOT / "rules").glob("*.rules"):
+        lines = path.read_text().splitlines()
+        assert lines[0].startswith("# "), path.name
+        assert max(map(len, lines)) <= 100, path.name
 
 
 def test_lookup_answers_for_a_mesh_of_two_dimensions():
@@ -121,8 +147,19 @@ def test_lookup_says_when_its_list_is_cut_short_and_answers_the_other_calls():
 
 def test_the_built_in_library_is_the_one_in_the_repository():
     text = "\n".join(path.read_text() for path in (ROOT / "rules").glob("*.rules"))
-    written = {" ".join(line.split()) for line in text.splitlines() if "->" in line}
-    assert set().union(*rule_sets(report("lookup", "*"))) == written
+    written, given = set(), []
+    for line in (" ".join(line.split()) for line in text.splitlines()):
+        if line.startswith("given "):
+            given.append(line.removeprefix("given "))
+        elif "->" in line:
+            rule, *guard = line.split(" if ")
+            written.add(" if ".join(filter(None, [rule, " and ".join(guard + given)])))
+        elif not line:
+            given = []
+    # A guard is printed with just the parentheses that it needs.
+    bare = str.maketrans("", "", "()")
+    listed = set().union(*rule_sets(report("lookup", "*")))
+    assert {rule.translate(bare) for rule in listed} == {rule.translate(bare) for rule in written}
 
 
 def test_exported_factor_rules_hold_and_say_what_they_leave_out():
@@ -147,6 +184,44 @@ def test_a_strategy_leaves_out_just_the_rules_that_need_local_groups():
     assert left_out == [line for line in lines if "# S(1), S(0), S(0) -> S(1)" in line] != []
 
 
+@pytest.mark.parametrize(("target", "status"), [("dtensor", 0), ("shardy", 3), ("jax", 3)])
+def test_an_export_names_the_rules_of_a_call_that_it_lacks(target, status):
+    calls = [{"op": "mm", "args": {"self": tensor(4, 6), "mat2": tensor(6, 8)}}]
+    flags = ["--calls", save("calls.json", calls), "--to", target]
+    assert "left out" not in run("export", *flags).stderr
+    done = run("export", *flags, "--rules", "-", input="mm\n  P(sum), R -> P(sum)\n", status=status)
+    for text in (done.stdout, done.stderr):
+        assert "S(1), S(0) -> P(sum) holds" in text
+        assert "P(sum), R -> P(sum) holds" not in text
+
+
+@pytest.mark.parametrize(
+    ("op", "args", "reason"),
+    [
+        ("view", {"self": tensor(4, 6), "size": [24]}, "cannot make size arguments local"),
+        ("abs", {"self": tensor(4, range=[1, 2])}, "may rest on values"),
+        ("add_.Tensor", {"self": tensor(4), "other": tensor(4)}, "tensor that is written"),
+    ],
+)
+def test_a_strategy_says_why_it_leaves_out_a_rule_of_a_call(op, args, reason):
+    calls = save("calls.json", [{"op": op, "args": args}])
+    done = run("export", "--calls", calls, "--to", "dtensor")
+    assert reason in done.stderr
+    assert reason in done.stdout
+
+
+def test_a_large_call_is_judged_on_a_small_one_like_it():
+    calls = [{"op": "mm", "args": {"self": tensor(4096, 1024), "mat2": tensor(1024, 2048)}}]
+    assert run("export", "--calls", save("calls.json", calls), "--to", "dtensor").stderr == ""
+
+
+def test_an_empty_strategy_is_no_success():
+    done = run(
+        "export", "--rules", "-", "--to", "dtensor", input="view\n  S(0) -> S(0)\n", status=3
+    )
+    assert "no rule that can be exported" in done.stderr
+
+
 def test_lookup_counts_the_groups_that_an_outer_mesh_dimension_leaves():
     args = {"input": tensor(2, 4, 5), "weight": tensor(4, 2, 3), "bias": None, "groups": 2}
     args |= {"stride": [1], "padding": [0], "dilation": [1], "output_padding": [0]}
@@ -160,3 +235,4 @@ def test_lookup_counts_the_groups_that_an_outer_mesh_dimension_leaves():
 
 def test_export_needs_a_known_target():
     assert "dtensor, shardy or jax" in refusal("export", "mm", "--to", "onnx")
+    assert "--to dtensor" in refusal("export", "mm", "--to", "jax", "--replace")

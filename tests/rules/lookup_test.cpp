@@ -45,6 +45,18 @@ TEST_CASE("lookup lists rules as discovery does") {
             "S(0), P(min) -> S(0)"));
 }
 
+TEST_CASE("a given condition guards the rules below it, up to the next heading") {
+  const Library library = library_of(
+      "mul.Scalar\n S(d) -> S(d)\n given other > 0\n P(max) -> P(max) if self is float\n\n"
+      "div.Scalar\n P(sum) -> P(sum)");
+  const auto text_of = [&](const std::string& op, size_t rule) {
+    return to_string(library.find(op)->rules.at(rule));
+  };
+  CHECK(text_of("aten.mul.Scalar", 0) == "S(d) -> S(d)");
+  CHECK(text_of("aten.mul.Scalar", 1) == "P(max) -> P(max) if self is float and other > 0");
+  CHECK(text_of("aten.div.Scalar", 0) == "P(sum) -> P(sum)");
+}
+
 TEST_CASE("no maximum passes through a call with a complex input") {
   const Library library = library_of("add.Tensor\n R, P(max) -> P(max)");
   const auto passes = [&](DType dtype) {
@@ -196,6 +208,60 @@ TEST_CASE("the library keeps no order where integers can wrap around") {
     CHECK(has(listing_of(shipped(), "mul.Scalar", {x, 2}), "P(max) -> P(max)") == wide);
     CHECK(has(listing_of(shipped(), "rsub.Tensor", {x, x}), "P(min), R -> P(max)") == wide);
   }
+}
+
+TEST_CASE("the library keeps no order where a range or a scalar reaches a dtype's end") {
+  const auto keeps_order = [](const std::string& name, Value::List args) {
+    return has(listing_of(shipped(), name, std::move(args)), "P(max) -> P(max)");
+  };
+  const TensorSpec ids = tensor({4}, DType::Int32, 0, 50000);
+  CHECK(keeps_order("add.Scalar", {ids, 1}));
+  CHECK(!keeps_order("add.Scalar", {tensor({4}, DType::Int32, 0, INT32_MAX), 1}));
+  CHECK(!keeps_order("add.Scalar", {ids, INT32_MAX - 10}));
+  CHECK(!keeps_order("mul.Scalar", {ids, 50000}));
+  CHECK(keeps_order("_to_copy.default", {ids, DType::Int64}));
+  CHECK(!keeps_order("_to_copy.default", {ids, DType::Int16}));
+  CHECK(!keeps_order("_to_copy.default", {ids, DType::Bool}));
+  CHECK(!keeps_order("_to_copy.default", {tensor({4}, DType::Int64), DType::Int32}));
+}
+
+TEST_CASE("a guard must hold of a scalar as the kernel may round it") {
+  const Library library =
+      library_of("div.Scalar\n P(max) -> P(max) if other > 0 and finite(other)");
+  const auto claims = [&](DType dtype, double other) {
+    return !listing_of(library, "div.Scalar", {tensor({4}, dtype), other}).rules.empty();
+  };
+  CHECK(claims(DType::Float32, 1e-10));
+  CHECK(!claims(DType::Float16, 1e-10));
+  CHECK(!claims(DType::Float32, 1e-50));
+  CHECK(!claims(DType::Float32, 1e50));
+  CHECK(claims(DType::Float64, 1e-50));
+}
+
+TEST_CASE("the library cuts an image only between windows") {
+  const auto cuts = [](int64_t length, int64_t kernel, int64_t stride, int64_t padding) {
+    return has(listing_of(shipped(), "convolution.default",
+                          {floats({2, 3, length}), floats({4, 3, kernel}), Value(), Shape{stride},
+                           Shape{padding}, Shape{1}, false, Shape{0}, 1}),
+               "S(2), R -> S(2)");
+  };
+  CHECK(cuts(16, 4, 4, 0));
+  CHECK(cuts(7, 1, 1, 0));
+  CHECK(!cuts(12, 4, 4, 0));
+  CHECK(!cuts(16, 3, 2, 0));
+  CHECK(!cuts(16, 4, 4, 1));
+}
+
+TEST_CASE("the library shards the indices of an accumulating write with its values") {
+  const auto shards = [](const Shape& values) {
+    return has(listing_of(shipped(), "index_put.default",
+                          {floats({5, 3}), list({tensor({2, 4}, DType::Int64, 0, 4)}),
+                           floats(values), true}),
+               "P(sum), S(1), S(" + std::to_string(values.size() - 2) + ") -> P(sum)");
+  };
+  CHECK(shards({2, 4, 3}));
+  CHECK(shards({4, 3}));
+  CHECK(!shards({2, 1, 3}));
 }
 
 }  // namespace

@@ -1,41 +1,38 @@
 #pragma once
 
-#include "engine/settings.h"
-#include "library/tool.h"
+#include <map>
+#include <string>
 
+#include "engine/settings.h"
+#include "rules/library.h"
+
+/// The program behind tools/rules, which compares `lookup` with `discover`.
 namespace shardcheck::library {
 
-struct Tally {
-  int calls = 0;
-  /// The rules that `discover` finds, and those of them that `lookup` lacks.
+/// Of the rules that `discover` finds, how many `lookup` gives.
+struct Recall {
   int found = 0;
-  int missed = 0;
-  /// The other rules that `lookup` gives: refuted, or true but implied by one that it lacks.
-  int refuted = 0;
-  int implied = 0;
+  int given = 0;
 
-  double recall() const { return found == 0 ? 1 : 1 - static_cast<double>(missed) / found; }
-  void add(const Tally& other);
+  double share() const { return found == 0 ? 1 : static_cast<double>(given) / found; }
+  void add(const Recall& other) { *this = {found + other.found, given + other.given}; }
 };
 
-/// How `lookup` and `discover` agree on one operator.
+/// How `lookup` does on one operator. No call may get a false rule, but only ordinary ones count
+/// toward recall.
 struct Score {
-  bool has_heading = false;
-  Tally all;
-  /// The calls in which every dimension has at least two elements.
-  Tally plain;
+  int calls = 0;
+  int ordinary_calls = 0;
+  Recall rules;
+  /// Those that shard an input.
+  Recall shard_rules;
+  /// Each call with the false rules that it gets.
   std::string faults;
-  /// What each call lacks, by the number of its missing rules.
+  /// Each ordinary call with the rules that it lacks, by their number.
   std::multimap<size_t, std::string, std::greater<>> gaps;
 };
 
-using Scores = std::map<std::string, Score>;
-
-/// Compares `lookup` with `discover` on the calls that `settings` draw.
-Scores measure(const Files& files, const Operators& operators, const Settings& settings);
-
-/// Prints the totals, and the operators that fall short; if `verbose`, all and what they lack.
-/// Returns whether `lookup` gave no refuted rule, and 95% of all that `discover` found on ATen.
-bool judge(const Scores& scores, bool verbose);
+/// Runs both on the calls of the built-in operator that `settings` draw.
+Score measure(const rules::Library& library, const std::string& name, Settings settings);
 
 }  // namespace shardcheck::library

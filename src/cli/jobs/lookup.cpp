@@ -22,7 +22,7 @@ std::vector<Result> run_lookup(const Job& job, const Registry& registry) {
   if (mesh.ranks() == 1) return {failure_of(job, "on one rank every placement is the same")};
   const auto op = registry.get(job.op);
   auto found = look_up(*entry, *op, {bind_call(op->schema(), *job.call), mesh});
-  if (!found) return {failure_of(job, "the library cannot tell how many outputs this call has")};
+  if (!found) return {failure_of(job, "this call has too many outputs, or an unknown number")};
   for (Rule& rule : found->rules) result.rules.push_back({{std::move(rule), Verdict::Holds}});
   result.skipped = found->skipped;
   return {std::move(result)};

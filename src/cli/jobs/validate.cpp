@@ -87,7 +87,7 @@ Job validated(Job job, const Registry& registry) {
     const Call call = bind_call(op->schema(), *job.call);
     respell(*job.call, call);
     if (!job.mesh) job.mesh = default_mesh(job);
-    simulated_elements(call, *job.mesh);
+    if (job.kind != "lookup") simulated_elements(call, *job.mesh);
     for (Claim& claim : job.claims) claim.rule = fit_inputs(*op, call, *job.mesh, claim.rule);
   } else if (job.mesh) {
     job.settings.meshes = {*job.mesh};

@@ -12,9 +12,6 @@
 namespace shardcheck {
 namespace {
 
-/// Token ids, and offsets past 2^32. Their sums do not wrap around, though their products may.
-constexpr double kInt32Reach = 0x1p18;
-constexpr double kInt64Reach = 0x1p34;
 /// Beyond these a product of three values leaves the range of a double, and so of any shadow.
 constexpr Range kLandmarkSizes{0x1p-340, 0x1p340};
 
@@ -34,11 +31,6 @@ double round_inward(double bound, int direction, DType dtype) {
 Range intersect(const Range& a, const Range& b, DType dtype) {
   return {round_inward(std::max(a.low, b.low), 1, dtype),
           round_inward(std::min(a.high, b.high), -1, dtype)};
-}
-
-double reach_of(DType dtype) {
-  if (dtype == DType::Int64) return kInt64Reach;
-  return dtype == DType::Int32 ? kInt32Reach : highest(dtype);
 }
 
 void add_landmarks(InputDomain& input, const std::vector<double>& constants) {

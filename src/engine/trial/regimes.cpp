@@ -48,6 +48,9 @@ constexpr int64_t kAttemptsPerAimed = 3;
 /// What the default number of trials has time for. More targets than this share their turns.
 constexpr int64_t kTargetGroups = 8;
 
+/// A product of more ordinary values is 0 or infinite, so larger tensors also get signs alone.
+constexpr int64_t kLongestProduct = 48;
+
 /// The landmarks that the full value may have, and the infinities, with which masks are filled.
 std::vector<double> targets_of(const InputDomain& input) {
   std::vector<double> targets;
@@ -288,6 +291,11 @@ class Filler {
     };
     const auto zero = [](uint64_t) { return 0.0; };
     const bool flag = random_.one_in(2);
+    if ((regime == Regime::Ties || regime == Regime::Mixed) && flag &&
+        tensor_.numel() > kLongestProduct) {
+      fill([](uint64_t bits) { return bits % 2 == 0 ? 1.0 : -1.0; });
+      return sprinkle(with(&Filler::non_zero), /*just_one=*/true);
+    }
     switch (regime) {
       case Regime::Dyadic:
         return fill([&](uint64_t bits) { return small(bits); });

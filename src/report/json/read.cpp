@@ -12,10 +12,13 @@
 namespace shardcheck::json {
 namespace {
 
+/// Only `lookup` takes so many, since it runs no kernel. Guards count them exactly, as doubles.
+constexpr double kMostElementsDescribed = 0x1p53;
+
 int64_t read_size(const Node& node) {
   if (read_number(node) < 0)
     throw InputError(fmt::format("the size {} is negative", read_number(node)));
-  return read_number(node) > kMaxElements ? kMaxElements + 1 : read_integer(node);
+  return read_number(node) > kMostElementsDescribed ? INT64_MAX : read_integer(node);
 }
 
 Shape read_shape(const Node& node) {
@@ -23,8 +26,11 @@ Shape read_shape(const Node& node) {
   if (sizes.size() > kMaxDims) {
     throw InputError(fmt::format("{} dimensions are past the limit of {}", sizes.size(), kMaxDims));
   }
-  if (!is_valid_shape(sizes)) {
-    throw InputError(fmt::format("too large: the limit is {} elements a tensor", kMaxElements));
+  double elements = 1;
+  for (const int64_t size : sizes) elements *= std::max(static_cast<double>(size), 1.0);
+  if (elements > kMostElementsDescribed) {
+    throw InputError(fmt::format("too large: the limit is {} elements a tensor, or 2^53 for lookup",
+                                 kMaxElements));
   }
   return Shape(sizes);
 }
