@@ -61,6 +61,8 @@ class Host {
   virtual Notes versions();
   /// The files of the Python modules that have been loaded.
   virtual std::vector<std::string> module_files();
+  /// The calls of an operator that `shardcheck.example` has been given.
+  virtual std::vector<Call> examples(const std::string& op);
   /// The operators for which DTensor has a rule: what `audit --all` judges.
   virtual std::vector<std::string> audited_operators();
   /// The Hugging Face model types and config files that `patterns` stand for; all types if there is

@@ -50,6 +50,9 @@ class PythonHost final : public Host {
   std::vector<std::string> module_files() override {
     return call<std::vector<std::string>>("module_files");
   }
+  std::vector<Call> examples(const std::string& op) override {
+    return call<std::vector<Call>>("examples", op);
+  }
   std::vector<std::string> audited_operators() override {
     return call<std::vector<std::string>>("audited_operators");
   }

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from shardcheck import _core, jobs
 from shardcheck.messages import printable, quieten_pytorch
+from shardcheck.values import Call
 from shardcheck.workers import Workers, needs_fresh_interpreter, setup_for
 
 
@@ -28,6 +29,11 @@ class PythonHost(_core.Host):
             getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
         )
         return [printable(file) for file in files if isinstance(file, str)]
+
+    def examples(self, op: str) -> list[Call]:
+        from shardcheck.pytorch.samples.sampler import declared_examples
+
+        return declared_examples.get(op, [])
 
     def audited_operators(self) -> list[str]:
         from shardcheck.dtensor.operators import audited_operators

@@ -59,7 +59,7 @@ class Factoring {
     for (const Shape& shape : shapes_) mappings_.emplace_back(shape.size());
   }
 
-  FactorExport run() {
+  FactorExport run(std::span<const int> asked_ranks) {
     int64_t largest = 0;
     for (const Shape& shape : shapes_) {
       for (const int64_t size : shape) largest = std::max(largest, size);
@@ -86,7 +86,11 @@ class Factoring {
       const auto is_stated = [&](const Rule& concrete) {
         return std::ranges::count(stated_, concrete) != 0;
       };
-      if (!std::ranges::all_of(on(rule, 2), is_stated)) result_.left_out.push_back(to_string(rule));
+      const auto is_whole = [&](int ranks) {
+        return std::ranges::all_of(on(rule, ranks), is_stated);
+      };
+      if (!is_whole(2) || !std::ranges::all_of(asked_ranks, is_whole))
+        result_.left_out.push_back(to_string(rule));
     }
     return std::move(result_);
   }
@@ -161,10 +165,11 @@ std::vector<std::string> factors_in_order(const FactorRule& rule) {
 
 }  // namespace
 
-FactorExport to_factors(const Operator& op, const Entry& entry, const Call& call) {
+FactorExport to_factors(const Operator& op, const Entry& entry, const Call& call,
+                        std::span<const int> ranks) {
   const auto results = results_of(op, call);
   if (!results) throw InputError(fmt::format("{} rejects the call {}", op.name(), to_string(call)));
-  return Factoring(op.schema(), entry, call, *results).run();
+  return Factoring(op.schema(), entry, call, *results).run(ranks);
 }
 
 std::optional<Call> telling_call(const Operator& op, const Entry& entry, const Settings& settings) {
@@ -175,12 +180,12 @@ std::optional<Call> telling_call(const Operator& op, const Entry& entry, const S
     const Call& call = drawn.call;
     const TensorSpec* lead = lead_tensor(op.schema(), call);
     if (lead == nullptr || !results_of(op, call)) continue;
-    const FactorRule rule = to_factors(op, entry, call).rule;
+    const FactorExport factors = to_factors(op, entry, call);
+    const FactorRule& rule = factors.rule;
     const bool plain =
         std::ranges::all_of(rule.sizes, [](const auto& size) { return size.second > 1; });
-    const size_t shardable = rule.sizes.size() - rule.need_replication.size();
-    const std::tuple merit(plain, std::min(shardable, kEnoughFactors), rule.reduction.size(),
-                           lead->dtype == DType::Float32);
+    const std::tuple merit(plain, std::min(factors.shardable_factors(), kEnoughFactors),
+                           rule.reduction.size(), lead->dtype == DType::Float32);
     if (best && merit <= most) continue;
     best = call;
     most = merit;

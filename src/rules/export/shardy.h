@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "language/factors.h"
@@ -12,11 +13,15 @@ struct FactorExport {
   FactorRule rule;
   /// The general rules that apply to the call and that factors cannot state.
   std::vector<std::string> left_out;
+
+  size_t shardable_factors() const { return rule.sizes.size() - rule.need_replication.size(); }
 };
 
 /// A factor rule has the dimensions and sizes of one call. Runs the kernel once for the outputs'
-/// shapes, and throws an InputError if it rejects the call.
-FactorExport to_factors(const Operator& op, const Entry& entry, const Call& call);
+/// shapes, and throws an InputError if it rejects the call. What is left out is that of two ranks,
+/// and of each of `ranks`.
+FactorExport to_factors(const Operator& op, const Entry& entry, const Call& call,
+                        std::span<const int> ranks = {});
 
 /// Of the calls that `settings` draws, a plain one that shows the most factors.
 std::optional<Call> telling_call(const Operator& op, const Entry& entry, const Settings& settings);
