@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "calls/size_constants.h"
 #include "search/campaign.h"
+#include "search/ordinary.h"
 #include "search/probe.h"
 #include "search/roles.h"
 #include "search/traits.h"
@@ -42,6 +43,25 @@ bool have_same_ndims(const Call& a, const Call& b) {
   return std::ranges::equal(a.tensors(), b.tensors(), {}, ndim, ndim);
 }
 
+/// A kernel for floats may accept integers too, and then truncates what nobody meant it to.
+bool keeps_floats_and_ranges(const Call& example, const Call& variant) {
+  const auto before = example.tensors();
+  const auto after = variant.tensors();
+  const auto keeps_range = [](const TensorSpec* a, const TensorSpec* b) {
+    return !a->range || a->range == b->range;
+  };
+  return keeps_floats(example, variant) &&
+         (before.size() != after.size() || std::ranges::equal(before, after, keeps_range));
+}
+
+/// What a variant must have in common with the call that it comes from. It may be null.
+using Likeness = bool (*)(const Call&, const Call&);
+
+Likeness likeness_for(const Examples& examples, const Sampling& sampling) {
+  if (examples.is_anchor) return have_same_ndims;
+  return !examples.declared.empty() && sampling.dtypes.empty() ? keeps_floats_and_ranges : nullptr;
+}
+
 /// A call, and what its merit depends on.
 struct Weighed {
   Accepted call;
@@ -51,10 +71,10 @@ struct Weighed {
 
 class Explorer {
  public:
-  Explorer(const Operator& op, std::vector<Accepted> starts, Variation variation, bool keeps_ndims)
+  Explorer(const Operator& op, std::vector<Accepted> starts, Variation variation, Likeness is_alike)
       : op_(op),
         variation_(std::move(variation)),
-        keeps_ndims_(keeps_ndims),
+        is_alike_(is_alike),
         vocabulary_(op, variation_.known, kCoverage),
         start_count_(starts.size()) {
     for (Accepted& start : starts) admit(weigh(std::move(start)));
@@ -114,7 +134,7 @@ class Explorer {
     const size_t known = pool_.size();
     Weighed last;
     const auto merit_of = [&](const Case& variant) {
-      if (keeps_ndims_ && !have_same_ndims(variant.call, pool_[start].call.open)) return 0.0;
+      if (is_alike_ != nullptr && !is_alike_(pool_[start].call.open, variant.call)) return 0.0;
       return merit(last = weigh({variant.call}));
     };
     const auto accepts = [&](const Case& variant) {
@@ -132,7 +152,7 @@ class Explorer {
 
   const Operator& op_;
   Variation variation_;
-  bool keeps_ndims_;
+  Likeness is_alike_;
   Vocabulary vocabulary_;
   Coverage coverage_{Coverage::Of::Pairs};
   /// The starts, then every accepted variant.
@@ -175,7 +195,7 @@ std::vector<Call> explore(const Operator& op, const Examples& examples, const Sa
   Variation variation = variation_for(op, examples, sampling, draw);
   variation.known = known_values(op, starts);
   std::vector<Call> calls =
-      Explorer(op, std::move(starts), std::move(variation), examples.is_anchor)
+      Explorer(op, std::move(starts), std::move(variation), likeness_for(examples, sampling))
           .choose(sampling.count);
   std::vector<Call> aimed =
       examples.unchecked ? std::vector<Call>() : past_size_constants(op, calls[0]);

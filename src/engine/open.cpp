@@ -9,6 +9,8 @@
 #include "engine/discover.h"
 #include "engine/shrink.h"
 #include "search/generators.h"
+#include "search/ordinary.h"
+#include "search/probe.h"
 
 namespace shardcheck {
 namespace {
@@ -19,6 +21,8 @@ using Reply = Campaign::Reply;
 constexpr int kDrawsPerCall = 8;
 /// A concrete rule fits only some calls, so more are drawn for it.
 constexpr int kCallsPerFit = 4;
+constexpr int kTrialsOfCustomCall = 8;
+constexpr size_t kLeastCustomCalls = 10;
 
 /// The first half of them grow from small to full size.
 std::vector<Call> generate_calls(const Operator& op, const Settings& settings) {
@@ -31,6 +35,31 @@ std::vector<Call> generate_calls(const Operator& op, const Settings& settings) {
                gen::draws(gen::calls(op, settings.dtypes), settings.seed, 1 + (settings.calls / 2)),
                {.passes = settings.calls});
   return calls;
+}
+
+/// Whether its tensors relate as the example's do: equal shapes, and which has more dimensions.
+bool is_shaped_like(const Call& example, const Call& call) {
+  const auto given = example.tensors();
+  const auto own = call.tensors();
+  if (given.size() != own.size()) return false;
+  for (size_t i = 0; i < own.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      if ((given[i]->shape == given[j]->shape && own[i]->shape != own[j]->shape) ||
+          (given[i]->shape.size() <=> given[j]->shape.size()) !=
+              (own[i]->shape.size() <=> own[j]->shape.size()))
+        return false;
+    }
+  }
+  return true;
+}
+
+/// The ordinary calls that are shaped like the first, then the other ordinary ones.
+void put_likest_first(const Operator& op, std::vector<Case>& instances) {
+  if (instances.empty()) return;
+  const Call example = instances[0].call;
+  const auto odd = std::ranges::stable_partition(instances, OrdinaryTensors(op, instances));
+  std::stable_partition(instances.begin(), odd.begin(),
+                        [&](const Case& one) { return is_shaped_like(example, one.call); });
 }
 
 /// Each call has trials of its own.
@@ -66,6 +95,18 @@ std::vector<Case> draw_cases(const Operator& op, const Settings& settings) {
     instances.push_back({calls[i % calls.size()], meshes[i % meshes.size()]});
   }
   return instances;
+}
+
+void prefer_float32(const Operator& op, std::span<Case> instances, const Settings& settings) {
+  constexpr size_t kOneKeptIn = 6;
+  for (size_t i = 0; i < instances.size() && settings.dtypes.empty(); ++i) {
+    Call call = instances[i].call;
+    for (TensorSpec* tensor : call.tensors()) {
+      if (is_float(tensor->dtype) && !tensor->values) tensor->dtype = DType::Float32;
+    }
+    if (i % kOneKeptIn != 0 && call != instances[i].call && results_of(op, call))
+      instances[i].call = std::move(call);
+  }
 }
 
 Judgement check_open(const Operator& op, const Rule& rule, const Settings& settings) {
@@ -120,10 +161,19 @@ KnownValues values_in(const Schema& schema, std::span<const Observation> observa
 std::vector<Observation> discover_open(const Operator& op, const Settings& settings,
                                        SetAsideCounts* set_aside) {
   std::vector<Case> instances = draw_cases(op, settings);
+  Settings judging = settings;
+  if (is_custom(op)) {
+    put_likest_first(op, instances);
+    const size_t wanted =
+        std::max({kLeastCustomCalls, instances.size() / 6, settings.meshes.size()});
+    instances.resize(std::min(instances.size(), wanted));
+    prefer_float32(op, instances, settings);
+    judging.trials = std::min(settings.trials, kTrialsOfCustomCall);
+  }
   std::vector<Observation> observations;
   for (size_t i = 0; i < instances.size(); ++i) {
     Findings findings =
-        discover(op, instances[i].call, instances[i].mesh, settings_for(i, settings));
+        discover(op, instances[i].call, instances[i].mesh, settings_for(i, judging));
     // A call whose rules are not all settled would pass for one with other rules.
     const auto holds = [](const Judgement& rule) { return rule.verdict == Verdict::Holds; };
     if (findings.error.empty() && std::ranges::all_of(findings.rules, holds)) {

@@ -21,6 +21,10 @@ std::vector<Mesh> meshes_for(std::string_view rule, int axes, std::vector<Mesh> 
 /// one of the meshes. Empty if the operator has no generator or its kernel rejects every draw.
 std::vector<Case> draw_cases(const Operator& op, const Settings& settings);
 
+/// Gives most of the calls, but not the first, float32 for their other floats, if the kernel takes
+/// that and no dtypes were asked for. Its rounding takes the fewest runs to tell from a fault.
+void prefer_float32(const Operator& op, std::span<Case> instances, const Settings& settings);
+
 /// Judges one concrete rule on the drawn calls that it fits, and shrinks the first counterexample.
 /// Throws an InputError if it fits none of them.
 Judgement check_open(const Operator& op, const Rule& rule, const Settings& settings);
@@ -34,7 +38,8 @@ struct Observation {
 KnownValues values_in(const Schema& schema, std::span<const Observation> observations);
 
 /// `discover` on each drawn call. Calls on which nothing could be judged are left out, and counted
-/// in `set_aside`.
+/// in `set_aside`. A custom operator is slow, so it gets few trials on a sixth of the calls, the
+/// ordinary ones first.
 std::vector<Observation> discover_open(const Operator& op, const Settings& settings,
                                        SetAsideCounts* set_aside = nullptr);
 

@@ -208,7 +208,17 @@ RuleListing parse_listing(std::string_view text, std::string_view source) {
     std::string_view next;
     for (size_t j = i + 1; j < lines.size() && next.empty() && !trim(lines[i]).empty(); ++j)
       next = trim(lines[j]);
-    general += within(origin, [&] { return reader.read(lines[i], next, origin); }) + "\n";
+    // `discover` breaks a long guard after `if` or `and`. The lines that follow keep their numbers.
+    std::string line(lines[i]);
+    std::string ends = "\n";
+    const auto goes_on = [&] {
+      return line.find('#') == kNowhere &&
+             (trim(line).ends_with(" and") || trim(line).ends_with(" if"));
+    };
+    for (; goes_on() && i + 1 < lines.size(); ends += '\n')
+      line = fmt::format("{} {}", line.substr(0, line.find_last_not_of(" \t\r") + 1),
+                         trim(lines[++i]));
+    general += within(origin, [&] { return reader.read(line, next, origin); }) + ends;
   }
   return {std::move(general), reader.take()};
 }

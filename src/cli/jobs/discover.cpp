@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "cli/jobs/kinds.h"
+#include "engine/check.h"
 #include "engine/groups.h"
 #include "op/binding.h"
+#include "report/views/describe.h"
+#include "rules/infer/degenerate.h"
 #include "rules/infer/infer.h"
 
 namespace shardcheck {
@@ -40,6 +43,23 @@ void mark_explained(Result& result, const Observation& example, const rules::Inf
   }
 }
 
+/// A survey may give a call few trials. The rules that no general one vouches for get them all.
+void confirm_unexplained(Result& result, const Operator& op, const Case& instance,
+                         const Settings& settings) {
+  std::vector<Rule> doubtful;
+  std::erase_if(result.rules, [&](const JudgedRule& rule) {
+    if (rule.explained || rule.judgement.trials >= settings.trials) return false;
+    doubtful.push_back(rule.judgement.rule);
+    return true;
+  });
+  if (doubtful.empty()) return;
+  for (Judgement& judgement : check(op, instance.call, instance.mesh, doubtful, settings).rules) {
+    if (judgement.verdict == Verdict::Holds) result.rules.push_back({std::move(judgement)});
+  }
+  std::ranges::sort(result.rules, listed_before,
+                    [](const JudgedRule& rule) { return rule.judgement.rule; });
+}
+
 std::vector<Result> discover_groups(const Operator& op, const Job& job) {
   SetAsideCounts set_aside;
   const std::vector<Observation> observations = discover_open(op, job.settings, &set_aside);
@@ -48,9 +68,20 @@ std::vector<Result> discover_groups(const Operator& op, const Job& job) {
   }
   const rules::Inference inference = rules::infer(op, observations, job.settings);
   std::vector<Result> results;
-  for (const Group& group : group_by_rules(op, observations)) {
-    results.push_back(result_of(group, observations, job, op.schema()));
-    mark_explained(results.back(), observations[group.members[0]], inference, op.schema());
+  const OrdinaryTensors is_ordinary = rules::ordinary_among(op, observations);
+  for (Group& group : group_by_rules(op, observations)) {
+    const auto users = std::ranges::find(group.members, size_t{0});
+    const bool has_example = is_custom(op) && users != group.members.end();
+    if (has_example) std::iter_swap(group.members.begin(), users);
+    const Observation& example = observations[group.members[0]];
+    if (has_example) {
+      group.traits.emplace_back(views::kExampleTrait);
+    } else if (!is_ordinary(example.instance) || rules::switches_input_off(op.schema(), example)) {
+      group.traits.emplace_back(views::kDegenerateTrait);
+    }
+    Result& result = results.emplace_back(result_of(group, observations, job, op.schema()));
+    mark_explained(result, example, inference, op.schema());
+    confirm_unexplained(result, op, example.instance, job.settings);
   }
   for (const auto& [rule, calls, trials] : inference.rules) {
     results[0].rules.push_back(

@@ -21,16 +21,13 @@ class HintList {
     add_views();
     add_indexing();
     add_windows();
-    add_tiling();
+    add_heads();
+    add_statistics();
     if (has("pad") || (has("padding") && !has("stride"))) add(0.9, {"not padded(d)"});
-    if (has("diagonal")) {
-      add(1.2, {"diagonal >= size({0}, -1)", "diagonal >= size({0}, -1) - 1",
-                "diagonal <= -size({0}, -2)", "diagonal <= 1 - size({0}, -2)"});
-    }
+    if (has("groups")) add(1.1, {"groups % ranks == 0"});
     if (has("N")) add_for_each_tensor(1.2, "size({}, 0) == N");
-    if (has("group") && has("C") && has("HxW")) add(1.2, {"C * HxW == group", "C == group"});
     if ((tensors_.size() > 1 || has("other") || has("exponent")) && !has("promoted")) {
-      add(0.95, {"promoted is float", "promoted is not small_int"});
+      add(0.95, {"promoted is float"});
     }
     return std::move(hints_);
   }
@@ -59,7 +56,6 @@ class HintList {
     }
     if (has("size") || has("shape")) {
       add(1, {"new_size(reshaped(d)) == size({0}, d)", "new_size(reshaped(d)) % ranks == 0"});
-      add(1.2, {"new_size(0) == 1", "new_size(1) == 1", "new_size(2) == 1", "new_size(3) == 1"});
       hints_.dims.emplace_back("reshaped(d)");
     }
     if (has("dim") && has("start") && has("end") && has("step")) {
@@ -71,61 +67,38 @@ class HintList {
   void add_indexing() {
     if (!has_tensor("indices")) return;
     add(1.2, {"indexed(d) >= 0", "d >= ndim(indices)", "d < ndim(indices)"});
-    if (has_tensor("values") && has_tensor("self")) {
-      add(1.3, {"ndim(values) == ndim(self) - len(indices) + ndim(indices) and "
-                "size(values, gathered(d)) == size(indices, d)"});
-    }
+    if (has_tensor("values")) hints_.dims.emplace_back("gathered(values, d)");
     hints_.dims.insert(hints_.dims.end(), {"indexed(d)", "gathered(d)", "d + 1 - ndim(indices)"});
   }
 
-  /// Whether, along each of the last dimensions, a window has one element or overlaps no other.
   void add_windows() {
-    const auto on_each = [&](std::string_view form) {
-      std::string all;
-      for (int dim = -1; dim >= -3; --dim) {
-        all += (all.empty() ? "(" : " and (") + fmt::format(fmt::runtime(form), dim, tensors_[0]) +
-               ")";
-        add(1.2 - (0.1 * dim), {all});
-      }
-    };
-    if (has("kernel_size") && has("stride")) {
-      on_each("kernel_size[{0}] <= stride[{0}] or size({1}, {0}) == 1");
-      on_each("kernel_size[{0}] == 1 or size({1}, {0}) == 1");
-    }
-    if (has("kernel_size") && has("stride") && has("dilation")) {
-      on_each("dilation[{0}] * (kernel_size[{0}] - 1) < stride[{0}]");
-      on_each("kernel_size[{0}] == 1 or size({1}, {0}) <= dilation[{0}]");
-    }
-    if (has("output_size")) {
-      on_each("output_size[{0}] % size({1}, {0}) == 0");
-      on_each("output_size[{0}] == size({1}, {0}) or size({1}, {0}) == 1");
-    }
-    if (has_tensor("self") && tensors_[0] == "grad_output")
-      on_each("size(self, {0}) % size({1}, {0}) == 0");
+    const std::string image = has_tensor("input") ? "input" : "self";
+    if (has_list("stride") && has_tensor(image) && (has_tensor("weight") || has("kernel_size")))
+      add(1, {"tiled(" + image + ", d)"});
+    if (has("kernel_size") && has("stride")) add(1.2, {"kernel_size <= stride"});
     // Kernels multiply by 1 / scale in float32, which from 41 on may land in the wrong element.
     if (has("scale_factors"))
       add(1, {"along(scale_factors, d) % 1 == 0 and along(scale_factors, d) <= 40"});
-    for (const std::string step : {"stride", "kernel_size"}) {
-      if (has_list(step))
-        add_for_each_tensor(1.2, "size({}, d) % (ranks * along(" + step + ", d)) == 0");
-    }
   }
 
-  /// Whether no window crosses from one shard to the next, as in a patch embedding.
-  void add_tiling() {
-    if (!has("stride") || !has("padding") || !(has_tensor("input") || has_tensor("self")) ||
-        !(has_tensor("weight") || has("kernel_size"))) {
-      return;
-    }
-    const std::string window = has_tensor("weight") ? "size(weight, d)" : "along(kernel_size, d)";
-    const std::string plain = has("dilation") ? "along(padding, d) == 0 and along(dilation, d) == 1"
-                                              : "along(padding, d) == 0";
-    const std::string image = has_tensor("input") ? "input" : "self";
-    add(1.6, {fmt::format(
-                 "{} and {} <= along(stride, d) and size({}, d) % (ranks * along(stride, d)) == 0",
-                 plain, window, image)});
-    add(1.7, {fmt::format("{} and len(stride) == 0 and size({}, d) % (ranks * {}) == 0", plain,
-                          image, window)});
+  /// Attention has its heads third from the back. Groups of them share a key and a value.
+  void add_heads() {
+    if (!has_tensor("query") || !has_tensor("key") || !has_tensor("value")) return;
+    // Given an empty shard, the kernel returns the query's batch and does not broadcast it.
+    const std::string whole = "batch_divides(key, query) and batch_divides(value, query)";
+    add(0.7, {whole});
+    add(0.9, {"even(key, -3) and even(value, -3) and " + whole});
+    hints_.dims.emplace_back("ndim(query) - 3");
+    add(1, {"size(inputs, d) == size(query, d)"});
+  }
+
+  /// Kernels take saved statistics of any shape, but their shards must line up with the input's.
+  void add_statistics() {
+    if (!has_tensor("input") || !has_tensor("mean") || !has_tensor("rstd")) return;
+    const std::string rows = "same_shape(mean, rstd) and size(mean, d) == size(input, d)";
+    add(0.8, {has("normalized_shape")
+                  ? rows + " and batch_divides(mean, input) and batch_divides(input, mean)"
+                  : rows});
   }
 
   const Schema& schema_;

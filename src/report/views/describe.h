@@ -10,6 +10,10 @@
 /// The words that every view uses. They hold users' text as it is: a view escapes what it prints.
 namespace shardcheck::views {
 
+/// Traits of a group of calls that decide whether its concrete rules are shown by default.
+inline constexpr const char* kDegenerateTrait = "the call is degenerate";
+inline constexpr const char* kExampleTrait = "the example is among them";
+
 /// "aten.mm.default(self=float32[2, 3], mat2=float32[3, 4])".
 std::string describe_call(std::string_view op, const Call& call);
 /// A pinned result's id, call and mesh, or an open one's operator.

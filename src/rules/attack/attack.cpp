@@ -7,6 +7,7 @@
 #include "language/instantiate.h"
 #include "rules/attack/sweep.h"
 #include "search/campaign.h"
+#include "search/ordinary.h"
 #include "search/probe.h"
 
 namespace shardcheck::rules {
@@ -86,7 +87,7 @@ class Attack {
   }
 
   Reply judge(const Case& instance) {
-    if (!family_.concerns(instance) ||
+    if (!family_.concerns(instance) || !is_in_domain(op_, plan_.drawn, instance.call) ||
         (plan_.fitted != nullptr && plan_.fitted->contains(identity_of(instance)))) {
       return Reply::Void;
     }

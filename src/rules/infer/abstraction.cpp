@@ -1,6 +1,7 @@
 #include "rules/infer/abstraction.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -17,7 +18,7 @@ constexpr size_t kMostSpellings = 128;
 constexpr size_t kMostFactsPerCall = 16;
 constexpr size_t kMostFacts = 2500;
 constexpr int kLeastVotes = 2;
-constexpr int kSpellingsPerFact = 2;
+constexpr int kSpellingsPerFact = 4;
 constexpr int kExamplesPerSpelling = 2;
 
 using Texts = std::vector<std::string>;
@@ -31,6 +32,7 @@ bool cuts_unit(const Placement& placement, const TensorSpec& tensor) {
 struct Anchor {
   /// Counting the inputs, then the outputs. Nothing if the rule shards no tensor.
   std::optional<size_t> slot;
+  /// If it is negative, the rule has no variable and counts its inputs' dimensions from the back.
   int d = 0;
 
   auto operator<=>(const Anchor&) const = default;
@@ -53,7 +55,7 @@ class Speller {
     for (const auto* slots : {&site_.inputs, &site_.outputs}) {
       for (const Slot& slot : *slots) {
         options.push_back(items_for(slot, rest.first(slot.count), slots == &site_.inputs));
-        if (options.size() - 1 == anchor_) {
+        if (options.size() - 1 == anchor_ && d_ >= 0) {
           std::erase_if(options.back(), [](const std::string& item) {
             return item != "S(d)" && item != "broadcast(d)";
           });
@@ -67,16 +69,22 @@ class Speller {
  private:
   Texts items_for(const Slot& slot, std::span<const Placement> placements, bool is_input) const {
     const Operand* operand = is_input ? &site_.scope.operand(slot.position) : nullptr;
+    const std::string broadcast = "broadcast(" + (d_ < 0 ? std::to_string(d_) : "d") + ")";
     if (placements.empty()) {
-      return {is_input && (operand->classes & kNumberClass) != 0 ? "R" : "None"};
+      if (is_input && (operand->classes & kNumberClass) != 0) return {"R"};
+      return is_input && anchor_ ? Texts{"None", broadcast} : Texts{"None"};
     }
     // Partials first, so that a list's alternatives read `P(max)|R`.
     const std::set<Placement, std::greater<>> distinct(placements.begin(), placements.end());
     Texts items;
     if (std::ranges::none_of(distinct, &Placement::is_shard)) {
       items.push_back(join(distinct, "|", [](const Placement& each) { return to_string(each); }));
+    } else if (d_ < 0 && is_input) {
+      const int from_back = placements[0].dim - operand->tensors[0]->shape.size();
+      if (placements.size() == 1) items.push_back("S(" + std::to_string(from_back) + ")");
     } else if (distinct.size() == 1) {
       for (const Expr& dim : words_.dims) {
+        if (d_ < 0 && mentions(dim, "d")) continue;
         if (evaluate(dim, site_.scope, {d_}).integer() != placements[0].dim) continue;
         items.push_back("S(" + to_string(dim) + ")");
       }
@@ -85,14 +93,7 @@ class Speller {
       return std::ranges::count(broadcast_placements(site_, slot, *tensor, d_), placement) != 0;
     };
     if (is_input && anchor_ && std::ranges::equal(placements, operand->tensors, is_broadcast)) {
-      items.insert(items.begin() + (items.empty() ? 0 : 1), "broadcast(d)");
-    }
-    const auto is_unit_or_whole = [](const Placement& placement, const TensorSpec* tensor) {
-      return placement.is_replicate() || cuts_unit(placement, *tensor);
-    };
-    if (is_input && distinct.begin()->is_shard() &&
-        std::ranges::equal(placements, operand->tensors, is_unit_or_whole)) {
-      items.emplace_back(distinct.rbegin()->is_shard() ? "S(unit)" : "S(unit)|R");
+      items.insert(items.begin() + (items.empty() ? 0 : 1), broadcast);
     }
     return items;
   }
@@ -143,6 +144,7 @@ std::set<Anchor> anchors_of(const Site& site, const Rule& rule) {
       if (!placement.is_shard()) continue;
       const int ndim = site.inputs[slot].list ? operand.ndim : site.scope.dim_count();
       anchors.insert({{slot, placement.dim}, {slot, placement.dim + ndim - tensor->shape.size()}});
+      anchors.insert({slot, placement.dim - tensor->shape.size()});
       if (!cuts_unit(placement, *tensor)) return anchors;
     }
   }
@@ -163,12 +165,14 @@ struct Ballot {
   std::vector<std::pair<std::string, int>> spellings;
 };
 
-Ballot ballot_of(const Spellings& words, const ObservedCall& example, uint32_t fact) {
+Ballot ballot_of(const Spellings& words, const ObservedCall& example, uint32_t fact,
+                 bool counts_back) {
   const Rule& rule = example.rules()[fact - example.first_fact()];
   Ballot ballot{&example, fact};
   // A spelling has one vote, however many anchors lead to it.
   std::set<std::string> seen;
   for (const Anchor& anchor : anchors_of(example.site(), rule)) {
+    if (anchor.d < 0 && !counts_back) continue;
     for (std::string& text : Speller(words, example.site(), rule, anchor).spellings()) {
       if (seen.insert(text).second) ballot.spellings.emplace_back(std::move(text), anchor.d);
     }
@@ -201,11 +205,15 @@ FactIds plainest_facts(const ObservedCall& example, const Worths& open) {
 }
 
 std::vector<Ballot> collect_ballots(const Evidence& evidence, const Worths& open) {
+  // Counting from the back says nothing new of tensors that always have as many dimensions.
+  const auto ndim_of = [](const ObservedCall& one) { return one.site().scope.shape().size(); };
+  const bool counts_back = std::ranges::adjacent_find(evidence.cases(), std::not_equal_to(),
+                                                      ndim_of) != evidence.cases().end();
   std::vector<Ballot> ballots;
   for (const ObservedCall& example : evidence.cases()) {
     for (const uint32_t fact : plainest_facts(example, open)) {
       if (example.output_count() > 0)
-        ballots.push_back(ballot_of(evidence.spellings(), example, fact));
+        ballots.push_back(ballot_of(evidence.spellings(), example, fact, counts_back));
     }
     if (ballots.size() >= kMostFacts) break;
   }
@@ -244,22 +252,6 @@ GeneralRule with_optional_inputs(GeneralRule rule) {
   return rule;
 }
 
-/// An output that is empty or all zeros takes several placements at once.
-GeneralRule widen_outputs(GeneralRule rule, const Sketch& sketch) {
-  static const Item kOthers =
-      parse_general_rule("-> R|S(0)|S(1)|P(sum)|P(avg)|P(min)|P(max)").outputs[0];
-  size_t best = yield(rule, sketch);
-  for (Item& item : rule.outputs) {
-    for (const auto& choice : kOthers.choices) {
-      item.choices.push_back(choice);
-      const size_t wider = item.each ? 0 : yield(rule, sketch);
-      if (wider <= best) item.choices.pop_back();
-      best = std::max(best, wider);
-    }
-  }
-  return rule;
-}
-
 }  // namespace
 
 std::vector<Sketch> sketch_facts(const Evidence& evidence, const Worths& open) {
@@ -278,8 +270,10 @@ std::vector<Sketch> sketch_facts(const Evidence& evidence, const Worths& open) {
   for (Ballot& ballot : ballots) {
     const auto votes_for = [&](const auto& spelling) { return votes[spelling.first]; };
     std::ranges::stable_sort(ballot.spellings, std::greater(), votes_for);
-    if (ballot.spellings.size() > kSpellingsPerFact) ballot.spellings.resize(kSpellingsPerFact);
+    // Those that count from the back have places of their own.
+    std::array<int, 2> taken{};
     for (const auto& [text, d] : ballot.spellings) {
+      if (++taken[d < 0 ? 1 : 0] > kSpellingsPerFact) continue;
       if (votes[text] < kLeastVotes || ++examples[text] > kExamplesPerSpelling) continue;
       GeneralRule rule = resolve(parse_general_rule(text), evidence.schema());
       ranked.emplace(worths[text], Sketch{ballot.example, ballot.fact, d, std::move(rule)});
@@ -309,12 +303,6 @@ std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> 
     wider.insert(wider.begin(), Choices{{Term{.kind = Term::Kind::Any}}});
     return wider;
   };
-  const auto or_units = [](const Choices& narrow) -> std::vector<Choices> {
-    const Term& term = narrow[0][0];
-    const bool is_whole = term.kind == Term::Kind::Fixed && term.placement.is_replicate();
-    if (narrow.size() > 1 || !(is_whole || term.kind == Term::Kind::UnitShard)) return {};
-    return {{{Term{}}, {Term{.kind = Term::Kind::UnitShard}}}};
-  };
   using enum Reduction;
   static const std::vector<std::vector<Reduction>> families = {
       {Sum, Avg, Min, Max, Product}, {Avg, Min, Max}, {Sum, Avg}, {Min, Max}};
@@ -322,12 +310,10 @@ std::vector<GeneralRule> widen(const Sketch& sketch, std::span<const Reduction> 
   std::vector<GeneralRule> patterns;
   const Schema& schema = sketch.example->site().scope.schema();
   // A wildcard may take the place of the only item that has `d`.
-  const GeneralRule wide = widen_outputs(sketch.rule, sketch);
   std::set<std::string> seen;
-  for (const GeneralRule& base :
-       {sketch.rule, with_optional_inputs(sketch.rule), wide, widen_inputs(wide, sketch, or_units),
-        resolve(widen_inputs(wide, sketch, partials), schema),
-        resolve(widen_inputs(wide, sketch, wildcards), schema)}) {
+  for (const GeneralRule& base : {sketch.rule, with_optional_inputs(sketch.rule),
+                                  resolve(widen_inputs(sketch.rule, sketch, partials), schema),
+                                  resolve(widen_inputs(sketch.rule, sketch, wildcards), schema)}) {
     if (!seen.insert(to_string(base)).second) continue;
     std::vector<GeneralRule> forms = {base};
     for (std::vector<Reduction> family : families) {

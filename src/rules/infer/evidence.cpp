@@ -1,9 +1,10 @@
 #include "rules/infer/evidence.h"
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "language/listing.h"
+#include "rules/infer/merge.h"
 #include "search/probe.h"
 
 namespace shardcheck::rules {
@@ -11,15 +12,43 @@ namespace {
 
 /// A pattern that stands for more rules on a call is better said as several that combine.
 constexpr int kWidestPattern = 1000;
+/// A rule that shards matters more than one that passes a Partial on.
+constexpr float kWorthOfShard = 6;
+/// A call with a size of 1 still shows how shards go with broadcasting.
+constexpr float kWeightOfThinCall = 0.3F;
+
+bool shards_input(const Rule& rule) {
+  return std::ranges::any_of(rule.inputs, [](const Layout& layout) { return has_shard(layout); });
+}
+
+/// Whether the rule shards inputs, each along a dimension with something to share out, and has no
+/// Partial one.
+bool shards_plainly(const Rule& rule, const Site& site) {
+  const auto is_plain = [](const Layout& layout, const TensorSpec* tensor) {
+    const Placement& placement = layout[0];
+    return numel(tensor->shape) > 0 &&
+           (placement.is_shard() ? tensor->shape[placement.dim] > 1 : placement.is_replicate());
+  };
+  return shards_input(rule) && std::ranges::equal(rule.inputs, site.scope.tensors(), is_plain);
+}
+
+/// Such a rule often holds only because the trials' integers are too small to wrap around.
+bool orders_integers(const Rule& rule, const Site& site) {
+  return !std::ranges::equal(
+      rule.inputs, site.scope.tensors(), [](const Layout& layout, const TensorSpec* tensor) {
+        return !layout[0].is_partial() || !is_order(layout[0].reduction) || is_float(tensor->dtype);
+      });
+}
 
 }  // namespace
 
 ObservedCall::ObservedCall(const Schema& schema, const Observation& observation,
-                           uint32_t first_fact, int output_count)
+                           uint32_t first_fact, int output_count, bool is_ordinary)
     : instance_(observation.instance),
       output_count_(output_count),
       site_(schema, instance_.call, instance_.mesh, output_count),
       first_fact_(first_fact),
+      is_ordinary_(is_ordinary),
       has_empty_input_(
           std::ranges::any_of(site_.scope.tensors(),
                               [](const TensorSpec* tensor) { return numel(tensor->shape) == 0; })),
@@ -37,15 +66,12 @@ ObservedCall::ObservedCall(const Schema& schema, const Observation& observation,
       undecided_.add(plain);
     }
   }
-  std::map<Rule, int, decltype(&listed_before)> needs(listed_before);
+  std::set<Rule, decltype(&listed_before)> factors(listed_before);
   for (const Rule& rule : held) {
-    for (Rule& factor : holding_.factors(rule)) ++needs[std::move(factor)];
+    for (Rule& factor : holding_.factors(rule)) factors.insert(std::move(factor));
   }
-  needs.erase(replicated_rule(site_));
-  for (const auto& [rule, count] : needs) {
-    rules_.push_back(rule);
-    dependents_.push_back(count);
-  }
+  factors.erase(replicated_rule(site_));
+  rules_.assign(factors.begin(), factors.end());
 }
 
 ObservedCall::Fit ObservedCall::fit(const Rule& rule, FactIds& facts) const {
@@ -75,13 +101,10 @@ ObservedCall::Fit ObservedCall::fit(const GeneralRule& pattern, int d, FactIds& 
 
 Evidence::Evidence(const Operator& op, std::span<const Observation> observations)
     : op_(op),
+      ordinary_(ordinary_among(op, observations)),
       spellings_(op),
       calls_{{op, values_in(op.schema(), observations), kGuards}},
       dims_{{op, values_in(op.schema(), observations), kGuards, /*on_dims=*/true}} {
-  for (const Observation& observation : observations) {
-    usual_rules_ += static_cast<float>(observation.findings.rules.size()) /
-                    static_cast<float>(observations.size());
-  }
   for (const Observation& observation : observations) add(observation, 1);
 }
 
@@ -97,14 +120,18 @@ void Evidence::add(const Observation& observation, float weight) {
   } else {
     outputs = findings.rules[0].rule.outputs.size();
   }
-  const ObservedCall& added = cases_.emplace_back(
-      schema(), observation, static_cast<uint32_t>(worths_.size()), static_cast<int>(outputs));
-  // Each call's facts share one half. The other goes by the rules that depend on a fact, which on a
-  // call that ignores its inputs are thousands.
-  const auto facts = static_cast<float>(added.rules().size());
-  for (const int dependents : added.dependents())
-    worths_.push_back(weight / 2 * (1 / facts + static_cast<float>(dependents) / usual_rules_));
-  total_weight_ += weight;
+  if (switches_input_off(schema(), observation)) weight = 0;
+  const ObservedCall& added =
+      cases_.emplace_back(schema(), observation, static_cast<uint32_t>(worths_.size()),
+                          static_cast<int>(outputs), weight > 0 && ordinary_(instance));
+  const float share = weight / static_cast<float>(std::max<size_t>(added.rules().size(), 1));
+  for (const Rule& rule : added.rules()) {
+    const float worth = shards_input(rule) ? kWorthOfShard * share : share;
+    const float of_thin = shards_plainly(rule, added.site()) ? kWeightOfThinCall * worth : 0;
+    worths_.push_back(added.is_ordinary() && !orders_integers(rule, added.site()) ? worth
+                                                                                  : of_thin);
+  }
+  if (added.is_ordinary()) total_weight_ += weight;
   const auto add_row = [&](Rows& rows, int d) {
     rows.table.add_row(rows.vocabulary.of_call(instance.call, instance.mesh, d));
     rows.places.emplace_back(&added, d);

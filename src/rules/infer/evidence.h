@@ -6,6 +6,7 @@
 #include "language/instantiate.h"
 #include "language/table.h"
 #include "rules/attack/attack.h"
+#include "rules/infer/degenerate.h"
 #include "rules/infer/spellings.h"
 #include "search/explain.h"
 
@@ -21,7 +22,7 @@ using Worths = std::vector<float>;
 class ObservedCall {
  public:
   ObservedCall(const Schema& schema, const Observation& observation, uint32_t first_fact,
-               int output_count);
+               int output_count, bool is_ordinary);
   ObservedCall(const ObservedCall&) = delete;
   ObservedCall& operator=(const ObservedCall&) = delete;
   ~ObservedCall() = default;
@@ -35,11 +36,10 @@ class ObservedCall {
   const Case& instance() const { return instance_; }
   const Site& site() const { return site_; }
 
+  bool is_ordinary() const { return is_ordinary_; }
   int output_count() const { return output_count_; }
   /// The facts, in their plain forms; the first of them is number `first_fact()`.
   const std::vector<Rule>& rules() const { return rules_; }
-  /// For each of them, how many of the call's rules would be lost without it.
-  const std::vector<int>& dependents() const { return dependents_; }
   uint32_t first_fact() const { return first_fact_; }
 
  private:
@@ -49,6 +49,7 @@ class ObservedCall {
   int output_count_;
   Site site_;
   uint32_t first_fact_;
+  bool is_ordinary_;
   bool has_empty_input_;
   /// Whether discovery ran to its end, so that a rule that it does not list is false.
   bool is_complete_;
@@ -56,7 +57,6 @@ class ObservedCall {
   RuleTable undecided_;
   std::vector<Rule> refuted_;
   std::vector<Rule> rules_;
-  std::vector<int> dependents_;
 };
 
 /// The traits of each call, or of each dimension of each call.
@@ -95,14 +95,15 @@ class Evidence {
   /// how much its facts matter; it is 1 for an observed call.
   void add(const Observation& observation, float weight);
 
+  bool is_ordinary(const Case& instance) const { return ordinary_(instance); }
+
   const Schema& schema() const { return op_.schema(); }
   const Spellings& spellings() const { return spellings_; }
   const std::deque<ObservedCall>& cases() const { return cases_; }
   const CallSet& identities() const { return identities_; }
   /// What it is worth to explain each fact.
   const Worths& worths() const { return worths_; }
-  /// About what all the calls' rules are worth. The facts add up to more, since a rule may need
-  /// several.
+  /// That of the ordinary calls.
   double total_weight() const { return total_weight_; }
 
   const Rows& rows_for(const GeneralRule& rule) const {
@@ -111,13 +112,12 @@ class Evidence {
 
  private:
   const Operator& op_;
+  OrdinaryTensors ordinary_;
   Spellings spellings_;
   std::deque<ObservedCall> cases_;
   CallSet identities_;
   Worths worths_;
   float total_weight_ = 0;
-  /// About the mean number of rules on an observed call, and never 0.
-  float usual_rules_ = 1;
   Rows calls_;
   Rows dims_;
 };

@@ -3,27 +3,72 @@
 #include <algorithm>
 #include <utility>
 
-#include "calls/explore.h"
+#include "base/log.h"
 #include "engine/discover.h"
 #include "language/listing.h"
+#include "language/parse.h"
+#include "rules/attack/sweep.h"
 #include "rules/infer/learner.h"
 #include "rules/infer/merge.h"
+#include "rules/infer/premise.h"
 
 namespace shardcheck::rules {
 namespace {
 
-/// Many calls with few trials each refute more rules than few calls with many.
-constexpr int kTrialsPerCall = 32;
-constexpr int kTrialsPerAttack = 16;
 constexpr int kRoundsPerReview = 3;
+/// The calls that attack a new rule.
+constexpr int kAttacks = 24;
+constexpr int kLeastDrawn = 128;
+/// The ordinary calls of a custom operator to learn from, and as many for each of its first
+/// options.
+constexpr int64_t kLeastEvidence = 10;
+constexpr std::ptrdiff_t kMostOptions = 2;
 /// Variations are there to refute rules, and say little of which rules users will need.
 constexpr float kWeightOfVariation = 0.3F;
-constexpr float kWeightOfExample = 60;
-constexpr int kVariationsPerExample = 32;
-constexpr int kPatienceForExample = 16;
-constexpr float kWeightOfProbe = 0.03F;
 constexpr int kAttemptsPerVariation = 4;
-constexpr int kExamplesToExplore = 64;
+/// An order may break in a narrow window of values, which few trials miss.
+constexpr int kTrialsForOrder = 16;
+/// What fails on a short shard fails on most values, but on few calls.
+constexpr int kTrialsForShapes = 2;
+constexpr int kVariationsForShapes = 400;
+
+/// How hard inference works. Many calls with few trials each refute more rules than few calls with
+/// many.
+struct Effort {
+  /// The most times that rules are proposed and attacked.
+  int rounds;
+  /// More calls to draw, of which the ordinary ones are learnt from, and variations to learn from.
+  int draws;
+  int variations;
+  /// The calls that attack a rule once more before it is given out.
+  int final_attacks;
+  /// The refuting calls to learn from when a rule falls.
+  int refutations;
+  int trials_per_call;
+  int trials_per_attack;
+  bool sweeps;
+};
+
+Effort effort_for(const Operator& op, const Settings& settings) {
+  const int half = settings.calls / 2;
+  const int final_attacks = std::max(32, half);
+  if (is_custom(op)) return {6, 0, 0, final_attacks, 2, 8, 3, false};
+  return {12, 3 * settings.calls, half, 2 * final_attacks, 3, 24, 16, true};
+}
+
+/// `broadcast(d)...` for four inputs or more that all say so.
+GeneralRule abridged(GeneralRule rule, const Schema& schema) {
+  const auto is_like_first = [&](const Item& item) {
+    return !item.each && to_string(item) == to_string(rule.inputs[0]);
+  };
+  if (rule.inputs.size() < 4 || rule.inputs[0].choices[0][0].kind != Term::Kind::Broadcast ||
+      !std::ranges::all_of(rule.inputs, is_like_first)) {
+    return rule;
+  }
+  rule.inputs.resize(1);
+  rule.inputs[0].each = true;
+  return resolve(parse_general_rule(to_string(rule)), schema);
+}
 
 void add_rule(InferredRule added, const Schema& schema, std::vector<InferredRule>& rules) {
   for (InferredRule& each : rules) {
@@ -36,20 +81,6 @@ void add_rule(InferredRule added, const Schema& schema, std::vector<InferredRule
   rules.push_back(std::move(added));
 }
 
-bool keeps_order(const GeneralRule& rule) {
-  bool found = std::ranges::any_of(rule.kinds, is_order);
-  for_each_term(rule, [&](const Term& term) {
-    found |= term.placement.is_partial() && is_order(term.placement.reduction);
-  });
-  return found;
-}
-
-int64_t constants_in(const Call& call) {
-  return std::ranges::count_if(call.tensors(), [](const TensorSpec* tensor) {
-    return tensor->range && tensor->range->low == tensor->range->high;
-  });
-}
-
 /// Beside a tensor with dimensions, an int64 without any is cast to its type, however narrow.
 void make_prone_to_wrap(Call& call, Draw& draw) {
   for (TensorSpec* spec : call.tensors()) {
@@ -58,59 +89,58 @@ void make_prone_to_wrap(Call& call, Draw& draw) {
   }
 }
 
+std::vector<Observation> admitted(const Premise& premise, std::span<const Observation> all) {
+  std::vector<Observation> some;
+  std::ranges::copy_if(all, std::back_inserter(some),
+                       [&](const Observation& one) { return premise.admits(one.instance); });
+  return some;
+}
+
 /// Proposes rules, attacks them, and learns from the calls that refute them.
 class Refinement {
  public:
-  Refinement(const Operator& op, std::span<const Observation> observations, Settings settings,
-             const Effort& effort)
+  Refinement(const Operator& op, std::span<const Observation> observations, Settings settings)
       : op_(op),
         settings_(std::move(settings)),
-        effort_(effort),
+        effort_(effort_for(op, settings_)),
         random_(derive_seed(settings_.seed, "infer")),
-        evidence_(op, observations),
-        learner_(evidence_, settings_.partials, effort) {
-    settings_.trials = std::min(settings_.trials, kTrialsPerCall);
+        premise_(op, observations),
+        evidence_(op, admitted(premise_, observations)),
+        learner_(evidence_, settings_.partials) {
+    settings_.trials =
+        std::min(settings_.trials, std::max(effort_.trials_per_call, kTrialsForOrder));
     std::erase_if(settings_.meshes, [](const Mesh& mesh) { return mesh.axes() != 1; });
   }
 
   Inference run() {
     if (evidence_.cases().empty()) return {};
-    for (Case& instance : explored()) {
-      if (is_coherent(op_, instance))
-        evidence_.add(observe(std::move(instance), settings_.trials), 1);
+    for (Case& instance : draw(effort_.draws)) {
+      if (evidence_.is_ordinary(instance) && is_new(instance))
+        evidence_.add(observe(std::move(instance)), 1);
     }
     const size_t unvaried = evidence_.cases().size();
-    for (const Case& example : effort_.examples) {
-      evidence_.add(observe(example, settings_.trials * kPatienceForExample), kWeightOfExample);
-      for (int i = 0; i < kVariationsPerExample; ++i) observe_beside(example, 1);
+    for (int i = 0; i < effort_.variations; ++i)
+      observe_beside(evidence_.cases()[random_.below(unvaried)].instance());
+    drawn_ = draw(std::max(kLeastDrawn, kAttacks + effort_.final_attacks));
+    if (is_custom(op_)) {
+      prefer_float32(op_, drawn_, settings_);
+      observe_enough();
     }
-    for (int i = 0; i < effort_.variations; ++i) {
-      const Case& start = evidence_.cases()[random_.below(unvaried)].instance();
-      observe_beside(start, kWeightOfVariation);
-    }
-    Settings fresh = reseeded();
-    fresh.calls = effort_.attacks + effort_.final_attacks;
-    drawn_ = draw_cases(op_, fresh);
-    std::ranges::move(explored(), std::back_inserter(drawn_));
 
-    // The rounds end when even new evidence brings no new rule.
-    bool probed = effort_.probes == 0;
     for (int round = 1; round <= effort_.rounds; ++round) {
       const std::vector<Conjecture*> proposed = learner_.propose();
-      test(proposed, effort_.attacks);
+      test(proposed, kAttacks);
       // The long attacks come early enough for a rule that they refute to be mended.
       if (!proposed.empty() && round % kRoundsPerReview != 0) continue;
-      const bool fell = review();
-      if (proposed.empty() && !fell && probed) break;
-      probed = effort_.probes == 0 || (proposed.empty() && !fell);
-      for (const Case& start : learner_.unexplained(effort_.probes))
-        observe_beside(start, kWeightOfProbe);
+      if (!review() && proposed.empty()) break;
     }
     while (review()) {
     }
     Inference inference{.output_count = output_count()};
     for (const Conjecture* each : learner_.conclude())
-      add_rule({each->rule, each->calls, each->trials}, op_.schema(), inference.rules);
+      add_rule({with_needed_premise(*each), each->calls, each->trials}, op_.schema(),
+               inference.rules);
+    for (InferredRule& each : inference.rules) each.rule = abridged(each.rule, op_.schema());
     return inference;
   }
 
@@ -121,36 +151,43 @@ class Refinement {
     return settings;
   }
 
-  std::vector<Case> explored() {
-    std::vector<Case> instances;
-    if (effort_.explored == 0) return instances;
-    Examples examples;
-    for (int i = 0; i < kExamplesToExplore; ++i)
-      examples.declared.push_back(
-          evidence_.cases()[random_.below(evidence_.cases().size())].instance().call);
-    const std::vector<Mesh> meshes =
-        settings_.meshes.empty() ? default_meshes(1) : settings_.meshes;
-    for (Call& call : explore(op_, examples, {random_.bits(), effort_.explored, settings_.dtypes}))
-      instances.push_back({std::move(call), random_.pick(meshes)});
-    return instances;
+  std::vector<Case> draw(int calls) {
+    Settings settings = reseeded();
+    settings.calls = calls;
+    return calls == 0 ? std::vector<Case>() : draw_cases(op_, settings);
   }
 
-  Observation observe(Case instance, int trials) {
+  bool is_new(const Case& instance) const {
+    return !evidence_.identities().contains(identity_of(instance));
+  }
+
+  /// A degenerate call has hundreds of rules, and serves only to tell which ones fail.
+  Observation observe(Case instance) {
     Settings settings = reseeded();
-    settings.trials = trials;
+    const int share = evidence_.is_ordinary(instance) ? 1 : 2;
+    settings.trials = std::min(settings.trials, effort_.trials_per_call / share);
     Findings findings = discover(op_, instance.call, instance.mesh, settings);
     return {std::move(instance), std::move(findings)};
   }
 
-  void observe_beside(const Case& start, float weight) {
+  /// Few of a custom operator's observed calls may meet the premise, or have a scalar's other sign.
+  void observe_enough() {
+    const auto options = std::ranges::count_if(
+        op_.schema().parameters, [](const Parameter& each) { return !is_operand(each.role); });
+    const int64_t wanted = kLeastEvidence * (1 + std::min(options, kMostOptions));
+    for (const Case& instance : drawn_) {
+      if (std::ranges::count_if(evidence_.cases(), &ObservedCall::is_ordinary) >= wanted) return;
+      if (premise_.admits(instance) && evidence_.is_ordinary(instance) && is_new(instance))
+        evidence_.add(observe(instance), 1);
+    }
+  }
+
+  void observe_beside(const Case& start) {
     for (int attempt = 0; attempt < kAttemptsPerVariation; ++attempt) {
       Variation variation = hostile_variation(op_, settings_, random_);
       Case instance = vary(start, variation).value_or(start);
-      if (evidence_.identities().contains(identity_of(instance)) || !is_coherent(op_, instance))
-        continue;
-      // A constant tensor tests guards well, but its own rules are not worth a line.
-      if (constants_in(instance.call) > constants_in(start.call)) weight = 0;
-      return evidence_.add(observe(std::move(instance), settings_.trials), weight);
+      if (is_new(instance) && is_coherent(op_, instance))
+        return evidence_.add(observe(std::move(instance)), kWeightOfVariation);
     }
   }
 
@@ -166,28 +203,45 @@ class Refinement {
     for (Conjecture* each : conjectures) {
       // Each trait of a guard is one more thing that may fit the evidence by luck.
       const int traits = static_cast<int>(each->guard.size());
-      AttackResult result =
-          attack_on(*each, std::max(calls * (1 + 2 * traits) / 4, 2 * effort_.least_attacks));
+      AttackResult result = attack_on(*each, premise_.added_to(each->rule),
+                                      std::max(calls * (1 + 2 * traits) / 4, 2 * kLeastAttacks));
       each->calls += result.survived;
       each->trials += result.trials;
       each->is_refuted = !result.refutations.empty();
+      log_debug("{}: '{}' {} after {} calls", op_.name(), to_string(each->rule),
+                each->is_refuted ? "falls" : "stands", each->calls);
       std::ranges::move(result.refutations, std::back_inserter(refutations));
     }
     // A refutation is added to what discovery finds, which may miss it or judge nothing at all.
     for (const Counterexample& refutation : refutations) {
-      Observation observation = observe(instance_of(refutation), 2 * kTrialsPerCall);
+      // A slow operator cannot afford the hundreds of rules of a degenerate call.
+      const Case instance = instance_of(refutation);
+      Observation observation = is_custom(op_) && !evidence_.is_ordinary(instance)
+                                    ? Observation{instance, {.skipped = 1}}
+                                    : observe(instance);
       observation.findings.rules.push_back({refutation.rule, Verdict::Refuted});
       evidence_.add(observation, 0);
+      refuting_.push_back(observation.instance);
     }
     return !refutations.empty();
   }
 
-  AttackResult attack_on(const Conjecture& conjecture, int calls) {
+  GeneralRule with_needed_premise(const Conjecture& conjecture) {
+    const GeneralRule& rule = conjecture.rule;
+    if (premise_.empty() || attack_on(conjecture, rule, effort_.final_attacks).refutations.empty())
+      return rule;
+    return premise_.added_to(rule);
+  }
+
+  /// `rule` is the conjecture's, with the premise or without.
+  AttackResult attack_on(const Conjecture& conjecture, const GeneralRule& rule, int calls) {
     // An attack takes the first of them that suit it.
     for (size_t i = drawn_.size(); i > 1; --i) std::swap(drawn_[i - 1], drawn_[random_.below(i)]);
     Settings settings = reseeded();
-    settings.trials = std::min(settings.trials, kTrialsPerAttack);
-    const RuleFamily family = family_of(conjecture.rule, op_.schema());
+    settings.trials =
+        std::min(settings.trials,
+                 keeps_order(conjecture.rule) ? kTrialsForOrder : effort_.trials_per_attack);
+    const RuleFamily family = family_of(rule, op_.schema());
     AttackPlan plan{.drawn = drawn_,
                     .seeds = conjecture.examples(),
                     .near_misses = conjecture.near_misses(),
@@ -197,8 +251,11 @@ class Refinement {
                     .calls = calls,
                     .refutations = effort_.refutations,
                     .rules_per_call = 4};
-    std::ranges::copy(effort_.examples, std::back_inserter(plan.near_misses));
+    // What refuted another rule is where the operator has its quirks.
+    std::ranges::copy(refuting_, std::back_inserter(plan.near_misses));
     AttackResult result = attack(op_, family, plan, settings);
+    if (result.refutations.empty() && conjecture.thoroughly && shards(conjecture.rule))
+      result.refutations = attack_with_shapes(family, plan.near_misses);
     if (!result.refutations.empty() || !settings.dtypes.empty() || !keeps_order(conjecture.rule))
       return result;
     // Wrapping around breaks an order, but only where a narrow type meets a large operand.
@@ -207,11 +264,43 @@ class Refinement {
     Settings drawing = settings;
     drawing.calls = calls;
     std::vector<Case> narrow = draw_cases(op_, drawing);
+    std::erase_if(narrow, [&](const Case& one) { return !is_in_domain(op_, drawn_, one.call); });
+    if (narrow.empty()) return result;
     for (Case& instance : narrow) make_prone_to_wrap(instance.call, random_);
     plan.drawn_calls = calls;
     plan.drawn = narrow;
     result.refutations = attack(op_, family, std::move(plan), settings).refutations;
     return result;
+  }
+
+  /// As `check` does: on all small sizes, on many variations, and on each mesh's awkward sizes.
+  /// A slow operator meets each drawn call once.
+  std::vector<Counterexample> attack_with_shapes(const RuleFamily& family,
+                                                 std::vector<Case> near_misses) {
+    std::vector<Case> calls;
+    std::ranges::copy_if(drawn_, std::back_inserter(calls),
+                         [&](const Case& each) { return family.concerns(each); });
+    if (!effort_.sweeps) {
+      Settings once = reseeded();
+      once.trials = 1;
+      const AttackPlan plan{.drawn = drawn_,
+                            .drawn_calls = static_cast<int>(calls.size()),
+                            .refutations = effort_.refutations};
+      return attack(op_, family, plan, once).refutations;
+    }
+    const std::vector<Case> small = small_cases(op_.schema(), calls, checks_of(op_));
+    Settings settings = reseeded();
+    settings.trials = std::min(settings.trials, kTrialsForShapes);
+    return attack(op_, family,
+                  {.drawn = small,
+                   .seeds = std::move(calls),
+                   .near_misses = std::move(near_misses),
+                   .drawn_calls = static_cast<int>(small.size()),
+                   .varied_calls = kVariationsForShapes,
+                   .refutations = effort_.refutations,
+                   .sweeps = true},
+                  settings)
+        .refutations;
   }
 
   std::optional<Expr> output_count() const {
@@ -228,11 +317,13 @@ class Refinement {
 
   const Operator& op_;
   Settings settings_;
-  const Effort& effort_;
+  Effort effort_;
   Draw random_;
+  Premise premise_;
   Evidence evidence_;
   Learner learner_;
   std::vector<Case> drawn_;
+  std::vector<Case> refuting_;
 };
 
 Site site_beside(const Schema& schema, const Case& instance, const Rule& rule) {
@@ -266,11 +357,8 @@ std::vector<Rule> Inference::unexplained(const Schema& schema, const Case& insta
 }
 
 Inference infer(const Operator& op, std::span<const Observation> observations,
-                const Settings& settings, std::optional<Effort> effort) {
-  const int half = settings.calls / 2;
-  if (!effort)
-    effort = {.variations = half, .final_attacks = std::max(Effort().final_attacks, half)};
-  return Refinement(op, observations, settings, *effort).run();
+                const Settings& settings) {
+  return Refinement(op, observations, settings).run();
 }
 
 }  // namespace shardcheck::rules

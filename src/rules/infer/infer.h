@@ -9,31 +9,6 @@
 
 namespace shardcheck::rules {
 
-/// How hard inference works. The defaults suit `discover`.
-struct Effort {
-  /// Variations of the observed calls to learn from as well.
-  int variations = 32;
-  /// More of them after each review, of the calls that are left unexplained.
-  int probes = 0;
-  /// Calls to learn from and to attack with that a search for unusual ones finds, as for `audit`.
-  /// It is for kernels that check their arguments.
-  int explored = 0;
-  /// The most times that rules are proposed and attacked.
-  int rounds = 6;
-  /// The other calls that attack each rule, and the fewest that it must survive.
-  int attacks = 24;
-  int least_attacks = 8;
-  /// The calls that attack a rule once more before it is given out.
-  int final_attacks = 32;
-  /// The refuting calls to learn from when a rule falls.
-  int refutations = 3;
-  /// The least share of the concrete rules that a general one must explain to be worth a line.
-  double least_share = 0.012;
-  /// Calls that must not be missed: those of real models, and those that catch false rules. Each is
-  /// learnt from with its variations, and attacks start from it.
-  std::span<const Case> examples;
-};
-
 struct InferredRule {
   /// Resolved.
   GeneralRule rule;
@@ -43,6 +18,7 @@ struct InferredRule {
 };
 
 struct Inference {
+  /// Shards first, then contractions, then what Partials pass through.
   std::vector<InferredRule> rules;
   /// The length of the list that the operator returns, if it returns one and a formula fits.
   std::optional<Expr> output_count;
@@ -56,9 +32,9 @@ struct Inference {
 };
 
 /// General rules for what `discover` found on calls of `op`. Each has survived other calls, which
-/// this draws and runs. Only meshes of one axis are learnt from. Without an `effort`,
-/// it follows `settings.calls`.
+/// this draws and runs. Only meshes of one axis are learnt from, and a rule that holds on
+/// degenerate calls alone is left out.
 Inference infer(const Operator& op, std::span<const Observation> observations,
-                const Settings& settings, std::optional<Effort> effort = {});
+                const Settings& settings);
 
 }  // namespace shardcheck::rules

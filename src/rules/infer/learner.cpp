@@ -2,16 +2,20 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <queue>
 
 #include "rules/infer/abstraction.h"
+#include "rules/infer/merge.h"
 
 namespace shardcheck::rules {
 namespace {
 
 constexpr size_t kNewPatternsPerRound = 120;
 constexpr size_t kNewRulesPerRound = 16;
+/// The least share of the concrete rules that a general one must explain to be worth a line.
+constexpr double kLeastShare = 0.008;
+/// A guard that rests on fewer rows for each of its traits fits them by luck.
+constexpr int kRowsPerTrait = 3;
 constexpr int kExamples = 32;
 constexpr int kNearMissesPerTrait = 8;
 
@@ -80,7 +84,11 @@ double merit(double gain, const GeneralRule& pattern, size_t traits) {
   // `P(k) -> P(k) for k in sum, avg if self is float` explains twice what one kind does, but only
   // `avg` needs the guard. So a guarded rule's gain is divided by nearly its number of kinds.
   constexpr double kDiscountOfKinds = 0.85;
-  const auto letters = static_cast<double>(to_string(pattern).size());
+  // `S(-1)` is for what `d` cannot say.
+  constexpr double kPriceOfCountingBack = 0.15;
+  const std::string text = to_string(pattern);
+  const auto letters = static_cast<double>(text.size());
+  if (text.find("(-") != std::string::npos) gain /= 1 + kPriceOfCountingBack;
   const double kinds =
       traits == 0 ? 1 : std::pow(std::max<size_t>(pattern.kinds.size(), 1), kDiscountOfKinds);
   return gain / kinds /
@@ -88,13 +96,50 @@ double merit(double gain, const GeneralRule& pattern, size_t traits) {
 }
 
 bool has_wildcard(const GeneralRule& rule) {
-  bool found =
-      std::ranges::any_of(rule.outputs, [](const Item& item) { return item.choices.size() > 1; });
+  bool found = false;
   for_each_term(rule, [&](const Term& term) {
-    found |= term.kind == Term::Kind::Any || term.kind == Term::Kind::AnyKind ||
-             term.kind == Term::Kind::UnitShard;
+    found |= term.kind == Term::Kind::Any || term.kind == Term::Kind::AnyKind;
   });
   return found;
+}
+
+bool has_ordinary_call(const Pattern& pattern, const Bits& rows) {
+  bool found = false;
+  rows.for_each([&](size_t row) { found |= pattern.rows->places[row].first->is_ordinary(); });
+  return found;
+}
+
+/// The mean dimension along which the rule's facts shard an output.
+double mean_dim(const Conjecture& conjecture) {
+  double sum = 0;
+  double count = 0;
+  conjecture.rows().for_each([&](size_t row) {
+    const ObservedCall& example = *conjecture.pattern->rows->places[row].first;
+    for (const uint32_t fact : conjecture.pattern->facts_of(row)) {
+      const Rule& rule = example.rules()[fact - example.first_fact()];
+      const auto shard = std::ranges::find_if(
+          rule.outputs, [](const auto& layout) { return layout && has_shard(*layout); });
+      if (shard == rule.outputs.end()) continue;
+      sum += (**shard)[0].dim;
+      ++count;
+    }
+  });
+  return count == 0 ? kMaxDims : sum / count;
+}
+
+/// Shards from the outermost dimension inward, contractions, linearity, order, and last the inputs
+/// that are not read. A rule for calls that lack an output follows those for all.
+auto place_in_listing(const Conjecture& conjecture) {
+  const GeneralRule& rule = conjecture.rule;
+  const bool lacks_output = std::ranges::any_of(
+      rule.outputs, [](const Item& item) { return item.choices[0][0].kind == Term::Kind::Absent; });
+  const bool has_shards = shards(rule);
+  const auto first_split = std::ranges::find_if(
+      rule.inputs, [](const Item& item) { return !to_string(item).starts_with("R"); });
+  return std::tuple(!has_shards, lacks_output, has_shards ? mean_dim(conjecture) : 0,
+                    has_wildcard(rule), keeps_order(rule), rule.guard.size(),
+                    to_string(rule).find("sum") == std::string::npos,
+                    first_split - rule.inputs.begin());
 }
 
 /// What the rows' facts are still worth.
@@ -165,7 +210,7 @@ std::vector<Case> Conjecture::near_misses() const {
   return calls;
 }
 
-double Learner::least_gain() const { return effort_.least_share * evidence_.total_weight(); }
+double Learner::least_gain() const { return kLeastShare * evidence_.total_weight(); }
 
 void Learner::catch_up() {
   for (Pattern& pattern : patterns_) pattern.update();
@@ -196,21 +241,6 @@ Worths Learner::open_facts() const {
     if (!each.is_refuted) explain(*each.pattern, each.rows(), open);
   }
   return open;
-}
-
-std::vector<Case> Learner::unexplained(int count) {
-  catch_up();
-  const Worths open = open_facts();
-  const double total = std::accumulate(open.begin(), open.end(), 0.0);
-  std::vector<Case> calls;
-  if (total <= least_gain()) return calls;
-  double passed = 0;
-  for (const ObservedCall& example : evidence_.cases()) {
-    for (const float worth : std::span(open).subspan(example.first_fact(), example.rules().size()))
-      passed += worth;
-    calls.resize(std::llround(passed / total * count), example.instance());
-  }
-  return calls;
 }
 
 std::vector<Conjecture*> Learner::propose() {
@@ -258,8 +288,11 @@ std::vector<Conjecture*> Learner::propose() {
     const auto guard = table.separate(wanted, pattern.good, pattern.bad);
     if (!guard) continue;
     const Bits rows = table.select(*guard, wanted);
+    const int support = table.select(*guard, pattern.good).count();
+    if (support <= kRowsPerTrait * std::ssize(*guard) || !has_ordinary_call(pattern, rows))
+      continue;
     const double facts = gain(pattern, rows, open);
-    if (rows.count() <= std::ssize(*guard) || facts <= least * price_of(pattern, *guard)) continue;
+    if (rows.count() < std::ssize(*guard) || facts <= least * price_of(pattern, *guard)) continue;
     bids.push({merit(facts, pattern.rule, guard->size()), bid.pattern, guard, proposed.size()});
   }
   return proposed;
@@ -272,7 +305,7 @@ std::vector<Conjecture*> Learner::conclude() {
   };
   std::vector<Conjecture*> chosen;
   for (Conjecture& each : conjectures_) {
-    if (!each.is_refuted && each.calls >= effort_.least_attacks) chosen.push_back(&each);
+    if (!each.is_refuted && each.calls >= kLeastAttacks) chosen.push_back(&each);
   }
   const Worths& all = evidence_.worths();
   std::ranges::stable_sort(chosen, std::greater(), [&](const Conjecture* each) {
@@ -287,10 +320,8 @@ std::vector<Conjecture*> Learner::conclude() {
     if (worth(chosen[i], open) <= least_gain() * price_of(*chosen[i]->pattern, chosen[i]->guard))
       chosen.erase(chosen.begin() + static_cast<std::ptrdiff_t>(i));
   }
-  std::ranges::stable_sort(chosen, {}, [&](const Conjecture* each) {
-    const bool rare = int64_t{8} * each->rows().count() < std::ssize(evidence_.cases());
-    return std::pair(rare, each->pattern->rule.variables.empty());
-  });
+  std::ranges::stable_sort(chosen, {},
+                           [](const Conjecture* each) { return place_in_listing(*each); });
   return chosen;
 }
 

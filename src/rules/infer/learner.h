@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "rules/infer/evidence.h"
-#include "rules/infer/infer.h"
 
 namespace shardcheck::rules {
+
+/// The fewest calls that a rule must survive and not be fitted to.
+inline constexpr int kLeastAttacks = 8;
 
 /// A pattern with a guard under which it holds on all the evidence that it was fitted to.
 struct Conjecture {
@@ -32,17 +34,14 @@ struct Conjecture {
 /// Covers the facts of growing evidence with few rules.
 class Learner {
  public:
-  /// The evidence and the effort must outlive it.
-  Learner(const Evidence& evidence, std::vector<Reduction> kinds, const Effort& effort)
-      : evidence_(evidence), kinds_(std::move(kinds)), effort_(effort) {}
+  /// The evidence must outlive it.
+  Learner(const Evidence& evidence, std::vector<Reduction> kinds)
+      : evidence_(evidence), kinds_(std::move(kinds)) {}
 
   /// New conjectures for the facts that the standing ones leave unexplained.
   std::vector<Conjecture*> propose();
 
-  /// Up to `count` calls whose facts no conjecture explains, the worthier ones more often.
-  std::vector<Case> unexplained(int count);
-
-  /// Those that have survived enough calls and are worth a line, the common cases first.
+  /// Those that have survived enough calls and are worth a line, in the order for reading.
   std::vector<Conjecture*> conclude();
 
  private:
@@ -54,7 +53,6 @@ class Learner {
 
   const Evidence& evidence_;
   std::vector<Reduction> kinds_;
-  const Effort& effort_;
   std::deque<Pattern> patterns_;
   std::deque<Conjecture> conjectures_;
   /// The texts of both.

@@ -43,6 +43,22 @@ std::optional<GeneralRule> merge_items(GeneralRule a, const GeneralRule& b) {
 
 }  // namespace
 
+bool keeps_order(const GeneralRule& rule) {
+  bool found = std::ranges::any_of(rule.kinds, is_order);
+  for_each_term(rule, [&](const Term& term) {
+    found |= term.placement.is_partial() && is_order(term.placement.reduction);
+  });
+  return found;
+}
+
+bool shards(const GeneralRule& rule) {
+  bool found = false;
+  for_each_term(rule, [&](const Term& term) {
+    found |= term.kind == Term::Kind::Shard || term.kind == Term::Kind::Broadcast;
+  });
+  return found;
+}
+
 std::optional<GeneralRule> over_kinds(GeneralRule rule, const std::vector<Reduction>& kinds,
                                       const Schema& schema) {
   rule.kinds = kinds;

@@ -10,6 +10,11 @@ namespace shardcheck::rules {
 
 constexpr bool is_order(Reduction kind) { return kind == Reduction::Min || kind == Reduction::Max; }
 
+/// Whether it has a `P(min)` or a `P(max)`.
+bool keeps_order(const GeneralRule& rule);
+/// Whether it names a dimension to shard.
+bool shards(const GeneralRule& rule);
+
 /// The rule with its inputs' first kind of Partial as a variable over `kinds`, if that is one of
 /// them.
 std::optional<GeneralRule> over_kinds(GeneralRule rule, const std::vector<Reduction>& kinds,

@@ -17,11 +17,11 @@ Spellings::Spellings(const Operator& op) {
   if (!p.dims.empty()) add(dims, {"kept(d)", "inserted(d)", "permuted(d)"});
   add(dims, {"{0}"}, op.hints().dims);
   add(dims, {"d - 1", "d + 1", "d - 2", "d + 2"});
+  add(dims, {"ndim({0}) - 1", "ndim({0}) - 2", "ndim({0}) - 3"}, p.inputs);
   add(dims, {"aligned({0}, d)", "ndim({0})", "ndim({0}) - 1", "ndim({0}) - 2"}, p.later);
   add(dims, {"{0}"}, p.dims);
   if (p.dims.size() == 2) add(dims, {"d - ({1} - {0})"}, p.dims, p.dims);
-  for (const Names* tensors : {&p.inputs, &p.first})
-    add(dims, {"ndim({0}) - 1", "ndim({0}) - 2"}, *tensors);
+  add(dims, {"ndim({0}) - 1", "ndim({0}) - 2"}, p.first);
   add(dims, {"d + len({0}) - ndim({1})"}, p.lists, p.first);
 
   add(counts, {"len({0})"}, p.lists);

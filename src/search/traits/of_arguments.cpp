@@ -43,40 +43,29 @@ void add_numbers(Catalogue& c) {
   c.add(for_coverage(2), {"{0} > -1 and {0} < 0", "{0} > 0 and {0} < 1", "{0} > 1 and {0} < 2"},
         c.scalars);
   c.add({kCausesAndGuards, 1.2, 2, Oddity::Infinity}, {"{0} == inf", "{0} == -inf"}, c.scalars);
-  c.add({kGuards, 1.3, kSeldom}, {"{0} is float", "{0} is not float"}, c.scalars);
-  c.add(for_guards(1.2), {"finite({0})", "{0} % 2 == 1", "{0} % 1 == 0", "abs({0}) < 1"},
-        c.scalars);
+  c.add(for_coverage(kSeldom), {"{0} is float", "{0} is not float"}, c.scalars);
+  c.add(for_guards(1.2), {"finite({0})"}, c.scalars);
   for (const std::string& name : c.scalars) {
     const Parameter& parameter = c.parameter(name);
     if (parameter.type.optional) c.add(for_guards(1.2), {"{0} is None or finite({0})"}, {name});
-    const auto& usual = parameter.default_value;
-    if (usual && usual->is_number() && usual->number() > 2) {
-      c.add(for_guards(1.3), {"{0} >= {1}"}, {name}, {to_string(*usual)});
-    }
   }
 
-  c.add(for_guards(1.8), {"{1} <= {0}", "{1} >= {0}", "{1} == {0}", "{1} < {0}", "{1} > {0}"},
-        c.integers, c.integers);
-  c.add(for_guards(1.1), {"{0} % ranks == 0"}, c.integers);
   c.add(for_coverage(0.5F), {"{0} == size({1}, 0) or {0} == size({1}, 1) or {0} == size({1}, -1)"},
         c.integers, c.lead);
   for (const std::string& name : c.integers) {
     if (c.parameter(name).type.optional) c.add(for_guards(1.2), {"{0} is None or {0} > 0"}, {name});
     if (name.ends_with("_index") || name.ends_with("_idx")) {
-      c.add(for_guards(1.1), {"{0} != {1}", "{0} == {1}"}, c.tensors, {name});
+      for (const std::string& tensor : c.tensors) {
+        if (c.parameter(tensor).role == Role::Index)
+          c.add(for_guards(1.1), {"{0} != {1}"}, {tensor}, {name});
+      }
     }
-    if (c.first.empty()) continue;
-    c.add(for_guards(1.2), {name + " >= size({0}, {1})", name + " <= -size({0}, {1})"}, c.first,
-          c.dims);
   }
 }
 
 /// A number may stand in a tensor's place, and a tensor may have a range.
 void add_tensor_values(Catalogue& c) {
-  c.add(for_guards(1.4),
-        {"finite({0})", "{0} >= 0", "{0} > 0", "{0} <= 0", "{0} < 0", "{0} == 0", "{0} == 1"},
-        c.tensors);
-  c.add({kCausesAndGuards, 1.2}, {"{0} is number"}, c.later);
+  c.add({kCauses, 1.2}, {"{0} is number"}, c.later);
   c.add(for_guards(1.2), {"{0} is not number"}, c.later);
   for (const Names* names : {&c.lead, &c.others}) {
     c.add(for_coverage(kSeldom, Oddity::NumberAsTensor),
@@ -120,9 +109,8 @@ void add_lists(Catalogue& c) {
     const Role role = parameter.role;
     if (!parameter.type.list || role == Role::Setting || role == Role::Output) continue;
     const Names list = {parameter.name};
-    const Uses uses = is_operand(role) ? Uses{kCauses} : kCausesAndGuards;
-    c.add({uses, 1.2, 2}, {"len({0}) == 0"}, list);
-    c.add({uses, 1.2, 1}, {"len({0}) == 1"}, list);
+    c.add({is_operand(role) ? Uses{kCauses} : kCausesAndGuards, 1.2, 2}, {"len({0}) == 0"}, list);
+    c.add({kCauses, 1.2, 1}, {"len({0}) == 1"}, list);
     c.add({kCauses, 1.2, 1}, {"len({0}) == 2", "len({0}) == 3", "len({0}) > 3"}, list);
     for (size_t item = 0; item < kCoveredItems; ++item) {
       const std::string name = fmt::format("{}[{}]", parameter.name, item);
@@ -141,7 +129,7 @@ void add_lists(Catalogue& c) {
     }
   }
   c.add({kCausesAndGuards, 1}, {"{0} == 0", "{0} == 1"}, c.lists);
-  c.add(for_guards(1), {"{0} >= 0", "{0} <= 0"}, c.lists);
+  c.add(for_guards(1), {"{0} >= 0"}, c.lists);
   c.add({kCauses, 1.2}, {"0 in {0}", "-1 in {0}"}, c.lists);
 }
 

@@ -32,19 +32,13 @@ void add_dtypes(Catalogue& c) {
           c.lead, {other});
   }
 
-  // No guard admits int16 without the 8-bit types. A rule that wraps around in those holds in it
-  // only for the small values that trials draw.
   for (const Names* names : {&c.tensors, &c.inputs, &c.dtypes}) {
-    const Uses uses = names == &c.inputs ? Uses{kGuards} : kCausesAndGuards;
-    c.add({uses, 1}, {"{0} is float"}, *names);
-    c.add(for_guards(1), {"{0} is not bool"}, *names);
-    c.add({uses, 1}, {"{0} is integer"}, *names);
-    c.add(for_guards(1), {"{0} is not small_int"}, *names);
-    c.add({uses, 1.1}, {"{0} is bool"}, *names);
-    c.add(for_guards(1.1), {"{0} is not integer", "{0} is not float"}, *names);
-    c.add({uses, 1.3}, {"{0} is int64", "{0} is uint8"}, *names);
-    c.add(for_guards(1.3), {"{0} is not small_float", "{0} is not float64"}, *names);
+    c.add({names == &c.inputs ? Uses{kGuards} : kCausesAndGuards, 1}, {"{0} is float"}, *names);
+    c.add(for_guards(1.1), {"{0} is not bool"}, *names);
     if (names == &c.inputs) continue;
+    c.add({kCauses, 1}, {"{0} is integer"}, *names);
+    c.add({kCauses, 1.1}, {"{0} is bool"}, *names);
+    c.add({kCauses, 1.3}, {"{0} is int64", "{0} is uint8"}, *names);
     c.add({kCauses, 1.1}, {"{0} is complex"}, *names);
     c.add({kCauses, 1.3},
           {"{0} is int8", "{0} is int16", "{0} is int32", "{0} is float16", "{0} is bfloat16",
@@ -52,8 +46,7 @@ void add_dtypes(Catalogue& c) {
           *names);
   }
   c.add({kCauses, 1.2}, {"not same_dtype({0}, {1})"}, c.tensors, c.tensors);
-  c.add(for_guards(1), {"same_dtype({0})"}, c.inputs);
-  if (c.tensors.size() > 2) c.add(for_guards(1.2), {"same_dtype({0}, {1})"}, c.tensors, c.tensors);
+  c.add(for_guards(1.2), {"same_dtype({0})"}, c.inputs);
   c.add(for_guards(1.1), {"same_dtype({0}, {1})"}, c.first, c.dtypes);
   for (const std::string& name : c.tensors) {
     if (!c.parameter(name).type.list) continue;

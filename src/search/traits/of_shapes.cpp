@@ -82,25 +82,7 @@ void add_relations(Catalogue& c) {
     if (!c.parameter(name).type.list) continue;
     c.add(for_coverage(kCommon), {"same_shape({0}, {0})"}, {name});
     c.add(for_coverage(2, Oddity::OtherSize), {"not same_shape({0}, {0})"}, {name});
-    c.add(for_guards(1.1), {"len({0}) == 1", "not numel({0}) > 0"}, {name});
   }
-}
-
-/// One trait for "all required tensors agree". Pair by pair it would take too many for a guard.
-void add_peers(Catalogue& c) {
-  Names peers = c.later;
-  std::erase_if(peers, [&](const std::string& name) { return c.parameter(name).type.optional; });
-  if (peers.size() < 2) return;
-  const auto for_all = [&](std::string_view form) {
-    return join(peers, " and ", [&](const std::string& peer) {
-      return fmt::format(fmt::runtime(form), c.first[0], peer);
-    });
-  };
-  const std::string ndims = for_all("ndim({0}) == ndim({1})");
-  // Only then is `d` the same dimension of each.
-  c.add(for_guards(1), {ndims, ndims + " and " + for_all("size({0}, d) == size({1}, d)")});
-  c.add(for_guards(1.1), {for_all("batch_divides({1}, {0})")});
-  c.add(for_guards(1.2), {for_all("even({1}, d)")});
 }
 
 void add_bounds(Catalogue& c) {
@@ -131,27 +113,23 @@ void add_dims(Catalogue& c) {
         {"d < ndim({0}) - 1", "d < ndim({0}) - 2", "d < ndim({0}) - 3", "d == ndim({0}) - 1",
          "d == ndim({0}) - 2"},
         c.first);
+  c.add(for_guards(1.05), {"d < ndim({0}) - 1", "d < ndim({0}) - 2", "d < ndim({0}) - 3"},
+        c.inputs);
   c.add(for_guards(1.2), {"d >= ndim({0}) - 2", "d >= ndim({0}) - 3", "d < ndim({0}) - 4"},
         c.first);
-  c.add(for_guards(1.3), {"d < ndim({0}) - 2", "d == ndim({0}) - 1", "d == ndim({0}) - 2"},
-        c.later);
+  c.add(for_guards(1.3), {"d < ndim({0}) - 1", "d < ndim({0}) - 2", "d == ndim({0}) - 1"}, c.later);
   // To compare a shape with any other list, such as `stride`, would be to fit noise.
   c.add(for_guards(1.1), {"d < len({0})"}, c.size_lists);
   c.add(for_guards(1), {"d < ndim({0}) - len({1})"}, c.first, c.size_lists);
   c.add(for_guards(1.2), {"d < {0}", "d > {0}"}, c.dims);
 
   c.add(for_guards(1), {"even({0}, d)", "no_empty_shard({0}, d)"}, c.tensors);
-  c.add(for_guards(1.3), {"size({0}, d) > ranks"}, c.first);
   c.add(for_guards(1.2), {"even({0}, d - ndim({1}))"}, c.tensors, c.inputs);
-  c.add(for_guards(1.1), {"size({0}, d) == 1", "size({0}, d) > 1"}, tensors_and_inputs(c));
+  c.add(for_guards(1.1), {"size({0}, d) > 1"}, c.tensors);
   c.add(for_guards(1.1), {"size({0}, d) == size({1}, d)"}, c.tensors, c.tensors);
-  c.add(for_guards(1.1), {"broadcasts({0}, d)", "not broadcasts({0}, d)"}, c.later);
-  c.add(for_guards(2.5), {"size({0}, d) <= ranks"}, c.first);
-  c.add(for_guards(1.5), {"size({0}, d) == ranks"}, c.tensors);
+  c.add(for_guards(1.6), {"broadcasts({0}, d)", "not broadcasts({0}, d)"}, c.later);
 
-  c.add(for_guards(1.1), {"along({0}, d) == 1", "along({0}, d) == 0", "along({0}, d) % ranks == 0"},
-        c.lists);
-  c.add(for_guards(1.2), {"along({0}, d) == along({1}, d)"}, c.lists, c.lists);
+  c.add(for_guards(1.1), {"along({0}, d) == 1", "along({0}, d) == 0"}, c.lists);
   c.add(for_guards(1.2), {"along({1}, d) == size({0}, d)"}, c.tensors, c.size_lists);
   c.add(for_guards(1.3), {"along({1}, d) % size({0}, d) == 0"}, c.first, c.size_lists);
 }
@@ -168,27 +146,19 @@ void add_shapes(Catalogue& c) {
         {"ndim({0}) == 0", "ndim({0}) == 1", "ndim({0}) > 1", "ndim({0}) == 2"}, c.tensors);
   c.add({kCausesAndGuards, 2.5}, {"ndim({0}) == 3", "ndim({0}) == 4"}, c.first);
 
-  c.add(for_guards(1.2), {"not numel({0}) > 0"}, c.inputs);
-  if (!c.inputs.empty()) {
-    c.add(for_guards(1.4),
-          {"ndim({0}) == ndim({1}) + 1", "ndim({0}) >= ndim({1})", "ndim({0}) <= ndim({1})"},
-          c.first, c.later);
-  }
+  c.add(for_guards(1.4), {"ndim({0}) >= ndim({1})"}, c.first, c.later);
+  c.add(for_guards(1.2), {"ndim({0}) == ndim({1})"}, c.first, c.inputs);
   c.add(for_guards(1.1), {"numel({0}) > 0"}, tensors_and_inputs(c));
-  c.add(for_guards(1.2), {"numel({0}) == 1", "numel({0}) == 0", "numel({0}) > 1"},
-        tensors_and_inputs(c));
-  c.add(for_guards(1.1),
-        {"size({0}, {1}) == 1", "size({0}, {1}) > 0", "size({0}, {1}) == 0", "size({0}, {1}) > 1"},
-        c.tensors, c.dims);
-  c.add(for_guards(1.1), {"same_shape({0}, {1})", "ndim({0}) == ndim({1})"}, c.tensors, c.tensors);
+  c.add(for_guards(1.1), {"size({0}, {1}) > 0", "size({0}, {1}) > 1"}, c.tensors, c.dims);
+  c.add(for_guards(1.1), {"same_shape({0}, {1})"}, c.tensors, c.tensors);
+  c.add(for_guards(1.1), {"ndim({0}) == ndim({1})"}, c.first, c.later);
+  c.add(for_guards(1.2), {"same_shape({0}, {0})"}, c.inputs);
+  c.add(for_guards(1.5), {"size({0}, 0) == size({1}, 0)", "size({0}, -1) == size({1}, -1)"},
+        c.tensors, c.tensors);
   c.add(for_guards(2),
-        {"ndim({0}) > 0", "size({0}, 0) == 1", "size({0}, 1) == 1", "size({0}, -1) == 1",
-         "size({0}, -2) == 1", "size({0}, 0) == 0", "size({0}, 1) == 0", "size({0}, -1) == 0",
-         "even({0}, 0)", "even({0}, 1)", "no_empty_shard({0}, 0)", "no_empty_shard({0}, 1)"},
+        {"ndim({0}) > 0", "even({0}, 0)", "even({0}, 1)", "even({0}, -1)", "no_empty_shard({0}, 0)",
+         "no_empty_shard({0}, 1)", "no_empty_shard({0}, -1)"},
         c.tensors);
-  c.add(for_guards(2.5), {"size({0}, -3) == 1"}, c.first);
-  c.add(for_guards(1.4), {"numel({0}) == numel({1})"}, c.first, c.later);
-  add_peers(c);
   add_bounds(c);
 }
 
