@@ -231,9 +231,12 @@ Datum negated(const Scope& /*scope*/, Args x) {
 /// Whether the target's dtype takes the value without wrapping around, and so keeps its order. A
 /// cast to bool keeps none.
 Datum fits_in(const Datum& value, const Operand& target) {
+  // Near the ends of int64, a double does not show a step across them.
+  constexpr double kLargestFitting = 0x1p62;
   const auto holds = [&](DType dtype) {
     return (target.classes & class_of(dtype)) == 0 ||
-           (value.reach.low >= lowest(dtype) && value.reach.high <= highest(dtype));
+           (value.reach.low >= std::max(lowest(dtype), -kLargestFitting) &&
+            value.reach.high <= std::min(highest(dtype), kLargestFitting));
   };
   return truth((target.classes & class_of(DType::Bool)) == 0 &&
                std::ranges::all_of(kIntegerTypes, holds));

@@ -98,7 +98,14 @@ void Scope::round_scalars() {
   if (inputs().classes == class_of(DType::Float64)) narrowest = DType::Float64;
   if ((inputs().classes & class_of(DType::Float16)) != 0) narrowest = DType::Float16;
   for (Operand& operand : operands_) {
-    if (operand.value == nullptr || !operand.value->is<double>()) continue;
+    if (operand.value == nullptr || !operand.value->is_number()) continue;
+    // Guards compute in doubles, which tell no larger integer from its neighbours.
+    if (const double number = operand.value->number();
+        operand.value->is<int64_t>() && std::abs(number) >= 0x1p53) {
+      for (const double side : {-HUGE_VAL, HUGE_VAL})
+        operand.numbers.include(std::nextafter(number, side));
+    }
+    if (!operand.value->is<double>()) continue;
     const double held = narrow(operand.value->number(), narrowest);
     if (held == 0 || std::isinf(held)) operand.numbers.include(held);
   }

@@ -117,6 +117,10 @@ void spread_sum(const Numbers<T, Round>& numbers, const Steps& steps, uint64_t b
 template <class T, class Round>
 T losing_share(const Numbers<T, Round>& numbers, T winner, T distance, int sign) {
   const bool unbeatable = !std::isfinite(winner) && !(winner * sign > 0);
+  // An int64 would wrap around, and so win.
+  const double unwrapped =
+      static_cast<double>(winner) + sign * std::abs(static_cast<double>(distance));
+  if (std::is_integral_v<T> && (unwrapped < numbers.low || unwrapped > numbers.high)) return winner;
   const T share = numbers.round(unbeatable ? distance : winner + sign * std::abs(distance));
   if (numbers.allow(share)) return share;
   return unbeatable ? 0 : winner;

@@ -121,6 +121,12 @@ def test_a_long_product_gets_no_rule_that_only_zero_and_infinity_satisfy():
     assert rule_sets(report("discover", "--calls", save("calls.json", [call]))) == [set()]
 
 
+def test_no_share_wraps_around_at_the_end_of_int64():
+    args = {"self": {"shape": [2], "dtype": "int64", "values": [2**63 - 1, 5]}}
+    claim = {"op": "abs", "args": args, "mesh": [2], "rule": "P(min) -> P(min)"}
+    assert set(verdicts(report("check", save("claims.json", [claim])))) == {"holds"}
+
+
 def test_the_library_is_written_for_people():
     for path in (ROOT / "rules").glob("*.rules"):
         lines = path.read_text().splitlines()

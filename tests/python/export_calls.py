@@ -134,6 +134,8 @@ def programs(line, grid):
         "lists": lambda: torch.cat(rows(5, 4).split(2, 1) * 12, 1).unbind(1),
         "factories": lambda: rows(4, 3).new_zeros(4, 3) + torch.ones_like(rows(4, 3)),
         "views": lambda: rows(5, 1, 4).expand(5, 3, 4).reshape(5, 12).unsqueeze(1).squeeze(),
+        "even, then a view": lambda: rows(4, 3, 4, 4).tril().view(-1),
+        "uneven, then a view": lambda: rows(3, 3, 4, 4).tril().view(-1),
         "Partial, then in place": lambda: placed(line, (4, 3), P()).tril().relu_(),
         "argmax": lambda: rows(4, 3).argmax(0),
         "convolution": lambda: train(line, image, rows(4, 2, 4, 4)),

@@ -60,7 +60,7 @@ bool judge(const std::vector<std::string>& operators, const std::vector<Score>& 
   print("All", total);
   fmt::print("On average over {} operators: {:.1f}%\n", scores.size(),
              100 * shares / static_cast<double>(scores.size()));
-  return is_sound && total.rules.share() >= kLeastRecall;
+  return is_sound && std::min(total.rules.share(), total.shard_rules.share()) >= kLeastRecall;
 }
 
 int run(int argc, char** argv) {

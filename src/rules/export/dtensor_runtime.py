@@ -334,7 +334,9 @@ def fits(x: object, target: Argument) -> bool:
     """Whether the target's dtype takes the value without wrapping around."""
     reach = numbers(x).reach
     return torch.bool not in target.dtypes and all(
-        reach and torch.iinfo(dtype).min <= reach[0] and reach[1] <= torch.iinfo(dtype).max
+        reach
+        and max(torch.iinfo(dtype).min, -(2**62)) <= reach[0]
+        and reach[1] <= min(torch.iinfo(dtype).max, 2**62)
         for dtype in target.dtypes
         if not is_inexact(dtype)
     )
@@ -844,15 +846,22 @@ class Planner:
         return cost, OpSpec(results[0] if self.is_single else results or None, targets)
 
 
-def has_new_partial(ours: OpSpec, theirs: OpSpec) -> bool:
-    """Such a result only puts a collective off, and an in-place call may refuse it."""
-    results = zip(leaves(ours.output_specs), leaves(theirs.output_specs), strict=False)
-    return any(
-        a.is_partial() and a != b
-        for mine, other in results
-        if mine and other
-        for a, b in zip(mine.placements, other.placements, strict=True)
-    )
+def may_be_refused_later(ours: OpSpec, theirs: OpSpec) -> bool:
+    """An in-place call may refuse a new Partial, and a view a new uneven shard."""
+
+    def is_awkward(spec: DTensorSpec, placement: Placement, shape: Sequence[int]) -> bool:
+        cuts = zip(spec.mesh.shape, spec.placements, strict=True)
+        ranks = math.prod(count for count, other in cuts if other == placement)
+        if isinstance(placement, Shard):
+            return bool(shape[placement.dim] % ranks)
+        return placement.is_partial()
+
+    for mine, other in zip(leaves(ours.output_specs), leaves(theirs.output_specs), strict=False):
+        if mine and other:
+            pairs = zip(mine.placements, other.placements, strict=True)
+            if any(a != b and is_awkward(mine, a, other.shape) for a, b in pairs):
+                return True
+    return False
 
 
 def is_symbolic(question: OpSchema) -> bool:
@@ -887,7 +896,7 @@ def choose(
     if not any(map(redistribute_cost, given, targets)):
         return theirs
     cost, ours = Planner(question, rules, dims).best() or (math.inf, theirs)
-    return ours if cost == 0 and not has_new_partial(ours, theirs) else theirs
+    return ours if cost == 0 and not may_be_refused_later(ours, theirs) else theirs
 
 
 def plan(chooser: Callable[[OpSchema], OpSpec], request: OpSchema) -> OpStrategy:
