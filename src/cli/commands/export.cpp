@@ -168,8 +168,9 @@ class Exporter {
     const rules::FactorExport factors = to_factors(op, entry, *call, subject.ranks);
 
     std::vector<std::string> notes;
-    for (const std::string& lost : factors.left_out)
-      notes.push_back("factors cannot express: " + lost);
+    std::ranges::transform(
+        factors.left_out, std::back_inserter(notes),
+        [](const std::string& lost) { return "factors cannot express: " + lost; });
     bool should_shard = is_inferred(op);
     for (const rules::Example& example : subject.examples) {
       const Findings& findings = example.observed.findings;

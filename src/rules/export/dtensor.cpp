@@ -169,8 +169,9 @@ bool suits_written_tensors(const Rule& rule, const Schema& schema, const Call& c
       if (!leaf.is<TensorSpec>()) return;
       const Layout& layout = rule.inputs[input++];
       if (!schema.parameters[i].type.mutated) return;
-      suits &= are_results ? output < rule.outputs.size() && rule.outputs[output++] == layout
+      suits &= are_results ? output < rule.outputs.size() && rule.outputs[output] == layout
                            : has_shard(layout);
+      ++output;
     });
   }
   return suits;
