@@ -7,7 +7,6 @@
 #include "audit/findings.h"
 #include "audit/simplify.h"
 #include "base/log.h"
-#include "base/text.h"
 
 namespace shardcheck::audit {
 namespace {
@@ -27,8 +26,9 @@ auto precedence(const Attempt& attempt) {
   const Counterexample& example = attempt.failure->counterexample;
   int64_t elements = 0;
   for (const TensorSpec* tensor : example.call.tensors()) elements += 1 + numel(tensor->shape);
-  return std::tuple(class_of(example), has_empty_shard(case_of(example)), example.mesh.axes(),
-                    attempt.failure->under, attempt.oddities, elements);
+  const size_t steps = attempt.failure->context.program.shows.empty() ? 0 : attempt.forms.size();
+  return std::tuple(steps, class_of(example), has_empty_shard(case_of(example)),
+                    example.mesh.axes(), attempt.failure->under, attempt.oddities, elements);
 }
 
 }  // namespace
@@ -72,10 +72,17 @@ Traits Unexplained::condition_of(const Attempt& failed, const Traits& given,
 }
 
 std::vector<Suspect> Unexplained::account_for(const Attempt& failed, const Traits& condition) {
+  // A program's further steps place tensors in ways that its inputs do not show.
+  const Counterexample& example = failed.failure->counterexample;
+  const bool is_program = !failed.failure->context.program.shows.empty();
+  const Traits of_call =
+      is_program ? condition & vocabulary_.of_call(origin_of(example).call, example.mesh)
+                 : condition;
   std::vector<Suspect> failures;
   std::erase_if(open_, [&](size_t row) {
     const Attempt& other = attempts_[row];
-    const bool is_accounted = raises(other) == raises(failed) && other.traits.includes(condition) &&
+    const Traits& needed = other.forms == failed.forms ? condition : of_call;
+    const bool is_accounted = raises(other) == raises(failed) && other.traits.includes(needed) &&
                               std::ranges::includes(other.forms, failed.forms);
     if (is_accounted) failures.push_back(*other.failure);
     return is_accounted;
@@ -112,20 +119,18 @@ std::vector<Cause> find_causes(const Auditor& auditor, const Vocabulary& vocabul
     const Counterexample& example = plain->suspect.counterexample;
     const Traits condition =
         unexplained.condition_of(*failed, plain->needs, failed->traits & plain->untested);
-    const Forms forms =
-        is_alone ? forms_of(example.call, example.rule, auditor.dims()) : failed->forms;
+    const Program& program = plain->suspect.context.program;
+    Forms forms = is_alone ? forms_of(example.call, example.rule, auditor.dims()) : failed->forms;
+    if (!program.shows.empty()) forms = forms_of(program);
     const std::tuple key(forms, raises(*failed), condition);
     if (!known.contains(key)) {
-      auto finding = establish(auditor, plain->suspect, [&](const Case& smaller) {
-        return vocabulary.traits_of(smaller).includes(condition);
-      });
+      auto finding = establish(
+          auditor, plain->suspect, vocabulary.texts(condition),
+          [&](const Case& smaller) { return vocabulary.traits_of(smaller).includes(condition); });
       if (!finding) {
         ++set_aside[SetAside::NotReproduced];
         continue;
       }
-      finding->condition = vocabulary.texts(condition);
-      if (!finding->condition.empty())
-        finding->notes[kWhenNote] = join(finding->condition, " and ");
       const auto [shown, is_new] = examples.try_emplace(
           finding->kind + to_string(finding->judgement.counterexample->call), causes.size());
       if (is_new) causes.push_back({std::move(*finding)});

@@ -77,7 +77,7 @@ class FaultScope {
  private:
   bool covers(const ClaimedRule& claim) const {
     const Suspect& first = cause_.failures.front();
-    // A stale cache is the fault of two calls, and of no rule.
+    // A stale cache or a program is the fault of several calls, and of no rule.
     if (!first.context.program.empty()) return false;
     const Rule& rule = claim.judgement.rule;
     const auto is_its = [&](const Suspect& failure) {
@@ -191,7 +191,8 @@ std::vector<JudgedRule> verdicts(const Auditor& auditor, const Vocabulary& vocab
   std::vector<const ClaimedRule*> open;
   for (const auto& [text, claim] : claims) {
     const auto is_shown = [&](const Cause& cause) {
-      return cause.finding.judgement.rule == claim.judgement.rule;
+      return cause.failures.front().context.program.shows.empty() &&
+             cause.finding.judgement.rule == claim.judgement.rule;
     };
     const bool counts = claim.was_asked || claim.has_verdict(settings.trials);
     if (counts && std::ranges::none_of(causes, is_shown)) open.push_back(&claim);

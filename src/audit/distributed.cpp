@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "engine/check.h"
 #include "search/placements.h"
+#include "trace/steps.h"
 
 namespace shardcheck::audit {
 
@@ -27,6 +28,22 @@ std::vector<Judgement> Distributed::judge(const Call& call, const Mesh& mesh,
 Judgement Distributed::judge(const Case& placed, int trials) const {
   const Rule rule{.inputs = placed.inputs};
   return judge(placed.call, placed.mesh, {&rule, 1}, trials).front();
+}
+
+const Context* Distributed::program_context() const {
+  const auto* by = std::get_if<ByDispatch>(&how_);
+  return by != nullptr && !by->context.program.shows.empty() ? &by->context : nullptr;
+}
+
+std::shared_ptr<Kernel> Distributed::bind(const Call& call) const {
+  const Context* context = program_context();
+  return context != nullptr ? auditor_.system.reference(call, *context) : op_->bind(call);
+}
+
+Trace Distributed::trace(const Call& call, TensorList inputs, TensorList results) const {
+  Trace own = op_->trace(call, inputs, results);
+  // The judge takes a single step to round once. A program is a function that it cannot see into.
+  return program_context() != nullptr && is_single_step(own, name()) ? Trace() : own;
 }
 
 MeshKernel Distributed::distribute(const Distribution& distribution) const {

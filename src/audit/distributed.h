@@ -19,7 +19,8 @@ struct ByDispatch {
   Ranks ranks = Ranks::Threads;
 };
 
-/// An operator that keeps its plain kernel, as the reference, and is distributed by the system.
+/// An operator that is distributed by the system. Its plain kernel is the reference, or else the
+/// program around it on plain tensors.
 class Distributed final : public Operator {
  public:
   Distributed(const Auditor& auditor, std::variant<ByRule, ByDispatch> how)
@@ -33,20 +34,21 @@ class Distributed final : public Operator {
   Judgement judge(const Case& placed, int trials) const;
 
   const Schema& schema() const override { return op_->schema(); }
-  std::shared_ptr<Kernel> bind(const Call& call) const override { return op_->bind(call); }
+  std::shared_ptr<Kernel> bind(const Call& call) const override;
   bool specifies_values(const Call& call, size_t output) const override {
-    return op_->specifies_values(call, output);
+    return program_context() != nullptr || op_->specifies_values(call, output);
   }
   std::optional<int64_t> tie_dim(const Call& call, size_t output) const override {
-    return op_->tie_dim(call, output);
+    return program_context() != nullptr ? std::nullopt : op_->tie_dim(call, output);
   }
-  Trace trace(const Call& call, TensorList inputs, TensorList results) const override {
-    return op_->trace(call, inputs, results);
-  }
+  Trace trace(const Call& call, TensorList inputs, TensorList results) const override;
   MeshKernel distribute(const Distribution& distribution) const override;
   std::shared_ptr<const Operator> shadow(const std::shared_ptr<ShadowLog>& log) const override;
 
  private:
+  /// Null unless the outputs are those that a program shows.
+  const Context* program_context() const;
+
   const Auditor& auditor_;
   /// The auditor's operator, or else `shadow_`.
   const Operator* op_;

@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <functional>
 #include <map>
-#include <numeric>
 #include <ranges>
 
 #include "audit/distributed.h"
+#include "audit/programs.h"
+#include "base/text.h"
 #include "engine/check.h"
 #include "engine/shrink.h"
 #include "op/binding.h"
 #include "report/audit_summary.h"
 #include "report/json.h"
+#include "search/roles.h"
 
 namespace shardcheck::audit {
 namespace {
@@ -32,8 +34,9 @@ std::optional<Counterexample> reproduce(const Auditor& auditor, const Counterexa
   if (!real || real->reason == Reason::Error) return real;
   // A misshapen shard may do no harm, so the result that a user would gather must be wrong too.
   const Distributed gathered(
-      auditor, ByDispatch{.context = {context.mode, context.program, /*gathers=*/true},
-                          .raising_refutes = true});
+      auditor,
+      ByDispatch{.context = {.mode = context.mode, .program = context.program, .gathers = true},
+                 .raising_refutes = true});
   if (replay(gathered, example).counterexample) return real;
   if (real->reason == Reason::Values || !example.origin) return std::nullopt;
   // These values may hide the harm, as when the one rank that is read has the maximum.
@@ -45,8 +48,9 @@ std::optional<Counterexample> reproduce(const Auditor& auditor, const Counterexa
 using CaseTest = std::function<bool(const Case&)>;
 
 /// Shrinks the call too if it `may_become` another, but never into another fault or a misuse.
-Counterexample shrunk(const Distributed& op, const Counterexample& example,
-                      const CaseTest& may_become, const CaseTest& is_claimed, int budget) {
+Counterexample shrunk(const Distributed& op, const Suspect& suspect, const CaseTest& may_become,
+                      const CaseTest& is_claimed, int budget) {
+  const Counterexample& example = suspect.counterexample;
   const bool had_empty_shard = has_empty_shard(case_of(example));
   std::map<std::string, bool> answers;
   const auto allowed = [&](const Call& call, const Mesh& mesh, const Rule& rule) {
@@ -59,8 +63,8 @@ Counterexample shrunk(const Distributed& op, const Counterexample& example,
     return answer->second;
   };
   const Counterexample smaller = shrink(op, example, {may_become != nullptr, allowed, budget});
-  return resizes_destination(op.schema(), smaller) ? shrink(op, example, {false, {}, budget})
-                                                   : smaller;
+  return is_misuse(op.schema(), smaller, suspect.context) ? shrink(op, example, {false, {}, budget})
+                                                          : smaller;
 }
 
 /// The suspect as real dispatch gives it, in the plainest context in which it does.
@@ -69,7 +73,10 @@ std::optional<Suspect> dispatched(const Auditor& auditor, const Suspect& suspect
   if (!suspect.context.mode.empty()) contexts.push_back({suspect.context.mode});
   if (!suspect.context.program.empty()) contexts.push_back(suspect.context);
   // In another mode, the operator's parts may refuse what the whole claims.
-  if (suspect.raises()) contexts = {suspect.context};
+  // A program has lost the steps that it can do without.
+  const bool is_program = !suspect.context.program.shows.empty();
+  if (suspect.raises() || is_program) contexts = {suspect.context};
+  if (is_program && fails_alone(auditor, suspect.counterexample)) return std::nullopt;
   for (const Context& context : contexts) {
     if (auto example = reproduce(auditor, suspect.counterexample, context)) {
       return Suspect{std::move(*example), Suspect::Under::Dispatch, context};
@@ -88,15 +95,15 @@ std::optional<Suspect> shrunk_and_dispatched(const Auditor& auditor, const Suspe
     const auto is_claimed = [&](const Case& placed) {
       return auditor.system.ask(placed).rule == example.rule;
     };
-    smaller.counterexample = shrunk(op, example, may_become, is_claimed, kRuleShrinks);
+    smaller.counterexample = shrunk(op, given, may_become, is_claimed, kRuleShrinks);
   } else {
     const auto is_claimed = [&](const Case& placed) {
       return !given.raises() || auditor.system.ask(placed).kind == Answer::Kind::Broken;
     };
-    // The calls that come before would have to change too.
+    // The earlier call would have to change too.
     smaller.counterexample =
-        shrunk(dispatch_for(auditor, example, given.context), example,
-               given.context.program.empty() ? may_become : nullptr, is_claimed, kDispatchShrinks);
+        shrunk(dispatch_for(auditor, example, given.context), given,
+               given.context.program.earlier ? nullptr : may_become, is_claimed, kDispatchShrinks);
   }
   if (auto real = dispatched(auditor, smaller)) return real;
   return dispatched(auditor, given);
@@ -114,28 +121,72 @@ std::string form_without_destinations(const Schema& schema, Call call, Rule rule
 Notes notes_on(const Context& context, const Schema& schema) {
   Notes notes;
   if (!context.mode.empty()) notes[kModeNote] = context.mode;
-  for (const Trace::Step& step : context.program.before)
-    notes[kAfterNote] = to_json(abridge(schema, step.call));
+  const auto& [earlier, steps, shows] = context.program;
+  if (earlier) notes[kAfterNote] = to_json(abridge(schema, *earlier));
+  if (!steps.empty()) notes[kStepsNote] = to_string(steps);
+  if (!shows.empty()) notes[kShowsNote] = shows;
   return notes;
+}
+
+std::string kind_of(const Schema& schema, const Suspect& failure, const Account& account) {
+  const Counterexample& example = failure.counterexample;
+  const Program& program = failure.context.program;
+  const FaultClass fault = program.earlier ? FaultClass::StaleCache : class_of(example);
+  if (program.shows.empty()) {
+    return fault_kind(fault, form_without_destinations(schema, example.call, example.rule));
+  }
+  return fault_kind(fault == FaultClass::Values ? account.fault.value_or(fault) : fault,
+                    form_of(program));
+}
+
+std::string when_of(const Suspect& failure, std::vector<std::string> clauses,
+                    const std::vector<std::string>& condition) {
+  clauses.insert(clauses.end(), condition.begin(), condition.end());
+  if (!clauses.empty()) return join(clauses, " and ");
+  const Rule& rule = failure.counterexample.rule;
+  return "the inputs are " + join(rule.inputs, ", ", [](auto& one) { return to_string(one); });
+}
+
+/// What a model's tensors seldom are: no float, without elements on some rank, or a Partial that
+/// does not add up.
+int oddities_of(const Schema& schema, const Counterexample& example) {
+  const auto is_rare = [](const Placement& placement) {
+    return placement.is_partial() && placement.reduction != Reduction::Sum;
+  };
+  const Call call = origin_of(example).call;
+  const TensorSpec* lead = lead_tensor(schema, call);
+  const auto casts = [&](const Argument& arg) {
+    return arg.value.is<DType>() && !is_float(arg.value.as<DType>());
+  };
+  return static_cast<int>(!is_float(lead->dtype) || std::ranges::any_of(call.args, casts)) +
+         static_cast<int>(std::ranges::any_of(std::views::join(example.rule.inputs), is_rare)) +
+         static_cast<int>(has_empty_shard(case_of(example)));
 }
 
 }  // namespace
 
 std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspect,
+                                    const std::vector<std::string>& condition,
                                     const CaseTest& may_become) {
-  const auto real = shrunk_and_dispatched(auditor, suspect, may_become);
-  if (!real || resizes_destination(auditor.schema(), real->counterexample)) return std::nullopt;
-  const Counterexample& example = real->counterexample;
+  auto real = shrunk_and_dispatched(auditor, suspect, may_become);
+  if (!real || is_misuse(auditor.schema(), real->counterexample, real->context))
+    return std::nullopt;
+  Counterexample& example = real->counterexample;
+  Account account =
+      auditor.system.account_of(example, real->context, suspect.under == Suspect::Under::Rule);
+  example.program = std::move(account.lines);
   JudgedRule finding = reported({.rule = example.rule,
                                  .verdict = Verdict::Refuted,
                                  .trials = suspect.trials,
                                  .counterexample = example},
                                 auditor.schema());
-  finding.kind =
-      fault_kind(real->context.program.empty() ? class_of(example) : FaultClass::StaleCache,
-                 form_without_destinations(auditor.schema(), example.call, example.rule));
+  finding.kind = kind_of(auditor.schema(), *real, account);
+  finding.condition = condition;
+  finding.oddities = account.oddities + oddities_of(auditor.schema(), example);
   finding.notes = notes_on(real->context, auditor.schema());
-  finding.script = auditor.system.script(example, real->context);
+  finding.notes[kWhenNote] = when_of(*real, std::move(account.clauses), condition);
+  if (!account.decider.empty()) finding.notes[kDeciderNote] = std::move(account.decider);
+  finding.script = std::move(account.script);
   if (auditor.confirms) {
     const Judgement again =
         replay(dispatch_for(auditor, example, real->context, Ranks::Processes), example);
@@ -145,7 +196,8 @@ std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspe
   return finding;
 }
 
-bool resizes_destination(const Schema& schema, const Counterexample& example) {
+bool is_misuse(const Schema& schema, const Counterexample& example, const Context& context) {
+  if (!context.program.shows.empty()) return false;
   size_t output = 0;
   for (const Argument& arg : example.call.args) {
     if (schema.find(arg.name)->role != Role::Output || !arg.value.is<TensorSpec>()) continue;
@@ -163,19 +215,16 @@ FaultClass class_of(const Counterexample& example) {
   return example.reason == Reason::Values ? FaultClass::Values : FaultClass::Shapes;
 }
 
-Program after_call(const Schema& schema, Call first) {
-  std::vector<int> operands(first.tensors().size());
-  std::iota(operands.begin(), operands.end(), 0);
-  return {.before = {{schema.name, std::move(first), std::move(operands)}}};
-}
-
 Context context_in(const Notes& notes, const Schema& schema) {
   Context context;
   if (const auto mode = notes.find(kModeNote); mode != notes.end()) context.mode = mode->second;
   if (const auto after = notes.find(kAfterNote); after != notes.end()) {
-    context.program =
-        after_call(schema, bind_call(schema, parse_args(after->second, "the note 'after'")));
+    context.program.earlier = bind_call(schema, parse_args(after->second, "the note 'after'"));
   }
+  if (const auto steps = notes.find(kStepsNote); steps != notes.end())
+    context.program.steps = parse_steps(steps->second);
+  if (const auto shows = notes.find(kShowsNote); shows != notes.end())
+    context.program.shows = shows->second;
   return context;
 }
 

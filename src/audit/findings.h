@@ -14,16 +14,15 @@ namespace shardcheck::audit {
 /// finding.
 ///
 /// Its values shrink in any case, and its call does to those that it `may_become`, if that is set.
+/// `condition` has the traits under which the call fails.
 std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspect,
+                                    const std::vector<std::string>& condition,
                                     const std::function<bool(const Case&)>& may_become = {});
 
-/// Whether an `out=` tensor has another shape than its result, which is a misuse.
-bool resizes_destination(const Schema& schema, const Counterexample& example);
+/// Whether a single call's `out=` tensor has another shape than its result.
+bool is_misuse(const Schema& schema, const Counterexample& example, const Context& context);
 
 FaultClass class_of(const Counterexample& example);
-
-/// The program that makes another call of the operator first, on the same tensors.
-Program after_call(const Schema& schema, Call first);
 
 /// The context that a finding's notes give.
 Context context_in(const Notes& notes, const Schema& schema);

@@ -39,6 +39,18 @@ std::string form_on_axis(const Call& call, const Rule& rule, int axis, Dims dims
 
 }  // namespace
 
+std::string form_of(const Program& program) {
+  if (program.steps.empty()) return program.shows;
+  return join(program.steps, ", ", [](const Program::Step& step) { return step.name; });
+}
+
+Forms forms_of(const Program& program) {
+  if (program.steps.empty()) return {program.shows};
+  std::set<std::string> forms;
+  for (const Program::Step& step : program.steps) forms.insert({step.name, step.family()});
+  return {forms.begin(), forms.end()};
+}
+
 std::string redistribution(const Inputs& from, const Inputs& to) {
   std::set<std::string> moves;
   for (size_t i = 0; i < from.size(); ++i) {

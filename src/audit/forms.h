@@ -16,6 +16,11 @@ using Forms = std::vector<std::string>;
 Forms forms_of(const Call& call, const Rule& rule, Dims dims = Dims::Dropped);
 std::string form_of(const Call& call, const Rule& rule, Dims dims = Dims::Dropped);
 
+/// A program's, whichever tensors its steps work on: "transposed, backward".
+std::string form_of(const Program& program);
+/// Its steps and their families, so that a program with more or finer steps has all of these.
+Forms forms_of(const Program& program);
+
 /// The kinds of redistribution that lead from one set of inputs to the other: "R to P(sum)".
 std::string redistribution(const Inputs& from, const Inputs& to);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <map>
 #include <ranges>
 #include <set>
@@ -8,6 +9,7 @@
 #include "audit/audit.h"
 #include "audit/findings.h"
 #include "audit/oracle.h"
+#include "audit/program_plans.h"
 #include "base/unique.h"
 #include "engine/open.h"
 #include "search/edits.h"
@@ -24,6 +26,7 @@ constexpr double kDerivedRulesBudget = 1.2;
 constexpr double kScreeningBudget = 1.6;
 constexpr double kDispatchBudget = 0.8;
 constexpr double kCacheBudget = 0.15;
+constexpr double kStridedBudget = 0.6;
 /// Few operators hide their rules, and nothing but dispatch judges them.
 constexpr double kHiddenRulesBudget = 8;
 constexpr double kLeastHiddenRulesBudget = 4000;
@@ -37,6 +40,9 @@ constexpr size_t kLeastQueries = 6;
 constexpr size_t kLeastProbes = 4;
 constexpr int kProbesOfASample = 8;
 constexpr int kCacheProbesOfASample = 4;
+/// Programs go around the plainest of this many calls, under a few placements each.
+constexpr size_t kCallsForAProgramSample = 6;
+constexpr int kPlacementsOfASample = 4;
 /// How much sooner a plan is chosen that the system is likely to have a rule for, or to move into
 /// one.
 constexpr double kAppealOfLikelyRule = 4;
@@ -101,9 +107,11 @@ class OpenAudit {
       judge_claims();
       if (rules_ != Rules::Derived) judge_the_rest();
       screen_rows();
+      if (rules_ == Rules::Computed) screen_strided();
     }
     probe_dispatcher();
     probe_caches();
+    run_programs();
     if (rules_ != Rules::Hidden) retry_claims();
     std::move(oracle_).report(result);
   }
@@ -249,7 +257,7 @@ class OpenAudit {
         const Distinctions distinctions = {{own->name + (is_equal ? " as a float" : "")},
                                            {own->name + to_string(changed->value)}};
         Context context = auditor_.context_of_rules();
-        context.program = after_call(auditor_.schema(), std::move(other));
+        context.program.earlier = std::move(other);
         const Rule rule = draw_.pick(on_mesh(sample, with_replicated(sample)));
         plans.add({&sample, {.inputs = rule.inputs}, std::move(context), own->name},
                   auditor_.query_price(sample.call, sample.mesh), own->name, distinctions);
@@ -258,11 +266,54 @@ class OpenAudit {
     std::set<std::string> stale;
     for (const Plan& plan : plans.choose(budget(kCacheBudget))) {
       if (!stale.contains(plan.varied_argument) &&
-          auditor_.system.shares_cache_key(plan.placed(), plan.context.program.before[0].call) &&
+          auditor_.system.shares_cache_key(plan.placed(), *plan.context.program.earlier) &&
           oracle_.dispatch(plan, kDispatchTrials)) {
         stale.insert(plan.varied_argument);
       }
     }
+  }
+
+  /// Rules that are code work out what becomes of a split factor. Their faults need sizes with more
+  /// factors than drawn calls have.
+  void screen_strided() {
+    std::deque<Sample> grown;
+    Plans plans(vocabulary_);
+    for (const Sample& sample : samples_) {
+      const Call call = varied({sample.call}, kFactors).call;
+      const Sample& larger = grown.emplace_back(auditor_.schema(), vocabulary_, call, Mesh{2});
+      for (const Rule& plain : plain_rules(larger)) {
+        auto rule = with_strided_shards(call, larger.mesh, plain, draw_);
+        if (!rule) continue;
+        const Distinctions distinctions = {{to_string(*rule) + larger.outline}};
+        plans.add({&larger, std::move(*rule)}, screening_price(larger), "", distinctions);
+      }
+    }
+    for (const Plan& plan : plans.choose(budget(kStridedBudget))) oracle_.screen_answer(plan);
+  }
+
+  /// Runs the operator among other steps, on the inputs of its rules and on plain ones.
+  void run_programs() {
+    const bool only_lays_out = auditor_.system.abilities().swept_calls > 0;
+    std::vector<const Sample*> plainest;
+    plainest.reserve(samples_.size());
+    for (const Sample& sample : samples_) plainest.push_back(&sample);
+    if (!only_lays_out) {
+      std::ranges::stable_sort(plainest, {}, &Sample::oddities);
+      plainest.resize(1 + (plainest.size() / kCallsForAProgramSample));
+    }
+    std::vector<Plan> placed;
+    for (const Sample* sample : plainest) {
+      // A step makes strided shards for the other operators.
+      const std::vector<Rule> claimed =
+          on_mesh(*sample, with_replicated(*sample), /*strided_too=*/only_lays_out);
+      const std::vector<Rule> any =
+          only_lays_out ? claimed : on_mesh(*sample, plain_rules(*sample), /*strided_too=*/false);
+      for (int i = 0; i < kPlacementsOfASample; ++i)
+        placed.push_back({sample, {draw_.pick(i % 2 == 0 ? claimed : any).inputs}});
+    }
+    ProgramPlanner planner(auditor_, vocabulary_, draw_);
+    for (const Plan& plan : planner.sweep(samples_)) oracle_.run_program(plan);
+    for (const Plan& plan : planner.around(placed)) oracle_.run_program(plan);
   }
 
   /// A claim has had most of its trials on one call, perhaps a sum where it is wrong for a mean.
@@ -310,7 +361,7 @@ class OpenAudit {
     for (const Rule& row : rows) {
       rules.push_back(spread(row, rows, sample.mesh, draw_));
       if (!strided_too) continue;
-      if (auto strided = with_strided_shards(sample.call, sample.mesh, row))
+      if (auto strided = with_strided_shards(sample.call, sample.mesh, row, draw_))
         rules.push_back(*strided);
     }
     return rules;
@@ -349,11 +400,12 @@ void audit_open(const Auditor& auditor, Result& result) {
   }
   if (!auditor.op.specifies_values(drawn[0].call, 0)) result.shape_only = {0};
   Random random(settings.seed);
+  std::vector<Mesh> meshes = auditor.system.abilities().meshes;
+  // Dispatch costs more with each rank, and most faults show on two.
+  if (meshes.empty()) meshes = {{2}, {2}, {2}, {2}, {3}, {3}, {4}, {2, 2}};
   KnownValues known;
   for (Case& one : drawn) {
-    // Dispatch costs more with each rank, and most faults show on two.
-    if (settings.meshes.empty())
-      one.mesh = random.pick<Mesh>({{2}, {2}, {2}, {2}, {3}, {3}, {4}, {2, 2}});
+    if (settings.meshes.empty()) one.mesh = random.pick(meshes);
     learn_values(auditor.schema(), one.call, known);
   }
   OpenAudit(auditor, drawn, std::move(known)).run(result);

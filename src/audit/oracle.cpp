@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "audit/distributed.h"
+#include "audit/programs.h"
+#include "base/log.h"
 #include "search/placements.h"
 
 namespace shardcheck::audit {
@@ -47,13 +49,42 @@ bool Oracle::dispatch(const Plan& plan, int trials) {
   if (trials >= kScreeningTrials || (judgement.counterexample && plan.context.program.empty())) {
     tally(*plan.sample, judgement);
   }
-  if (judgement.counterexample && is_moved_into_wrong_rule(plan)) return false;
+  // A wrong rule would be found again behind every placement that is moved into it.
+  if (judgement.counterexample && screen_answer(plan)) return false;
   record(plan, judgement, Suspect::Under::Dispatch);
   return judgement.counterexample.has_value();
 }
 
+void Oracle::run_program(Plan plan) {
+  auto program = fitted(auditor_, plan.sample->call, plan.context.program);
+  if (!program) return;
+  plan.context.program = std::move(*program);
+  const Auditor auditor = reseeded();
+  // One bool or number tells far less than a tensor does.
+  const auto is_number = [](const Parameter& one) { return one.type.base != Type::Base::Tensor; };
+  const int trials =
+      std::ranges::any_of(auditor.schema().returns, is_number) ? kScreeningTrials : kDispatchTrials;
+  Judgement judgement = auditor.dispatch(plan.placed(), plan.context, trials);
+  log_debug("{}: [{}] on {} {}: {}", auditor.op.name(), to_string(plan.context.program.steps),
+            to_string(plan.rule), to_string(plan.sample->call),
+            judgement.counterexample ? judgement.counterexample->message : judgement.message);
+  if (judgement.trials == 0) return;
+  ++programs_;
+  auto failure = suspect_in(std::move(judgement), Suspect::Under::Dispatch, plan.context);
+  if (!failure) return;
+  // A call that is wrong alone would be found again in every program.
+  if (fails_alone(auditor, failure->counterexample)) {
+    return static_cast<void>(dispatch({plan.sample, plan.rule}, kDispatchTrials));
+  }
+  failure = pin_down(auditor, std::move(*failure));
+  if (!failure) return static_cast<void>(++set_aside_[SetAside::OtherStep]);
+  --programs_;
+  attempts_.push_back({forms_of(failure->context.program), vocabulary_.traits_of(plan.placed()),
+                       std::move(failure), plan.sample->oddities});
+}
+
 void Oracle::report(Result& result) && {
-  result.tried = std::ssize(attempts_);
+  result.tried = std::ssize(attempts_) + programs_;
   const auto causes = find_causes(auditor_, vocabulary_, std::move(attempts_), set_aside_);
   result.rules = verdicts(auditor_, vocabulary_, claims_, causes);
   result.set_aside = set_aside_;
@@ -70,8 +101,7 @@ Judgement Oracle::try_rule(const Plan& plan, int trials) {
       .judge(sample.call, sample.mesh, {&plan.rule, 1}, trials)[0];
 }
 
-/// A wrong rule would be found again behind every placement that is moved into it.
-bool Oracle::is_moved_into_wrong_rule(const Plan& plan) {
+bool Oracle::screen_answer(const Plan& plan) {
   const Answer answer = auditor_.system.ask(plan.placed());
   rewrites_arguments_ |= answer.rewrites_arguments;
   return answer.kind == Answer::Kind::Rule && suits(plan.sample->call, answer.rule.inputs) &&

@@ -23,10 +23,15 @@ class Oracle {
   std::optional<Rule> judge_claim(const Plan& plan);
   /// Tries the plan's rule without asking.
   Judgement screen(const Plan& plan, int trials = kScreeningTrials);
+  /// Asks about the plan's inputs, and tries the answer without listing it. Returns whether it
+  /// failed.
+  bool screen_answer(const Plan& plan);
   /// Tries a claim on another call. A failure counts if the system claims it there too.
   void retry(const Plan& plan);
   /// Runs the system itself. Returns whether it failed.
   bool dispatch(const Plan& plan, int trials);
+  /// Runs the plan's program.
+  void run_program(Plan plan);
 
   /// Whether any answer so far has rewritten arguments, so that screening has to ask after all.
   bool rewrites_arguments() const { return rewrites_arguments_; }
@@ -37,7 +42,6 @@ class Oracle {
 
  private:
   Judgement try_rule(const Plan& plan, int trials);
-  bool is_moved_into_wrong_rule(const Plan& plan);
   void tally(const Sample& sample, const Judgement& judgement);
   void record(const Plan& plan, const Judgement& judgement, Suspect::Under under);
   Auditor reseeded();
@@ -49,6 +53,8 @@ class Oracle {
   Claims claims_;
   bool rewrites_arguments_ = false;
   std::vector<Attempt> attempts_;
+  /// The programs that ran and left no attempt.
+  int64_t programs_ = 0;
   SetAsideCounts set_aside_;
   /// Why some call could not be judged, in case none can.
   std::string obstacle_;

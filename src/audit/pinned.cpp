@@ -56,15 +56,8 @@ class PinnedAudit {
  private:
   /// Inputs for the whole mesh, made of those that the system has a rule for on one axis.
   std::vector<Inputs> proposals() {
-    const std::vector<Rule> rows = one_axis_rules();
-    std::vector<Rule> rules = rows;
-    for (int axis = 1; axis < mesh_.axes(); ++axis) {
-      for (const Rule& outer : std::exchange(rules, {})) {
-        for (const Rule& inner : rows) rules.push_back(nest(outer, inner));
-      }
-    }
     std::vector<Inputs> inputs;
-    for (const Rule& rule : rules) {
+    for (const Rule& rule : nested(one_axis_rules(), mesh_)) {
       if (inputs.size() < kMostQueries) {
         add_new(inputs, rule.inputs);
       } else {
@@ -160,7 +153,7 @@ class PinnedAudit {
 
   bool report(const std::optional<Suspect>& suspect) {
     if (!suspect) return false;
-    auto finding = establish(auditor_, *suspect);
+    auto finding = establish(auditor_, *suspect, {});
     if (!finding) {
       ++result_.set_aside[SetAside::NotReproduced];
       return false;

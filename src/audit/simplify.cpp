@@ -4,6 +4,7 @@
 
 #include "audit/distributed.h"
 #include "audit/findings.h"
+#include "audit/programs.h"
 #include "engine/check.h"
 #include "search/explain.h"
 #include "search/minimise.h"
@@ -35,11 +36,15 @@ class Simplifier {
   }
 
   Simplified run() && {
+    // A plainer call may need fewer steps, and what it needs shows best once it is plain.
+    if (is_program()) {
+      simplify(kProgram | kAxes | kPlacements | kArguments | kDTypes | kDims, false);
+    }
     simplify(kProgram | kAxes, /*tells_needs=*/true);
     // Under a rule, other placements would be another rule's fault.
-    if (best_.under == Suspect::Under::Dispatch) simplify(kPlacements, false);
-    // The calls that come before would have to change too.
-    if (placed_.program.empty()) {
+    if (best_.under == Suspect::Under::Dispatch) simplify(kPlacements, is_program());
+    // The earlier call would have to change too.
+    if (!placed_.program.earlier) {
       simplify(kArguments | kDTypes, true);
       simplify(kDims, false);
     }
@@ -47,6 +52,8 @@ class Simplifier {
   }
 
  private:
+  bool is_program() const { return !placed_.program.shows.empty(); }
+
   void simplify(Aspects aspects, bool tells_needs) {
     const auto still_fails = [&](const Case& plainer) {
       if (!suits(plainer.call, plainer.inputs)) return false;
@@ -85,7 +92,10 @@ class Simplifier {
     if (!judgement.counterexample) return judgement.verdict;
     const FaultClass was = class_of(best_.counterexample);
     const FaultClass is = class_of(*judgement.counterexample);
-    if (resizes_destination(auditor_.schema(), *judgement.counterexample))
+    if (is_misuse(auditor_.schema(), *judgement.counterexample, context))
+      return Verdict::Inconclusive;
+    if (is_program() && (fails_alone(auditor_, *judgement.counterexample) ||
+                         !is_call_to_blame(auditor_, *judgement.counterexample, context)))
       return Verdict::Inconclusive;
     if (is > was || (is == FaultClass::Raises) != best_.raises()) return Verdict::Holds;
     best_.counterexample = std::move(*judgement.counterexample);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/verdict.h"
 #include "op/operator.h"
+#include "report/audit_summary.h"
 #include "search/case.h"
 
 namespace shardcheck::audit {
@@ -46,6 +48,11 @@ struct Abilities {
   /// Identifies the code behind the operator, if all of it is the system's own. Otherwise it is
   /// empty, and the rules are a user's.
   std::string digest;
+  /// The meshes to draw from, if the usual ones would not do.
+  std::vector<Mesh> meshes;
+  /// For an operator that does nothing but lay tensors out: on how many of its first calls every
+  /// combination of the rows of `table` is run.
+  int swept_calls = 0;
 };
 
 /// What the system would do with a placed call.
@@ -69,16 +76,59 @@ struct Answer {
   bool claims(const Inputs& inputs) const { return kind == Kind::Rule && rule.inputs == inputs; }
 };
 
+/// A step that suits a placed call.
+struct Offer {
+  /// In the order in which a program has them.
+  enum class Stage : uint8_t {
+    /// It sets the scene for all that follows, as another kind of mesh does.
+    Setting,
+    /// It makes one input of the call.
+    Before,
+    /// It goes on with a result.
+    After,
+    /// It decides what becomes of the whole, as a backward pass does.
+    Ending,
+  };
+
+  Program::Step step;
+  Stage stage = Stage::After;
+};
+
 /// The state of the system when a call is made.
 struct Context {
+  /// How much of a program runs. The parts tell whether a failure is the call's doing.
+  enum class Part : uint8_t {
+    Whole,
+    /// The call's inputs stand for its results.
+    WithoutCall,
+    /// The steps after the call get fresh copies of its results, which owe it only their layouts.
+    OnCopies,
+  };
+
   /// `Abilities::mode`, or empty.
   std::string mode;
-  /// Without calls before it, the system's caches are empty.
+  /// Without an earlier call, the system's caches are empty.
   Program program;
+  Part part = Part::Whole;
   /// Whether the system then gathers each output, so that every rank has it whole.
   bool gathers = false;
   /// Set if the run is a shadow, as `Operator::shadow` describes.
   std::shared_ptr<ShadowLog> shadow;
+};
+
+/// What a system can tell people of a counterexample.
+struct Account {
+  /// A file that shows the fault with nothing but the system.
+  std::string script;
+  /// Its own function that decides on the call: "mm_strategy, _ops/_matrix_ops.py:80".
+  std::string decider;
+  /// How many things about the operator and the program's steps ordinary training would not meet.
+  int oddities = 0;
+
+  /// For a program: its lines, how it goes wrong, and a clause for each step.
+  std::vector<std::string> lines;
+  std::optional<FaultClass> fault;
+  std::vector<std::string> clauses;
 };
 
 enum class Ranks : uint8_t { Threads, Processes };
@@ -102,10 +152,19 @@ class System {
   /// Whether it caches its answers to both calls under one key, although they differ.
   virtual bool shares_cache_key(const Case& /*placed*/, const Call& /*other*/) { return false; }
 
+  /// The steps that programs around the call may have; nothing if it would run none, not even one
+  /// without steps.
+  virtual std::optional<std::vector<Offer>> steps(const Case& /*placed*/) { return std::nullopt; }
+  /// The context's program on plain tensors, which gives what the program shows.
+  virtual std::shared_ptr<Kernel> reference(const Call& /*call*/, const Context& /*context*/) {
+    return nullptr;
+  }
+
   /// The system itself, which labels its outputs. Any exception ends a run as `Raised`.
   virtual MeshKernel dispatch(const Case& placed, const Context& context, Ranks ranks) = 0;
-  /// A program that shows the counterexample with nothing but the system.
-  virtual std::string script(const Counterexample& counterexample, const Context& context) = 0;
+  /// `by_rule` says that the plain kernel goes wrong under the rule, and not only the system.
+  virtual Account account_of(const Counterexample& example, const Context& context,
+                             bool by_rule) = 0;
 };
 
 }  // namespace shardcheck::audit

@@ -21,6 +21,7 @@ Notes Host::versions() { require_package(); }
 std::vector<std::string> Host::module_files() { require_package(); }
 std::vector<Call> Host::examples(const std::string& /*op*/) { return {}; }
 std::vector<std::string> Host::audited_operators() { require_package(); }
+std::vector<std::string> Host::leading_operators() { require_package(); }
 std::vector<std::string> Host::models(const std::vector<std::string>& /*patterns*/) {
   require_package();
 }

@@ -57,6 +57,10 @@ class Host {
 
   /// PyTorch's operators, after loading `imports`. Called once, before any other method.
   virtual const Registry& torch_registry(const std::vector<std::string>& imports);
+  /// The same, with what only an audit has, such as `redistribute`. It is called in its place.
+  virtual const Registry& audited_registry(const std::vector<std::string>& imports) {
+    return torch_registry(imports);
+  }
   /// The libraries behind that registry: "torch" and its version.
   virtual Notes versions();
   /// The files of the Python modules that have been loaded.
@@ -65,6 +69,8 @@ class Host {
   virtual std::vector<Call> examples(const std::string& op);
   /// The operators for which DTensor has a rule: what `audit --all` judges.
   virtual std::vector<std::string> audited_operators();
+  /// Those of them that it searches as deeply as if they had been named.
+  virtual std::vector<std::string> leading_operators();
   /// The Hugging Face model types and config files that `patterns` stand for; all types if there is
   /// none.
   virtual std::vector<std::string> models(const std::vector<std::string>& patterns);

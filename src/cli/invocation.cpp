@@ -107,8 +107,13 @@ const Registry& Invocation::registry() {
   if (loaded_registry == nullptr) {
     log_debug("using the {} kernels", uses_torch() ? "torch" : "builtin");
     for (const std::string& module : values("--import")) log_debug("importing {}", module);
-    loaded_registry =
-        uses_torch() ? &host.torch_registry(values("--import")) : &kernels::builtin_registry();
+    if (!uses_torch()) {
+      loaded_registry = &kernels::builtin_registry();
+    } else if (command == "audit" || has("--dtensor")) {
+      loaded_registry = &host.audited_registry(values("--import"));
+    } else {
+      loaded_registry = &host.torch_registry(values("--import"));
+    }
   }
   return *loaded_registry;
 }

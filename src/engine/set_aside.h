@@ -22,6 +22,8 @@ enum class SetAside : uint8_t {
   NotReproduced,
   NotExamined,
   UnjudgedCall,
+  OtherStep,
+  NotMet,
 };
 
 struct SetAsideName {
@@ -34,7 +36,7 @@ struct SetAsideName {
   bool is_notable = false;
 };
 
-inline constexpr std::array<SetAsideName, 13> kSetAsideNames = {{
+inline constexpr std::array<SetAsideName, 15> kSetAsideNames = {{
     {"full_call_fails", "trial", "the full call fails"},
     {"not_finite", "trial", "the full result is not finite"},
     {"undefined", "trial", "a cast or a reduction is undefined on the values"},
@@ -48,6 +50,8 @@ inline constexpr std::array<SetAsideName, 13> kSetAsideNames = {{
     {"not_reproduced", "failure", "the audited system itself does not go wrong there"},
     {"not_examined", "failure", "many like it came first (--samples allows more)", true},
     {"unjudged_call", "call", "nothing could be judged"},
+    {"other_step", "failure", "the program goes wrong without this operator too"},
+    {"not_met", "failure", "the given placements do not lead to it"},
 }};
 
 constexpr const SetAsideName& name_of(SetAside reason) {

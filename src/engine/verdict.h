@@ -46,11 +46,15 @@ struct Counterexample {
   /// The first output that is wrong, and for `Reason::Values` the row-major positions in it.
   size_t output = 0;
   std::vector<int64_t> wrong;
+  /// The name in that output's label. Reports omit it.
+  std::string output_name;
   /// One sentence on what went wrong.
   std::string message;
   /// For a model, what is wrong with each wrong output. Reports have `fault` in its place.
   std::map<size_t, std::string> complaints;
   std::optional<ModelFault> fault;
+  /// The lines of the program, if it takes more than the call to go wrong.
+  std::vector<std::string> program;
 
   /// The call before it had values, whose ranges and fixed values bind shrinking. Reports omit it.
   std::optional<Call> origin;

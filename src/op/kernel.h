@@ -34,9 +34,12 @@ std::shared_ptr<Kernel> make_kernel(Body body) {
 
 /// What a system that places its own outputs, such as DTensor, says of one.
 struct Label {
-  Layout layout;
+  /// Nothing if no layout can say it. The output is then not judged.
+  std::optional<Layout> layout;
   Shape shape;
   DType dtype = DType::Float32;
+  /// What messages call the output, if its position would say little: "x0.grad".
+  std::string name;
 };
 
 /// One run of an operator on all ranks.

@@ -22,8 +22,10 @@ struct Section {
 };
 
 /// In the order of `FaultClass`.
-constexpr std::array<Section, 5> kSections = {{
+constexpr std::array<Section, 7> kSections = {{
     {"wrong values", "Wrong values"},
+    {"wrong gradient", "Wrong gradients"},
+    {"lost write", "Lost writes"},
     {"wrong shape or dtype", "Wrong shapes or dtypes"},
     {"stale cache", "Wrong after another call"},
     {"wrong on non-finite inputs", "Wrong on non-finite inputs"},
@@ -212,6 +214,14 @@ std::string preamble(const Report& report, const View& view) {
 
 std::string fault_kind(FaultClass fault, std::string_view form) {
   return fmt::format("{}: {}", kSections.at(static_cast<size_t>(fault)).kind, form);
+}
+
+Notes replay_options(const JudgedRule& rule) {
+  Notes options = {{"reason", std::string(name_of(rule.judgement.counterexample.value().reason))}};
+  for (const char* name : {kModeNote, kAfterNote, kStepsNote, kShowsNote}) {
+    if (const auto note = rule.notes.find(name); note != rule.notes.end()) options.insert(*note);
+  }
+  return options;
 }
 
 std::string audit_summary(const Report& report, const View& view, size_t limit) {

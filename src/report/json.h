@@ -36,7 +36,8 @@ std::string to_json(const Call& call);
 Call parse_args(std::string_view text, std::string_view source);
 
 /// The one entry from which `replay --case` runs a counterexample again.
-std::string case_to_json(std::string_view op, const Counterexample& counterexample);
+std::string case_to_json(std::string_view op, const Counterexample& counterexample,
+                         const Notes& options = {});
 
 /// What `diff --json` writes.
 std::string to_json(const Comparison& comparison);

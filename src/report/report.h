@@ -47,6 +47,8 @@ struct JudgedRule {
   std::vector<std::string> facts;
   /// The traits that the note `when` joins.
   std::vector<std::string> condition;
+  /// In how many ways its smallest case is unlike the calls of ordinary training.
+  int oddities = 0;
   /// Whether real ranks went wrong on the counterexample too, if they were asked.
   std::optional<bool> confirmed;
   /// A program that shows the fault without shardcheck.

@@ -14,6 +14,16 @@ namespace {
 /// Each rule names every output.
 constexpr int kMostOutputs = 1 << 20;
 
+/// Where integers are given larger values than usual, `fits` must not take a share for usual.
+TensorSpec share_of(const TensorSpec& whole) {
+  const DType dtype = whole.dtype;
+  double largest = whole.values ? largest_magnitude(*whole.values) : 0;
+  if (whole.range) largest = std::max({largest, -whole.range->low, whole.range->high});
+  for (const double extra : whole.also) largest = std::max(largest, std::abs(extra));
+  if (is_inexact(dtype) || largest <= reach_of(dtype)) return {whole.shape, dtype};
+  return {whole.shape, dtype, Range{lowest(dtype), highest(dtype)}};
+}
+
 /// The call that `rank` makes under a rule for one axis.
 Call local_call(const Operator& op, const Call& call, const Rule& rule, const Mesh& axis,
                 int rank) {
@@ -21,7 +31,7 @@ Call local_call(const Operator& op, const Call& call, const Rule& rule, const Me
   for (size_t input = 0; TensorSpec * tensor : local.tensors()) {
     const Layout& layout = rule.inputs[input++];
     // A share keeps to no range. A shard does, and guards read only the extremes of `values`.
-    if (has_partial(layout)) *tensor = {tensor->shape, tensor->dtype};
+    if (has_partial(layout)) *tensor = share_of(*tensor);
     tensor->shape = local_shape(tensor->shape, layout, axis, rank);
   }
   return local;

@@ -7,22 +7,12 @@
 
 #include "mesh/placement.h"
 #include "op/call.h"
-#include "op/trace.h"
+#include "search/program.h"
 
 namespace shardcheck {
 
 /// One layout for each tensor input of a call.
 using Inputs = std::vector<Layout>;
-
-/// The calls that are made around a case's own. Tensors are numbered as in a `Trace`: the case's
-/// inputs first, then the results of each call in turn.
-struct Program {
-  std::vector<Trace::Step> before;
-  std::vector<Trace::Step> after;
-
-  bool empty() const { return before.empty() && after.empty(); }
-  bool operator==(const Program&) const = default;
-};
 
 /// What a search varies, shrinks and describes: a bound call on a mesh.
 struct Case {

@@ -14,6 +14,7 @@ using namespace moves;
 
 /// A weight is roughly how many different faults the moves of a row can lead to.
 constexpr auto kCatalogue = std::to_array<MoveKind>({
+    // Drops the earlier call or a step, or takes the plainest step of its family.
     {kProgram, fewer_calls},
     // Keeps one mesh axis of several.
     {kAxes, fewer_axes},
@@ -50,6 +51,9 @@ constexpr auto kCatalogue = std::to_array<MoveKind>({
     {kSizes, nullptr, &Mover::group_sizes, 1, Checks::Shapes},
     // Drops a last dimension of size 1, which changes no shard's number.
     {kSizes, without_last_dim},
+
+    // A size grows by a factor, and so does one item of a list that spells out the result's shape.
+    {kFactors, nullptr, &Mover::multiply_size, 1, Checks::Shapes},
 
     // A number or a dtype argument gets another value.
     {kScalars, plain_scalars, &Mover::change_scalar},

@@ -15,7 +15,7 @@ namespace shardcheck {
 
 /// What a move changes. A search names the aspects that its oracle lets change.
 enum Aspect : uint16_t {
-  /// The calls around the case's own.
+  /// The calls and steps around the case's own.
   kProgram = 1 << 0,
   /// How many mesh axes there are, and strided shards, which stand for an inner axis.
   kAxes = 1 << 1,
@@ -31,6 +31,8 @@ enum Aspect : uint16_t {
   /// Scalars, sizes and ranges that are far from those that people use.
   kExtremes = 1 << 9,
   kValues = 1 << 10,
+  /// Sizes with more factors, as strided shards need.
+  kFactors = 1 << 11,
 };
 using Aspects = unsigned;
 inline constexpr Aspects kWholeCall = kArguments | kDTypes | kDims | kSizes | kScalars;

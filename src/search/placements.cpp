@@ -4,6 +4,7 @@
 #include <array>
 #include <bitset>
 #include <functional>
+#include <utility>
 
 #include "base/unique.h"
 #include "mesh/shards.h"
@@ -69,6 +70,7 @@ Cuts::Cuts(const Call& call, const Mesh& mesh, const Inputs& inputs) {
   const auto tensors = call.tensors();
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (has_shard(inputs[i])) kinds |= of(tensors[i]->shape, inputs[i], mesh);
+    has_shares |= has_partial(inputs[i]);
   }
   for (int axis = 0; axis < axes; ++axis) {
     std::optional<int64_t> first_size;
@@ -136,34 +138,47 @@ Rule nest(const Rule& outer, const Rule& inner) {
   return rule;
 }
 
+std::vector<Rule> nested(const std::vector<Rule>& rows, const Mesh& mesh) {
+  std::vector<Rule> rules = rows;
+  for (int axis = 1; axis < mesh.axes(); ++axis) {
+    for (const Rule& outer : std::exchange(rules, {})) {
+      for (const Rule& inner : rows) rules.push_back(nest(outer, inner));
+    }
+  }
+  return rules;
+}
+
 Rule spread(const Rule& rule, std::span<const Rule> others, const Mesh& mesh, Random& random) {
-  Rule nested = rule;
+  Rule whole = rule;
   for (int axis = 1; axis < mesh.axes(); ++axis) {
     // What is new on several axes is mostly that they cut or reduce one tensor twice.
     const Rule added = random.one_in(2) ? rule : random.pick(others);
     const bool outermost = !random.one_in(2);
-    nested = nest(outermost ? added : nested, outermost ? nested : added);
+    whole = nest(outermost ? added : whole, outermost ? whole : added);
   }
-  return nested;
+  return whole;
 }
 
-std::optional<Rule> with_strided_shards(const Call& call, const Mesh& mesh, Rule rule) {
+std::optional<Rule> with_strided_shards(const Call& call, const Mesh& mesh, Rule rule,
+                                        Random& random) {
   if (mesh.axes() > 1 || std::ranges::none_of(rule.inputs, has_shard)) return std::nullopt;
   const auto tensors = call.tensors();
-  for (const int split_factor : {2, 3}) {
+  std::vector<int> factors = {2, 3, 4, 6};
+  std::erase_if(factors, [&](int64_t factor) {
     const auto divides = [&](const TensorSpec* tensor, const Layout& layout) {
       if (!layout[0].is_shard()) return true;
       const int64_t size = tensor->shape[layout[0].dim];
-      return size > 0 && size % (int64_t{split_factor} * mesh.ranks()) == 0;
+      return size > 0 && size % (factor * mesh.ranks()) == 0;
     };
-    if (!std::ranges::equal(tensors, rule.inputs, divides)) continue;
-    for (Layout& layout : rule.inputs) stride(layout, split_factor);
-    for (auto& layout : rule.outputs) {
-      if (layout) stride(*layout, split_factor);
-    }
-    return rule;
+    return !std::ranges::equal(tensors, rule.inputs, divides);
+  });
+  if (factors.empty()) return std::nullopt;
+  const int split_factor = random.pick(factors);
+  for (Layout& layout : rule.inputs) stride(layout, split_factor);
+  for (auto& layout : rule.outputs) {
+    if (layout) stride(*layout, split_factor);
   }
-  return std::nullopt;
+  return rule;
 }
 
 Inputs with_sums(Inputs inputs) {

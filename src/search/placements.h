@@ -30,6 +30,7 @@ struct Cuts {
   unsigned kinds = 0;
   /// One bit for each dimension that is the first to be sharded on some axis.
   uint32_t dims = 0;
+  bool has_shares = false;
 };
 
 /// Whether some rank has no element of an input, sharded or not.
@@ -47,11 +48,15 @@ std::vector<Inputs> every_input(const Call& call, size_t limit);
 
 /// The rule that has `outer` on its first axes and `inner` on the rest.
 Rule nest(const Rule& outer, const Rule& inner);
+/// Each way to give every axis of the mesh one of `rows`, which are for one axis.
+std::vector<Rule> nested(const std::vector<Rule>& rows, const Mesh& mesh);
 /// `rule`, which is for one axis, on a random axis of the mesh, with one of `others` on each other.
 Rule spread(const Rule& rule, std::span<const Rule> others, const Mesh& mesh, Random& random);
 
-/// `rule` with strided shards for its plain ones, if the sizes divide that way.
-std::optional<Rule> with_strided_shards(const Call& call, const Mesh& mesh, Rule rule);
+/// `rule` with strided shards for its plain ones, by one of the split factors that divide the
+/// sizes.
+std::optional<Rule> with_strided_shards(const Call& call, const Mesh& mesh, Rule rule,
+                                        Random& random);
 /// `inputs` with P(sum) for every Partial.
 Inputs with_sums(Inputs inputs);
 

@@ -31,7 +31,9 @@ class Toy final : public System {
 
   const Abilities& abilities() const override { return can; }
   std::vector<Rule> table(const Call&) override { return listed; }
-  std::string script(const Counterexample&, const Context&) override { return "script"; }
+  Account account_of(const Counterexample&, const Context&, bool) override {
+    return {.script = "script", .decider = "rows, toy.py:1"};
+  }
 
   Answer ask(const Case& placed) override {
     const auto rule = std::ranges::find(claimed, placed.inputs, &Rule::inputs);
@@ -92,7 +94,7 @@ class OnlyRuns final : public System {
   MeshKernel dispatch(const Case& placed, const Context& context, Ranks ranks) override {
     return toy_.dispatch(placed, context, ranks);
   }
-  std::string script(const Counterexample&, const Context&) override { return "script"; }
+  Account account_of(const Counterexample&, const Context&, bool) override { return {}; }
 
  private:
   Toy& toy_;

@@ -46,7 +46,8 @@ TEST_CASE("a rule spreads over a mesh, and takes strided shards where the sizes 
   Random random(0);
   CHECK(to_string(spread(rows, {&rows, 1}, {2, 2}, random)) == "[S(0), S(0)] -> [S(0), S(0)]");
   const auto strided = [&](int64_t size) {
-    return with_strided_shards(case_of("relu.default", {f32({size})}).call, {2}, rows);
+    Random random(0);
+    return with_strided_shards(case_of("relu.default", {f32({size})}).call, {2}, rows, random);
   };
   CHECK(strided(6) == parse_rule("_S(0, 3) -> _S(0, 3)"));
   CHECK(!strided(5));

@@ -24,7 +24,7 @@ TEST_CASE("all that is unusual goes, but for what the predicate needs") {
   self.strides = Shape{1, 2, 8};
   Case odd = case_of("add.Tensor", {self, tensor({6}, DType::Int8), 3}, {2, 3},
                      "[_S(1, 2), P(max)], [P(min), R]");
-  odd.program.before.push_back({"aten.relu.default"});
+  odd.program = {.earlier = odd.call, .steps = {{"transposed"}, {"backward"}}};
   const auto keeps_shard = [](const Case& one) {
     return has_shard(one.inputs[0]) && is_integer(one.call.tensors()[0]->dtype);
   };

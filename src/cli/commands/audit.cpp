@@ -9,7 +9,8 @@
 namespace shardcheck {
 namespace {
 
-/// The calls of each operator, which set the depth of its search. A few get a deeper one.
+/// The calls of each operator, which set the depth of its search. A few get a deeper one, and
+/// so do those among many that stand for a function of the system.
 constexpr int kCallsOfEachOfMany = 128;
 constexpr int kCallsOfEachOfFew = 1000;
 constexpr size_t kFewOperators = 200;
@@ -38,9 +39,12 @@ int run(Invocation& invocation) {
                               ? plan_everything(invocation)
                               : plan_jobs(invocation, "audit", /*with_claims=*/true);
   const size_t open = std::ranges::count_if(jobs, [](const Job& job) { return !job.call; });
+  const std::vector<std::string> leading =
+      open > kFewOperators ? invocation.host.leading_operators() : std::vector<std::string>();
   for (Job& job : jobs) {
     if (!invocation.has("--samples")) {
-      job.settings.calls = open > kFewOperators ? kCallsOfEachOfMany : kCallsOfEachOfFew;
+      const bool is_deep = open <= kFewOperators || std::ranges::count(leading, job.op) > 0;
+      job.settings.calls = is_deep ? kCallsOfEachOfFew : kCallsOfEachOfMany;
     }
     if (invocation.has("--confirm")) job.options["confirm"] = "yes";
     if (invocation.has("--missing")) job.options["missing"] = "yes";

@@ -7,6 +7,7 @@
 #include "cli/publisher.h"
 #include "cli/status.h"
 #include "cli/terminal.h"
+#include "report/audit_summary.h"
 #include "report/json.h"
 
 namespace shardcheck {
@@ -32,15 +33,13 @@ Cases cases_in(const Report& report, const std::string& path, std::optional<int6
         cases.lacks_one = true;
       }
       if (!example) continue;
-      Notes options = rule.notes;
-      options["reason"] = name_of(example->reason);
       cases.jobs.push_back({.id = result.id,
                             .op = result.op,
                             .call = example->call,
                             .mesh = example->mesh,
                             .claims = {{example->rule}},
                             .locals = example->locals,
-                            .options = std::move(options),
+                            .options = replay_options(rule),
                             .origin = fmt::format("{}, result {}", path, number)});
     }
   }

@@ -156,8 +156,11 @@ std::optional<Counterexample> Inspection::refute(const Rule& rule) {
     if (!wrong) continue;
     const std::string complaint = describe(output, *layout, *wrong);
     if (!found) {
-      found = record(rule, wrong->reason, name_of(output, count) + " " + complaint);
+      const std::string name = run.labels.empty() ? "" : run.labels[output].name;
+      found = record(rule, wrong->reason,
+                     (name.empty() ? name_of(output, count) : name) + " " + complaint);
       found->output = output;
+      found->output_name = name;
       found->wrong = positions_of(wrong->cells, outcome_.expected[output].lanes());
       if (wrong->actual) found->actual[output] = wrong->actual;
       for (auto& actual : found->actual) {

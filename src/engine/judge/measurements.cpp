@@ -95,6 +95,11 @@ bool Measurements::overflows() const {
          a_rank_gives(wide, [](double value) { return std::isinf(value); });
 }
 
+bool Measurements::only_real_overflows() const {
+  const auto is_infinite = [](double value) { return std::isinf(value); };
+  return a_rank_gives(real, is_infinite) && !a_rank_gives(wide, is_infinite);
+}
+
 bool Measurements::has_vast_factors() const {
   return has_reduction(wide.output.layout, Reduction::Product) &&
          a_rank_gives(wide, [](double value) { return std::abs(value) > highest(DType::Float32); });

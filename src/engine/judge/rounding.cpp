@@ -222,6 +222,7 @@ void keep_on_another_path(const Measurements& measured, Suspects& suspects) {
   const double coarse = epsilon(measured.coarsest);
   suspects.excuse(SetAside::OutOfRange,
                   [&](int64_t cell) { return !std::isfinite(real.sides.error(cell)); });
+  if (measured.only_real_overflows()) suspects.excuse_all(SetAside::OutOfRange);
   if (measured.is_float) {
     const double size = std::max(measured.working_size, measured.least_normal);
     suspects.excuse(SetAside::Rounding,

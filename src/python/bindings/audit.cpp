@@ -11,8 +11,10 @@ namespace shardcheck {
 namespace {
 
 using audit::Abilities;
+using audit::Account;
 using audit::Answer;
 using audit::Context;
+using audit::Offer;
 
 /// A system whose methods are those of a Python object.
 class PythonSystem final : public audit::System {
@@ -44,9 +46,18 @@ class PythonSystem final : public audit::System {
         call<nb::callable>("dispatch", placed, context, ranks == audit::Ranks::Processes));
   }
 
-  std::string script(const Counterexample& example, const Context& context) override {
-    return call<std::string>("script", Case{example.call, example.mesh, example.rule.inputs},
-                             example.rule, example.locals, example.output, context);
+  std::optional<std::vector<Offer>> steps(const Case& placed) override {
+    return has("steps") ? call<std::optional<std::vector<Offer>>>("steps", placed)
+                        : System::steps(placed);
+  }
+  std::shared_ptr<Kernel> reference(const Call& bound, const Context& context) override {
+    return call<std::shared_ptr<Kernel>>("reference", bound, context);
+  }
+
+  Account account_of(const Counterexample& example, const Context& context, bool by_rule) override {
+    return call<Account>("account_of", Case{example.call, example.mesh, example.rule.inputs},
+                         example.rule, example.locals, example.output, context, by_rule,
+                         example.reason == Reason::Error);
   }
 
  private:
@@ -61,16 +72,57 @@ class PythonSystem final : public audit::System {
   Abilities abilities_;
 };
 
+void bind_programs(nb::module_& module) {
+  module.attr("ALL_THAT_IS_SEEN") = kAllThatIsSeen;
+  nb::class_<Program::Step>(module, "ProgramStep")
+      .def(nb::init<std::string, int>(), "name"_a, "tensor"_a = 0)
+      .def_ro("name", &Program::Step::name)
+      .def_ro("tensor", &Program::Step::tensor);
+
+  nb::class_<Program>(module, "Program")
+      .def(nb::init<std::optional<Call>, std::vector<Program::Step>, std::string>(), nb::kw_only(),
+           "earlier"_a = nb::none(), "steps"_a = nb::tuple(), "shows"_a = "")
+      .def_ro("earlier", &Program::earlier, nb::rv_policy::copy)
+      .def_ro("steps", &Program::steps, nb::rv_policy::copy)
+      .def_ro("shows", &Program::shows);
+
+  nb::enum_<Offer::Stage>(module, "StepStage")
+      .value("setting", Offer::Stage::Setting)
+      .value("before", Offer::Stage::Before)
+      .value("after", Offer::Stage::After)
+      .value("ending", Offer::Stage::Ending);
+  nb::class_<Offer>(module, "Offer")
+      .def(nb::init<Program::Step, Offer::Stage>(), "step"_a, "stage"_a)
+      .def_ro("step", &Offer::step);
+
+  nb::enum_<Context::Part>(module, "Part")
+      .value("whole", Context::Part::Whole)
+      .value("without_call", Context::Part::WithoutCall)
+      .value("on_copies", Context::Part::OnCopies);
+
+  nb::enum_<FaultClass>(module, "FaultClass")
+      .value("gradient", FaultClass::Gradient)
+      .value("lost_write", FaultClass::LostWrite)
+      .value("shapes", FaultClass::Shapes)
+      .value("non_finite", FaultClass::NonFinite);
+  using Lines = std::vector<std::string>;
+  nb::class_<Account>(module, "Account")
+      .def(nb::init<std::string, std::string, int, Lines, std::optional<FaultClass>, Lines>(),
+           nb::kw_only(), "script"_a, "decider"_a, "oddities"_a, "lines"_a, "fault"_a.none(),
+           "clauses"_a);
+}
+
 }  // namespace
 
 JobKinds dtensor_job_kinds() {
   return audit_job_kinds([](const std::string& name) {
-    const nb::object module = nb::module_::import_("shardcheck.dtensor.system");
-    return std::make_unique<PythonSystem>(module.attr("DTensorSystem")(name));
+    const nb::object module = nb::module_::import_("shardcheck.dtensor.operators");
+    return std::make_unique<PythonSystem>(module.attr("system_for")(name));
   });
 }
 
 void bind_audit(nb::module_& module) {
+  bind_programs(module);
   nb::enum_<Abilities::Rules>(module, "RuleAccess")
       .value("hidden", Abilities::Rules::Hidden)
       .value("listed", Abilities::Rules::Listed)
@@ -82,17 +134,15 @@ void bind_audit(nb::module_& module) {
            "query_per_input"_a, "axis_factor"_a, "dispatch"_a, "trial"_a);
 
   nb::class_<Abilities>(module, "Abilities")
-      .def(nb::init<std::string, Abilities::Rules, audit::Prices, std::string, std::string>(),
-           nb::kw_only(), "obstacle"_a, "rules"_a, "prices"_a, "mode"_a, "digest"_a);
+      .def(nb::init<std::string, Abilities::Rules, audit::Prices, std::string, std::string,
+                    std::vector<Mesh>, int>(),
+           nb::kw_only(), "obstacle"_a, "rules"_a, "prices"_a, "mode"_a, "digest"_a,
+           "meshes"_a = nb::tuple(), "swept_calls"_a = 0);
 
   nb::class_<Context>(module, "Context")
       .def_ro("mode", &Context::mode)
-      .def_prop_ro("calls_before",
-                   [](const Context& self) {
-                     std::vector<Call> calls(self.program.before.size());
-                     std::ranges::transform(self.program.before, calls.begin(), &Trace::Step::call);
-                     return calls;
-                   })
+      .def_ro("program", &Context::program)
+      .def_ro("part", &Context::part)
       .def_ro("gathers", &Context::gathers)
       .def_ro("shadow", &Context::shadow);
 

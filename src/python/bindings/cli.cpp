@@ -46,6 +46,10 @@ class PythonHost final : public Host {
     registry_ = call<std::shared_ptr<Registry>>("torch_registry", imports);
     return *registry_;
   }
+  const Registry& audited_registry(const std::vector<std::string>& imports) override {
+    registry_ = call<std::shared_ptr<Registry>>("audited_registry", imports);
+    return *registry_;
+  }
   Notes versions() override { return call<Notes>("versions"); }
   std::vector<std::string> module_files() override {
     return call<std::vector<std::string>>("module_files");
@@ -55,6 +59,9 @@ class PythonHost final : public Host {
   }
   std::vector<std::string> audited_operators() override {
     return call<std::vector<std::string>>("audited_operators");
+  }
+  std::vector<std::string> leading_operators() override {
+    return call<std::vector<std::string>>("leading_operators");
   }
   std::vector<std::string> models(const std::vector<std::string>& patterns) override {
     return call<std::vector<std::string>>("models", patterns);

@@ -159,7 +159,8 @@ void bind_kernels(nb::module_& module) {
 
 void bind_mesh_runs(nb::module_& module) {
   nb::class_<Label>(module, "Label")
-      .def(nb::init<Layout, Shape, DType>(), "layout"_a, "shape"_a, "dtype"_a);
+      .def(nb::init<std::optional<Layout>, Shape, DType, std::string>(), "layout"_a.none(),
+           "shape"_a, "dtype"_a, "name"_a = "");
 
   const auto end_as = [](MeshRun::End end) {
     return [end](MeshRun& self, const nb::str& message) {

@@ -16,7 +16,7 @@ void bind_schemas(nb::module_& module) {
 
   nb::class_<Schema>(module, "Schema")
       .def_static("parse", parse_schema, "text"_a)
-      .def_ro("name", &Schema::name)
+      .def_rw("name", &Schema::name)
       .def_ro("text", &Schema::text)
       .def_ro("parameters", &Schema::parameters)
       .def_ro("returns", &Schema::returns)

@@ -19,6 +19,12 @@ class PythonHost(_core.Host):
     def torch_registry(self, imports: Sequence[str]) -> _core.Registry:
         return jobs.torch_kernels(tuple(imports))
 
+    def audited_registry(self, imports: Sequence[str]) -> _core.Registry:
+        kernels = self.torch_registry(imports)
+        from shardcheck.dtensor.operators import audited_registry
+
+        return audited_registry(kernels)
+
     def versions(self) -> dict[str, str]:
         names = ["torch"] + ["transformers"] * ("shardcheck.huggingface" in sys.modules)
         return {name: str(importlib.import_module(name).__version__) for name in names}
@@ -39,6 +45,11 @@ class PythonHost(_core.Host):
         from shardcheck.dtensor.operators import audited_operators
 
         return audited_operators()
+
+    def leading_operators(self) -> list[str]:
+        from shardcheck.dtensor.operators import leading_operators
+
+        return leading_operators()
 
     def models(self, patterns: Sequence[str]) -> list[str]:
         if importlib.util.find_spec("transformers") is None:

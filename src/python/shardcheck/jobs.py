@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from shardcheck import _core
 from shardcheck.imports import load_all
-from shardcheck.messages import quietly
+from shardcheck.messages import quietly, without_logging
 
 # `custom_op` imports it on the first call, and so do the meta kernels that vet empty shards.
 _NEEDS_DYNAMO = re.compile(r"(?!aten\.|prims\.)|aten\.native_|.*_backward")
@@ -41,7 +41,7 @@ def modules_for(texts: Iterable[str]) -> tuple[str, ...]:
             modules.add("torch._dynamo")
         if job["kind"].startswith("audit"):
             # DTensor imports Dynamo when it first infers a shape.
-            modules.update(("shardcheck.dtensor.system", "torch._dynamo"))
+            modules.update(("shardcheck.dtensor.operators", "torch._dynamo"))
     return tuple(sorted(modules))
 
 
@@ -51,19 +51,27 @@ def preload(modules: Iterable[str]) -> None:
 
     for name in modules:
         if name not in sys.modules:
-            # PyTorch's test modules seed its generators.
-            with reproducibly(), contextlib.suppress(ImportError):
+            # PyTorch's test modules seed its generators, and log that they find no GPU.
+            with reproducibly(), without_logging(), contextlib.suppress(ImportError):
                 importlib.import_module(name)
 
 
 def runs_pytorch_s_own_kernel(text: str) -> bool:
-    return bool(json.loads(text)["op"].startswith(("aten.", "prims.")))
+    return bool(json.loads(text)["op"].startswith(("aten.", "prims.", "redistribute")))
 
 
 def run(text: str, registry: _core.Registry) -> str:
     """The job's results as JSON. Raises `InputError` if it does not suit its operator."""
-    if json.loads(text)["kind"] == "models":
+    fields = json.loads(text)
+    if fields["kind"] == "models":
         from shardcheck.huggingface import job
 
         return job.run(text)
+    if fields["kind"].startswith("audit"):
+        from shardcheck.dtensor.launcher import start_launcher
+        from shardcheck.dtensor.operators import audited_registry
+
+        if "confirm" in fields.get("options", {}):
+            start_launcher(registry)
+        registry = audited_registry(registry)
     return quietly(lambda: _core.run_job(text, registry))

@@ -1,9 +1,11 @@
 """Keeping what kernels say from spoiling a verdict or a report."""
 
+import contextlib
+import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,6 +19,17 @@ def printable(text: str) -> str:
 def quieten_pytorch() -> None:
     """Its kernels log a warning for each odd trial. This counts only before it is imported."""
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+
+
+@contextlib.contextmanager
+def without_logging() -> Iterator[None]:
+    """DTensor logs a traceback for many a call that it refuses, and advice on each rank."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logging.disable(level)
 
 
 def quietly(work: Callable[[], T]) -> T:

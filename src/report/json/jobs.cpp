@@ -59,8 +59,8 @@ Job read_entry(const Node& node) {
   Job job;
   entry_fields(in, job);
   if (find(node, "rule") != nullptr) read_any_rule(node, job);
-  if (find(node, "placements") != nullptr) {
-    job.options["placements"] = get(node, "placements", read_string);
+  for (const char* key : {"placements", "program_steps", "made_in"}) {
+    if (find(node, key) != nullptr) job.options[key] = get(node, key, read_string);
   }
   return job;
 }
@@ -167,7 +167,8 @@ Job parse_job(std::string_view text, std::string_view source) {
   });
 }
 
-std::string case_to_json(std::string_view op, const Counterexample& counterexample) {
+std::string case_to_json(std::string_view op, const Counterexample& counterexample,
+                         const Notes& options) {
   const auto inputs = counterexample.call.tensors();
   Writer out;
   out.object([&] {
@@ -181,6 +182,7 @@ std::string case_to_json(std::string_view op, const Counterexample& counterexamp
                          counterexample.mesh);
       ++input;
     });
+    out.optional("options", options);
   });
   return out.take();
 }

@@ -35,6 +35,8 @@ constexpr auto kKeys = std::to_array<Meaning>({
      "verdict xfail shouldfail shouldhold shouldpass holds"},
     {"placements", "inputplacements inplacements outputplacements outplacements"},
     {"id", "ids"},
+    {"program_steps", "programsteps"},
+    {"made_in", "madein"},
 });
 
 constexpr auto kFlags = std::to_array<Meaning>({

@@ -95,6 +95,7 @@ void counterexample_fields(auto& io, auto& example, auto& confirmed) {
   io.required("rule", example.rule, read_rule);
   io.always("reason", example.reason, read_reason);
   io.optional("message", example.message, read_string);
+  io.optional("program", example.program, each(read_string));
   io.optional("confirmed", confirmed, read_flag);
   io.required("locals", example.locals, [&](const Node& locals) {
     return read_locals(locals, example.call, example.mesh, example.rule);
@@ -119,6 +120,7 @@ void rule_fields(auto& io, auto& rule) {
   io.optional("may_fail", rule.may_fail, each(read_string));
   io.optional("facts", rule.facts, each(read_string));
   io.optional("condition", rule.condition, each(read_string));
+  io.optional("oddities", rule.oddities, read_int);
   io.optional("notes", rule.notes, read_notes);
   io.optional("script", rule.script, read_string);
 }

@@ -130,6 +130,9 @@ std::string rank_name(const Mesh& mesh, int rank) {
 std::vector<Row> rows_of(std::string_view op, const Counterexample& example) {
   std::vector<Row> rows = {{"call", describe_call(op, example.call)},
                            {"mesh", to_string(example.mesh)}};
+  for (const std::string& line : example.program) {
+    rows.push_back({&line == example.program.data() ? "program" : "", line});
+  }
   const std::vector<std::string> names = example.call.tensor_names();
   std::vector<std::string> inputs;
   for (const TensorSpec* input : example.call.tensors()) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "report/audit_summary.h"
 #include "report/call_text.h"
 #include "report/escape.h"
 #include "report/json.h"
@@ -166,8 +167,9 @@ std::string describe(const Comparison& comparison) {
                      if_any(comparison.unchecked, "not judged again"));
 }
 
-std::string replay_command(const Report& report, const Result& result,
-                           const Counterexample& example, const View& view) {
+std::string replay_command(const Report& report, const Result& result, const JudgedRule& rule,
+                           const View& view) {
+  const Counterexample& example = rule.judgement.counterexample.value();
   constexpr int64_t kMostElements = 100;
   if (numbers_in(example) > kLargestKeptExample) return "# too large to keep; repeat the run";
   const auto from_file = [&](const std::string& path) {
@@ -182,10 +184,11 @@ std::string replay_command(const Report& report, const Result& result,
   if (elements > kMostElements) {
     return from_file("report.json") + "  # after a run with --json report.json";
   }
+  const Notes options = ran_on_dtensor(report) ? replay_options(rule) : Notes();
   return fmt::format("shardcheck replay{}{}{} --case {}",
                      report.kernels == "torch" ? " --kernels torch" : "",
                      ran_on_dtensor(report) ? " --dtensor" : "", view.replay_flags,
-                     escape_shell(case_to_json(result.op, example)));
+                     escape_shell(case_to_json(result.op, example, options)));
 }
 
 }  // namespace shardcheck::views

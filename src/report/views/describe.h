@@ -45,8 +45,8 @@ std::string describe_run(const Report& report);
 std::string describe(const Comparison& comparison);
 
 /// The shell command that runs this counterexample of `result` again.
-std::string replay_command(const Report& report, const Result& result,
-                           const Counterexample& example, const View& view);
+std::string replay_command(const Report& report, const Result& result, const JudgedRule& rule,
+                           const View& view);
 
 /// The command line cannot reach a function that was given to the Python API, and a model's
 /// counterexample lacks its weights.

@@ -161,10 +161,11 @@ class HtmlView {
       html_ += element("code",
                        fmt::format("{} on mesh {}", views::describe_call(result.op, example.call),
                                    to_string(example.mesh)));
+      html_ += element("pre", join(example.program, "\n"));
       html_ += views::draw_grids(example);
     }
     if (views::can_replay(report_)) {
-      html_ += element("pre", views::replay_command(report_, result, example, view_), "replay");
+      html_ += element("pre", views::replay_command(report_, result, rule, view_), "replay");
     }
     if (!rule.script.empty()) {
       html_ += "<details><summary>Script</summary>" + element("pre", rule.script) + "</details>";

@@ -67,7 +67,7 @@ void draw_counterexample(Screen& screen, size_t indent, const Report& report, co
     rows.insert(rows.begin(), {"rule", std::move(own)});
   }
   for (const auto& [name, text] : rule.notes) rows.push_back({name, text});
-  if (can_replay(report)) rows.push_back({"replay", replay_command(report, result, example, view)});
+  if (can_replay(report)) rows.push_back({"replay", replay_command(report, result, rule, view)});
   size_t width = 0;
   for (const Row& row : rows) width = std::max(width, row.label.size());
   for (const Row& row : rows) {

@@ -20,7 +20,7 @@ struct Mover {
       change_list_lengths, change_positions;
   Vary change_all_dtypes, change_one_dtype;
   Vary change_all_ndims, change_one_ndim, redraw_shape;
-  Vary change_size, group_sizes;
+  Vary change_size, group_sizes, multiply_size;
   Vary extreme_scalar, extreme_size, size_per_rank, change_range, add_optional_tensors;
 
  private:

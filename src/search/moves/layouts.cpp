@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "mesh/decompose.h"
 #include "search/moves/kinds.h"
@@ -42,14 +43,21 @@ bool drop_rank(int axis, int coordinate, Case& example) {
 
 }  // namespace
 
-/// Only a last call goes, since dropping another would renumber the tensors.
-Moves fewer_calls(const Case& /*example*/, const Schema& /*schema*/) {
-  return {[](Case& example) {
-    auto& [before, after] = example.program;
-    if (example.program.empty()) return false;
-    (after.empty() ? before : after).pop_back();
-    return true;
-  }};
+Moves fewer_calls(const Case& example, const Schema& /*schema*/) {
+  Moves moves = {[](Case& alone) { return std::exchange(alone.program.earlier, {}).has_value(); }};
+  for (size_t step = 0; step < example.program.steps.size(); ++step) {
+    moves.emplace_back([step](Case& shorter) {
+      std::vector<Program::Step>& steps = shorter.program.steps;
+      steps.erase(steps.begin() + static_cast<ptrdiff_t>(step));
+      return true;
+    });
+    moves.emplace_back([step](Case& plainer) {
+      Program::Step& own = plainer.program.steps[step];
+      own.name = own.family();
+      return true;
+    });
+  }
+  return moves;
 }
 
 Moves fewer_axes(const Case& example, const Schema& /*schema*/) {

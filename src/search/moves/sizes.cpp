@@ -170,5 +170,17 @@ void Mover::group_sizes() {
   call.tensors()[members.input]->shape[members.dim] = groups * draw.pick({2, 4});
 }
 
+void Mover::multiply_size() {
+  const std::vector<Dimension> dimensions = all_dimensions(call);
+  if (dimensions.empty()) return;
+  const Dimension chosen = draw.pick(dimensions);
+  const int64_t factor = draw.pick({2, 3, 4});
+  const auto is_shape = [](Role role) { return role == Role::Shape; };
+  const std::vector<int64_t*> spelt = parts_of<int64_t>(schema, call, is_shape);
+  if (spelt.empty()) return resize(schema, example, chosen, factor * chosen.size_in(call));
+  call.tensors()[chosen.input]->shape[chosen.dim] *= factor;
+  if (int64_t& size = *draw.pick(spelt); size > 0) size *= factor;
+}
+
 }  // namespace moves
 }  // namespace shardcheck

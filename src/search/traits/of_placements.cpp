@@ -17,6 +17,9 @@ void add_placements(Catalogue& c) {
   add("a shard is empty", Cuts::kEmpty);
   add("two mesh dimensions shard one dimension", Cuts::kNested);
   add("the sharded dimensions differ in size", Cuts::kSizesDiffer);
+  // A rule's form says as much, but a program's does not.
+  c.add({kCauses, 0.95}, "an input is sharded", [](const Cuts& cuts) { return cuts.dims != 0; });
+  c.add({kCauses, 0.95}, "an input is Partial", [](const Cuts& cuts) { return cuts.has_shares; });
   for (int dim = 0; dim < kMaxDims; ++dim) {
     c.add({kCauses, 1.1, kWeight}, fmt::format("dimension {} is sharded", dim),
           [dim](const Cuts& cuts) { return (cuts.dims >> dim & 1U) != 0; });

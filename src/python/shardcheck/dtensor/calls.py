@@ -29,14 +29,12 @@ class Template:
     kwargs: dict[str, Any]
     # The inputs that count as the outputs of an operator that returns nothing.
     written: list[int]
-    returns_one_tensor: bool
 
     @staticmethod
     def of(schema: Schema, call: Call) -> "Template":
         gaps = (Gap(i, x.shape, torch_dtype(x.dtype)) for i, x in enumerate(tensors_of(call)))
         args, kwargs = torch_arguments(schema, call, gaps)
-        one = [(result.type, result.is_list) for result in schema.returns] == [("Tensor", False)]
-        return Template(schema.name, args, kwargs, inputs_as_outputs(schema, call), one)
+        return Template(schema.name, args, kwargs, inputs_as_outputs(schema, call))
 
     def operands(self) -> list[Any]:
         """The gaps, and the plain tensors that stand for numbers, which DTensor replicates."""

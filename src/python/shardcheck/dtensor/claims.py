@@ -17,7 +17,8 @@ from shardcheck._core import (
 from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template
 from shardcheck.dtensor.internals import RuleSource
-from shardcheck.pytorch.dtensors import from_dtensor, to_dtensor, without_logging
+from shardcheck.messages import without_logging
+from shardcheck.pytorch.dtensors import from_dtensor, to_dtensor
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.values import Call, leaves
 
@@ -43,6 +44,9 @@ class Propagator:
         return internals.rule_source(self._op.overload)
 
     def takes_as_written(self, call: Call) -> bool:
+        # `item()` has checked the size before it calls this kernel.
+        if self._op.name == "aten._local_scalar_dense.default":
+            return math.prod(tensors_of(call)[0].shape) == 1
         return all(isinstance(leaf, Gap) for leaf in Template.of(self._op.schema, call).operands())
 
     def table(self, call: Call) -> list[Rule]:

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import functools
 import math
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -28,7 +29,10 @@ try:
     from torch.distributed.tensor._op_schema import OpSchema
     from torch.distributed.tensor._ops.single_dim_strategy import _ShardingPlaceholder
     from torch.distributed.tensor.debug import _clear_sharding_prop_cache
-    from torch.utils._pytree import tree_leaves
+    from torch.distributed.tensor.parallel.loss import customized_loss_ops
+    from torch.utils._pytree import tree_leaves, tree_map_only
+
+    from shardcheck.pytorch.dtensors import local_part
 
     _PROPAGATOR: Any = DTensor._op_dispatcher.sharding_propagator
     _HANDLERS = DTensor._op_dispatcher._custom_op_handlers
@@ -116,6 +120,13 @@ def registrations(overload: Any) -> list[Any]:
     registries = (*_FUNCTIONS, _HANDLERS, decomposition_table)
     found = [registry[overload] for registry in registries if overload in registry]
     return [*found, _TABLES[overload].func] if overload in _TABLES else found
+
+
+def deciding_registration(overload: Any) -> Any:
+    """The one of `registrations` that DTensor follows. None if it traces a decomposition."""
+    table = _TABLES[overload].func if overload in _TABLES else None
+    found = [_HANDLERS.get(overload), table, *(functions.get(overload) for functions in _FUNCTIONS)]
+    return next(filter(None, found), None)
 
 
 def lists_shardings(overload: Any) -> bool:
@@ -287,7 +298,43 @@ def release_memory() -> None:
 
 
 def distribute(
-    local: torch.Tensor, mesh: DeviceMesh, placements: Sequence[Any], shape: Sequence[int]
+    local: torch.Tensor,
+    mesh: DeviceMesh,
+    placements: Sequence[Any],
+    shape: Sequence[int],
+    orders_shards: bool = False,
 ) -> DTensor:
-    described = spec(mesh, placements, meta(shape, local.dtype))
+    tensor_meta = meta(shape, local.dtype)
+    described = DTensorSpec(
+        mesh, tuple(placements), tensor_meta, use_strided_shard_as_shard_order=orders_shards
+    )
     return DTensor(local, described, requires_grad=False)
+
+
+def orders_shards(tensor: DTensor) -> bool:
+    """Whether its strided shards spell an order of the mesh's dimensions."""
+    return bool(tensor._spec.use_strided_shard_as_shard_order)
+
+
+def copy_of(results: Any) -> Any:
+    """New contiguous leaves with the same values and layouts, and nothing else in common."""
+
+    def copy(x: torch.Tensor) -> torch.Tensor:
+        local, placements = local_part(x) if isinstance(x, DTensor) else (x, [])
+        local = local.detach().clone(memory_format=torch.contiguous_format)
+        if isinstance(x, DTensor):
+            local = distribute(local, x.device_mesh, placements, x.shape, orders_shards(x))
+        return local.requires_grad_(x.requires_grad)
+
+    return tree_map_only(torch.Tensor, copy, results)
+
+
+def meets_loss_parallel(overload: Any) -> bool:
+    """Whether `loss_parallel()` handles the operator, or is likely to handle its parts."""
+    is_loss = re.search("log_softmax|nll_loss|cross_entropy", overload.name())
+    return overload in customized_loss_ops or (bool(is_loss) and is_composite(overload))
+
+
+def is_in_loss_parallel() -> bool:
+    handlers = DTensor._op_dispatcher._custom_op_handlers
+    return all(handlers.get(op) is handler for op, handler in customized_loss_ops.items())

@@ -1,14 +1,65 @@
-"""What `audit --all` stands for."""
+"""The operators that an audit can name, and those that `--all` stands for."""
 
-from shardcheck.dtensor import internals
+import functools
+
+from shardcheck._core import Operator, Registry
+from shardcheck.dtensor import deciders, internals
 from shardcheck.dtensor.internals import RuleSource
+from shardcheck.dtensor.layouts import WAYS_OF, LayoutOperator, LayoutSystem
+from shardcheck.dtensor.runner import Runner
+from shardcheck.dtensor.system import DTensorSystem, is_common
 from shardcheck.pytorch.operators import TorchOperator, operator_names
-from shardcheck.pytorch.overloads import find_overload
+from shardcheck.pytorch.overloads import find_overload, packet_name
+from shardcheck.pytorch.samples.opinfo import operators_named
+
+_LARGEST_GROUP = 30
+
+
+def system_for(name: str) -> Runner:
+    return LayoutSystem(name) if name in WAYS_OF else DTensorSystem(name)
+
+
+@functools.lru_cache(maxsize=1)
+def audited_registry(kernels: Registry) -> Registry:
+    """PyTorch's operators, which `kernels` has as of now, with DTensor's own functions."""
+
+    def make(name: str) -> Operator:
+        return LayoutOperator(name) if name in WAYS_OF else TorchOperator(name)
+
+    return Registry.of(list({*operator_names(), *WAYS_OF}), make, operators_named)
 
 
 def audited_operators() -> list[str]:
     """The operators with rules of their own, and those that get rules from a decomposition."""
-    return sorted(name for name in operator_names() if _is_audited(name))
+    names = (name for name in operator_names() if name not in WAYS_OF and _is_audited(name))
+    # It takes longest, so it starts first.
+    return ["redistribute", *sorted(names)]
+
+
+def leading_operators() -> list[str]:
+    """For each function of DTensor's, the first operator that it decides on, and those of training.
+
+    The other overloads share their rules. Hundreds of pointwise operators share one function and
+    hundreds more are traced, so no more than one is taken of those.
+    """
+    groups: dict[str, list[str]] = {}
+    for name in audited_operators()[1:]:
+        groups.setdefault(deciders.of_operator(find_overload(name)), []).append(name)
+    leading = ["redistribute"]
+    for names in groups.values():
+        common = list(filter(is_common, filter(_is_plain_overload, names)))
+        by_packet = {packet_name(name): name for name in reversed(common)}
+        leading += list(by_packet.values()) if len(names) <= _LARGEST_GROUP else []
+        if len(names) > _LARGEST_GROUP or not common:
+            leading += (common or list(filter(_is_plain_overload, names)) or names)[:1]
+    return leading
+
+
+def _is_plain_overload(name: str) -> bool:
+    overload = find_overload(name)
+    return not (
+        overload._schema.is_mutable or "_foreach_" in name or internals.is_composite(overload)
+    )
 
 
 def _is_audited(name: str) -> bool:

@@ -22,10 +22,10 @@ _STOCK_PACKAGES = {"torch", "shardcheck", "typing_extensions", *sys.stdlib_modul
 
 def stock_digest(overload: Any) -> str:
     """Identifies the code behind PyTorch's own operator. It is empty if any other has a part."""
-    reached = _functions_behind([*_members_of_dtensor(), *_rules_behind(overload)])
+    reached = functions_behind([*_members_of_dtensor(), *_rules_behind(overload)])
     if overload.namespace not in _STOCK_NAMESPACES or not all(map(_is_stock, reached)):
         return ""
-    rules = _functions_behind(internals.registrations(overload))
+    rules = functions_behind(internals.registrations(overload))
     return " ".join([_installed_digest(), *sorted(rule.__qualname__ for rule in rules)])
 
 
@@ -66,7 +66,7 @@ def _members_of_dtensor() -> Iterator[Any]:
             yield from vars(member).values() if is_own_class else [member]
 
 
-def _functions_behind(values: Iterable[Any]) -> list[types.FunctionType]:
+def functions_behind(values: Iterable[Any]) -> list[types.FunctionType]:
     """The functions among `values`, and those that they wrap."""
     seen: dict[int, Any] = {}
     pending = list(values)

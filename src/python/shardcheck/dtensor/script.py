@@ -1,21 +1,25 @@
 """A finding as a program for a bug report, which needs nothing but PyTorch."""
 
+import inspect
 import math
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from shardcheck import imports
-from shardcheck._core import Case, Placement, Reduction, Tensor, tensors_of
+from shardcheck._core import Case, Reduction, Tensor, tensors_of
 from shardcheck.dtensor import internals
-from shardcheck.dtensor.calls import Gap, Template
-from shardcheck.pytorch.dtensors import to_dtensor
+from shardcheck.dtensor.programs import helpers
+from shardcheck.dtensor.programs.subject import code_of
+from shardcheck.dtensor.rank import Scene
 from shardcheck.pytorch.gloo import LOOPBACK
 
 _PROGRAM = """\
 # {title}
-# It fails on PyTorch {version}, and passes once DTensor agrees with plain tensors.
+# It fails on PyTorch {version}, and passes once DTensor agrees with plain tensors{or_refuses}.
 import os
 import tempfile
 from math import inf, nan
@@ -26,17 +30,17 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 {imports}
 
-def call({names}):
-{body}
+{functions}
 
 
 def main(rank, store):
     dist.init_process_group("gloo", init_method=f"file://{{store}}", rank=rank, world_size={ranks})
-    mesh = init_device_mesh("cpu", {mesh})
+    mesh = {mesh}
+    position = mesh.mesh.flatten().tolist().index(rank)
 
     def distribute(full, placements, pieces):
         tensor = DTensor.from_local(
-            pieces[rank].clone(), mesh, placements, shape=full.shape, stride=full.stride()
+            pieces[position].clone(), mesh, placements, shape=full.shape, stride=full.stride()
         )
 {setup}        return tensor
 
@@ -45,11 +49,15 @@ def main(rank, store):
         ]
         placed = [{placed}
         ]
-{before}        actual = call(*(distribute(full, *how) for full, how in zip(fulls, placed)))
-        expected = call(*fulls)
-        assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), actual
-        gathered = actual.full_tensor()
-        torch.testing.assert_close(gathered, expected, rtol=1e-6, atol=0)
+{neighbour}        inputs = [distribute(full, *how) for full, how in zip(fulls, placed)]
+        expected = torch.as_tensor(program(*fulls))
+{run}
+        said = (actual.shape, actual.dtype)
+        gathered = actual.full_tensor() if isinstance(actual, DTensor) else actual
+        if rank < {compared}:
+            assert said == (expected.shape, expected.dtype), (said, expected)
+            torch.testing.assert_close(gathered, expected, rtol=1e-6, atol=0)
+    dist.barrier()
     dist.destroy_process_group()
 
 
@@ -59,46 +67,98 @@ if __name__ == "__main__":
         torch.multiprocessing.spawn(main, (os.path.join(folder, "store"),), nprocs={ranks})
 """
 
-_BEFORE = """\
-        # This call leaves an answer in DTensor's cache that the next one takes for its own.
-        {names}, = (distribute(full, *how) for full, how in zip(fulls, placed))
-        {call}
+_RUN = "        actual = torch.as_tensor(program(*inputs))"
+_RUN_OR_BE_REFUSED = """\
+        try:
+            actual = torch.as_tensor(program(*inputs))
+        except (RuntimeError, ValueError) as error:
+            return print(f"DTensor refuses, and so gives no wrong result: {error}")"""
+_NEIGHBOUR = """\
+        if rank >= {ranks}:  # The other sub-mesh has other values.
+            placed[0][1][position] = altered(placed[0][1][position])
 """
+# What the helpers import, by the name that shows that one needs it.
+_IMPORTS = {
+    "contextlib": "import contextlib",
+    "Any": "from typing import Any",
+    "dt": "import torch.distributed.tensor as dt",
+    "Tensor": "from torch import Tensor",
+    "DeviceMesh": "from torch.distributed.device_mesh import DeviceMesh",
+    "loss_parallel": "from torch.distributed.tensor.parallel import loss_parallel",
+    "tree_leaves": "from torch.utils._pytree import tree_leaves",
+    "tree_map_only": "from torch.utils._pytree import tree_map_only",
+}
+_HELPERS = {
+    name: function
+    for name, function in inspect.getmembers(helpers, inspect.isfunction)
+    if function.__module__ == helpers.__name__
+}
 
 
-def write_script(
-    title: str,
-    placed: Case,
-    locals_: Sequence[Sequence[Tensor]],
-    output: int,
-    calls: Sequence[Template],
-    inference_mode: bool,
-) -> str:
-    """`placed` has the full values, and `locals_[input][rank]` the pieces. `output` is wrong."""
-    *before, call = calls
-    names = ", ".join(f"x{position}" for position in range(len(locals_)))
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    # The source of `program`, which returns what is wrong.
+    function: str
+    # It has the full values, and `locals_[input][position]` the pieces.
+    placed: Case
+    locals_: Sequence[Sequence[Tensor]]
+    scene: Scene
+    orders_shards: bool
+    inference_mode: bool
+    # Whether the fault is that DTensor raises.
+    raises: bool
+
+
+def write_script(finding: Finding) -> str:
+    placed, scene = finding.placed, finding.scene
+    mesh = f'init_device_mesh("cpu", {scene.world})'
+    if scene.helper:
+        mesh = f"{scene.helper}({mesh[:-1]}, mesh_dim_names={scene.names}))"
+    ranks, compared = math.prod(scene.world), math.prod(scene.sizes)
+    neighbour = _NEIGHBOUR.format(ranks=compared) if compared < ranks else ""
+    needed = _helpers_of(f"{finding.function} {mesh} {neighbour}")
+    functions = "\n\n".join([*needed, finding.function])
+    lines = [
+        line for name, line in _IMPORTS.items() if re.search(rf"(?<![.\w]){name}\b", functions)
+    ]
     placements = [placement for layout in placed.inputs for placement in layout]
     strided = any(placement.split_factor > 1 for placement in placements)
-    lines = [internals.STRIDED_SHARD_IMPORT] if strided else []
+    if strided:
+        lines.append(internals.STRIDED_SHARD_IMPORT)
     if any(p.is_partial and p.reduction is Reduction.norm for p in placements):
         lines.append(internals.NORM_PARTIAL_IMPORT)
     lines += map(_import_code, imports.loaded)
-    fulls = [spec.values for spec in tensors_of(placed.call)]
+    is_view = strided and not finding.orders_shards
     return _PROGRAM.format(
-        title=title,
+        title=finding.title,
         version=torch.__version__,
+        or_refuses="" if finding.raises else " or refuses",
         imports="".join(f"{line}\n" for line in lines),
-        names=names,
-        body=_body(call, output),
-        ranks=math.prod(placed.mesh),
-        mesh=placed.mesh,
-        setup=f"        {internals.STRIDED_SHARD_SETUP}\n" if strided else "",
-        inference_mode=inference_mode,
-        fulls=_items(fulls),
-        placed=_items(list(zip(map(list, placed.inputs), locals_, strict=True))),
-        before="".join(_BEFORE.format(names=names, call=_call_code(first)) for first in before),
+        functions=functions,
+        ranks=ranks,
+        mesh=mesh,
+        setup=f"        {internals.STRIDED_SHARD_SETUP}\n" if is_view else "",
+        inference_mode=finding.inference_mode,
+        fulls=_items([spec.values for spec in tensors_of(placed.call)]),
+        placed=_items(list(zip(map(list, placed.inputs), finding.locals_, strict=True))),
+        neighbour=neighbour,
+        run=_RUN if finding.raises else _RUN_OR_BE_REFUSED,
+        compared=compared,
         loopback=LOOPBACK,
     )
+
+
+def _helpers_of(code: str) -> list[str]:
+    """The source of each helper that `code` calls, or that those do."""
+    sources: dict[str, str] = {}
+    pending = [code]
+    while pending:
+        for name in re.findall(r"(?<![.\w])(\w+)\(", pending.pop()):
+            if name in _HELPERS and name not in sources:
+                sources[name] = inspect.getsource(_HELPERS[name])
+                pending.append(sources[name])
+    return list(sources.values())
 
 
 def _import_code(name: str) -> str:
@@ -109,50 +169,5 @@ def _import_code(name: str) -> str:
     return f"import importlib; importlib.import_module({name!r})"
 
 
-def _body(call: Template, output: int) -> str:
-    if call.written:
-        return f"    {_call_code(call)}\n    return x{call.written[output]}"
-    if call.returns_one_tensor:
-        return f"    return {_call_code(call)}"
-    return (
-        f"    results = torch.utils._pytree.tree_leaves({_call_code(call)})\n"
-        f"    return [result for result in results if torch.is_tensor(result)][{output}]"
-    )
-
-
-def _call_code(call: Template) -> str:
-    keywords = (f"{name}={_code(value)}" for name, value in call.kwargs.items())
-    return f"torch.ops.{call.op}({', '.join([*map(_code, call.args), *keywords])})"
-
-
 def _items(values: Sequence[Any]) -> str:
-    return "".join(f"\n            {_code(value)}," for value in values)
-
-
-def _code(value: Any) -> str:
-    match value:
-        case Gap():
-            return f"x{value.position}"
-        case list():
-            return f"[{', '.join(map(_code, value))}]"
-        case tuple():
-            return f"({', '.join(map(_code, value))})"
-        case Tensor():
-            return _code(value.to_torch())
-        case torch.Tensor() if value.numel() == 0:
-            return f"torch.empty({list(value.shape)}, dtype={value.dtype})"
-        case torch.Tensor():
-            return f"torch.tensor({_code(value.tolist())}, dtype={value.dtype})"
-        case complex():
-            return f"complex({value.real}, {value.imag})"
-        case Placement(is_partial=True, reduction=Reduction.norm):
-            return repr(to_dtensor(value))
-        case Placement(is_partial=True):
-            return f"Partial({value.reduction.name!r})"
-        case Placement(is_shard=True, split_factor=1):
-            return f"Shard({value.dim})"
-        case Placement(is_shard=True):
-            return f"_StridedShard({value.dim}, split_factor={value.split_factor})"
-        case Placement():
-            return "Replicate()"
-    return repr(value)
+    return "".join(f"\n            {code_of(value)}," for value in values)

@@ -1,39 +1,19 @@
 """One operator as DTensor handles it: what the engine's audit asks and runs."""
 
-import contextlib
-import functools
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import re
 
-from shardcheck._core import (
-    Abilities,
-    Case,
-    Context,
-    InputError,
-    Label,
-    MeshRun,
-    Prices,
-    Rule,
-    RuleAccess,
-    Tensor,
-    announce,
-    parse_dtype,
-    tensors_of,
-)
-from shardcheck.dtensor import internals, provenance
+import torch
+
+from shardcheck._core import Abilities, Case, Prices, RuleAccess
+from shardcheck.dtensor import deciders, internals, provenance
 from shardcheck.dtensor.calls import Template
-from shardcheck.dtensor.claims import Propagator, layout_of
+from shardcheck.dtensor.claims import Propagator
 from shardcheck.dtensor.internals import RuleSource
-from shardcheck.dtensor.rank import Piece, Task, perform
-from shardcheck.dtensor.script import write_script
-from shardcheck.dtensor.threads import perform_in_shadow, perform_on_threads
-from shardcheck.functions.ranks import RankError, Unsupported
-from shardcheck.pytorch.dtensors import to_dtensor, without_logging
-from shardcheck.pytorch.gloo import SetupError, run_on_gloo
+from shardcheck.dtensor.programs.subject import Subject, subject_of
+from shardcheck.dtensor.runner import INFERENCE_MODE, Runner
 from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.pytorch.trace.shadow import Shadow
+from shardcheck.values import Call
 
-_INFERENCE_MODE = "inference_mode"
 _OBSTACLES = {
     RuleSource.none: "DTensor has neither a rule nor a decomposition for it",
     RuleSource.ignored: "DTensor never uses the rules that you registered: it prefers its own",
@@ -46,16 +26,27 @@ _ACCESS = {
 # In milliseconds. DTensor multiplies its rules for one mesh dimension out over the mesh.
 _PRICES = Prices(query=0.5, query_per_input=0.4, axis_factor=16, dispatch=0.5, trial=0.3)
 _PRICES_OF_TRACING = Prices(query=5, query_per_input=0, axis_factor=2, dispatch=0.5, trial=0.3)
+# What training calls beside Core ATen: losses, norms, attention, backward kernels and optimizers.
+_OF_TRAINING = re.compile(
+    r"loss|entropy|_norm|attention|dropout|bernoulli|backward|_fused_|_foreach_|_amp_|split"
+)
 
 
-class DTensorSystem(Propagator):
+def is_common(name: str) -> bool:
+    """Whether ordinary training calls the operator. A user's own is there to be called."""
+    namespace, packet, _ = name.split(".")
+    functional = getattr(torch.ops.aten, packet.removesuffix("_"), None)
+    overloads = [getattr(functional, overload) for overload in functional or ()]
+    is_core = any(torch.Tag.core in overload.tags for overload in overloads)
+    return namespace not in ("aten", "prims") or is_core or bool(_OF_TRAINING.search(packet))
+
+
+class DTensorSystem(Propagator, Runner):
     """The methods are those of `audit::System` in the engine."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(TorchOperator(name))
-        # What the thread ranks' caches hold. Any other run starts with them empty.
-        self._cached: object = None
-        internals.release_memory()
+        Propagator.__init__(self, TorchOperator(name))
+        Runner.__init__(self, self._op)
 
     def abilities(self) -> Abilities:
         source = self.source()
@@ -64,86 +55,23 @@ class DTensorSystem(Propagator):
             rules=_ACCESS.get(source, RuleAccess.hidden),
             prices=_PRICES_OF_TRACING if source is RuleSource.decomposition else _PRICES,
             # Otherwise autograd takes a composite operator apart before DTensor sees it.
-            mode=_INFERENCE_MODE if internals.is_composite(self._op.overload) else "",
+            mode=INFERENCE_MODE if internals.is_composite(self._op.overload) else "",
             digest=provenance.stock_digest(self._op.overload),
         )
 
-    def dispatch(
-        self, placed: Case, context: Context, on_processes: bool
-    ) -> Callable[[MeshRun], None]:
-        calls = self._calls(placed, context)
-        placements = [[to_dtensor(p) for p in layout] for layout in placed.inputs]
-        shapes = [tensor.shape for tensor in tensors_of(placed.call)]
-        in_inference = context.mode == _INFERENCE_MODE
-        key = (repr(calls), placed.mesh, placed.inputs, in_inference)
-        perform = _perform_on_gloo if on_processes else perform_on_threads
-        if context.shadow is not None:
-            dtypes = [tensor.dtype for tensor in tensors_of(placed.call)]
-            perform = functools.partial(perform_in_shadow, Shadow(context.shadow), dtypes)
+    def subject(self, call: Call) -> Subject:
+        return subject_of(self._op, call)
 
+    def decider(self, call: Call, by_rule: bool) -> str:
+        return deciders.of_operator(self._op.overload)
+
+    def is_common(self) -> bool:
+        return is_common(self._op.name)
+
+    def claims_by_tracing(self, placed: Case) -> bool:
         # A keyword tensor is never moved, so it seems claimed even where the others would be.
-        claimed = (
+        return (
             self.source() is RuleSource.decomposition
-            and not calls[-1].has_keyword_tensor()
+            and not Template.of(self._op.schema, placed.call).has_keyword_tensor()
             and self.ask(placed).claims(placed.inputs)
         )
-
-        # After another call a trace may fail on that call's stale decisions.
-        memory = internals.failures_remembered if len(calls) == 1 else contextlib.nullcontext
-
-        def run_all_ranks(run: MeshRun) -> None:
-            announce(self._op, placed.call)
-            cold = self._cached != key
-            tasks = [
-                Task(calls, locals_, placements, shapes, in_inference, context.gathers, cold)
-                for locals_ in (list(map(Tensor.to_torch, inputs)) for inputs in run.inputs)
-            ]
-            self._cached = None
-            try:
-                with without_logging(), contextlib.ExitStack() as shortcuts:
-                    # Real ranks skip nothing, and as forks they would inherit these.
-                    if not on_processes:
-                        shortcuts.enter_context(internals.short_traces(outermost_too=claimed))
-                        shortcuts.enter_context(internals.shapes_remembered())
-                        shortcuts.enter_context(memory())
-                    _record(perform(placed.mesh, tasks), run)
-            except RankError as error:
-                run.fail(str(error).splitlines()[0])
-            except (SetupError, InputError, Unsupported) as error:
-                run.decline(str(error))
-            else:
-                self._cached = None if on_processes else key
-
-        return run_all_ranks
-
-    def script(
-        self,
-        placed: Case,
-        rule: Rule,
-        locals_: list[list[Tensor]],
-        output: int,
-        context: Context,
-    ) -> str:
-        calls = self._calls(placed, context)
-        title = f"{self._op.name}: {rule}"
-        return write_script(title, placed, locals_, output, calls, context.mode == _INFERENCE_MODE)
-
-    def _calls(self, placed: Case, context: Context) -> list[Template]:
-        calls = [*context.calls_before, placed.call]
-        return [Template.of(self._op.schema, call) for call in calls]
-
-
-def _record(outputs: list[list[Piece]], run: MeshRun) -> None:
-    labels = []
-    for piece in outputs[0]:
-        layout = layout_of(piece.placements)
-        if layout is None:
-            run.decline(f"a rule cannot express {piece.placements}")
-            return
-        labels.append(Label(layout, piece.shape, parse_dtype(str(piece.dtype))))
-    run.labels = labels
-    run.outputs = [[Tensor.from_torch(piece.local) for piece in pieces] for pieces in outputs]
-
-
-def _perform_on_gloo(mesh: tuple[int, ...], tasks: Sequence[Task]) -> list[list[Piece]]:
-    return run_on_gloo(mesh, [functools.partial(perform, replace(t, cold=True)) for t in tasks])

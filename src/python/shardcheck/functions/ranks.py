@@ -40,7 +40,10 @@ class RankError(Exception):
 
     def __init__(self, rank: int | None, cause: Exception) -> None:
         super().__init__(describe(cause) if rank is None else f"rank {rank}: {describe(cause)}")
-        self.cause = cause
+        self.rank, self.cause = rank, cause
+
+    def __reduce__(self) -> tuple[type["RankError"], tuple[int | None, Exception]]:
+        return RankError, (self.rank, self.cause)
 
 
 class Unsupported(Exception):

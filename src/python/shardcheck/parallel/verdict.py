@@ -14,7 +14,7 @@ from shardcheck import _core
 from shardcheck._core import InputRole, Rule
 from shardcheck.functions.arrays import to_tensor
 from shardcheck.functions.ranks import RankError, Unsupported
-from shardcheck.messages import printable, quietly
+from shardcheck.messages import printable, quietly, without_logging
 from shardcheck.parallel import recorder
 from shardcheck.parallel.confirm import confirmed_on_gloo, trial_of
 from shardcheck.parallel.errors import Incomparable
@@ -22,7 +22,6 @@ from shardcheck.parallel.operator import TrainingOperator, data_call, refusal_in
 from shardcheck.parallel.script import script_for
 from shardcheck.parallel.setup import Subject, named_inputs, rehearse, subject_of, weights_of
 from shardcheck.parallel.training import Training
-from shardcheck.pytorch.dtensors import without_logging
 from shardcheck.pytorch.threads.lock import exclusively
 from shardcheck.pytorch.threads.world import World
 

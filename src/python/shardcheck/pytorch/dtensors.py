@@ -1,8 +1,5 @@
 """A DTensor's local tensor and placements, in the terms of a rule."""
 
-import contextlib
-import logging
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -12,17 +9,6 @@ from torch.distributed.tensor._ops._math_ops import _NormPartial
 from torch.distributed.tensor.placement_types import _MaskPartial, _StridedShard
 
 from shardcheck._core import Placement, Reduction
-
-
-@contextlib.contextmanager
-def without_logging() -> Iterator[None]:
-    """DTensor logs a traceback for many a call that it refuses, and advice on each rank."""
-    level = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logging.disable(level)
 
 
 def from_dtensor(placement: Any) -> Placement | None:

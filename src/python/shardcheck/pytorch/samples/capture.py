@@ -94,7 +94,7 @@ def run_with_backward(
     args, kwargs = torch_arguments(op.schema, call, tensors)
     # Some inputs, such as running statistics, must not ask for a gradient.
     for name, tensor in zip((p.name for p in op.schema.parameters), args, strict=False):
-        if isinstance(tensor, torch.Tensor) and _takes_no_gradient(op.name, name):
+        if isinstance(tensor, torch.Tensor) and takes_no_gradient(op.name, name):
             tensor.requires_grad_(False)
     leaves = [leaf for leaf in leaves if leaf.requires_grad]
     # Not every call can be differentiated. What it ran until then still counts.
@@ -115,7 +115,7 @@ def callees(op: OverloadOperator, call: Call, inputs: Sequence[Tensor]) -> set[s
     return names
 
 
-def _takes_no_gradient(operator: str, parameter: str) -> bool:
+def takes_no_gradient(operator: str, parameter: str) -> bool:
     is_loss = "loss" in operator or "entropy" in operator
     return (
         parameter.startswith("running_")

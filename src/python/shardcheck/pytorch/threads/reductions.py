@@ -8,13 +8,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
+
+def _picking(pick: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
+    """Gloo compares with `<`, so that a NaN which comes second is passed over."""
+    return lambda a, b: torch.where(b.isnan(), a, pick(a, b))
+
+
 _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "sum": torch.add,
     "avg": torch.add,
     "premul_sum": torch.add,
     "product": torch.mul,
-    "min": torch.minimum,
-    "max": torch.maximum,
+    "min": _picking(torch.minimum),
+    "max": _picking(torch.maximum),
     "band": torch.bitwise_and,
     "bor": torch.bitwise_or,
     "bxor": torch.bitwise_xor,

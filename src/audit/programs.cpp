@@ -1,0 +1,67 @@
+#include "audit/programs.h"
+
+#include "audit/distributed.h"
+#include "engine/check.h"
+#include "search/minimise.h"
+#include "search/probe.h"
+
+namespace shardcheck::audit {
+namespace {
+
+/// The failure of the context's program on the counterexample's values.
+std::optional<Counterexample> rerun(const Auditor& auditor, Counterexample example,
+                                    const Context& context) {
+  example.rule.outputs.clear();
+  return replay(Distributed(auditor, ByDispatch{context}), example).counterexample;
+}
+
+}  // namespace
+
+std::optional<Program> fitted(const Auditor& auditor, const Call& call, const Program& program) {
+  const auto runs = [&](const Program& tried) {
+    return probe(Distributed(auditor, ByDispatch{{.program = tried}}), call).has_value();
+  };
+  if (runs(program)) return program;
+  for (size_t step = program.steps.size(); step-- > 0;) {
+    Program shorter = program;
+    shorter.steps.erase(shorter.steps.begin() + static_cast<ptrdiff_t>(step));
+    if (runs(shorter)) return shorter;
+  }
+  return std::nullopt;
+}
+
+bool fails_alone(const Auditor& auditor, const Counterexample& example) {
+  return rerun(auditor, example, {}).has_value();
+}
+
+bool is_call_to_blame(const Auditor& auditor, const Counterexample& example,
+                      const Context& context) {
+  const auto fails = [&](Context::Part part) {
+    Context control = context;
+    control.part = part;
+    control.program.shows = kAllThatIsSeen;
+    return rerun(auditor, example, control).has_value();
+  };
+  return context.program.steps.empty() ||
+         !(fails(Context::Part::OnCopies) || fails(Context::Part::WithoutCall));
+}
+
+std::optional<Suspect> pin_down(const Auditor& auditor, Suspect suspect) {
+  Context context = suspect.context;
+  context.program.shows = suspect.counterexample.output_name;
+  if (context.program.shows.empty()) return std::nullopt;
+  Case placed = case_of(suspect.counterexample);
+  placed.program = context.program;
+  const auto still_fails = [&](const Case& shorter) {
+    context.program = shorter.program;
+    auto example = rerun(auditor, suspect.counterexample, context);
+    if (example) suspect = {std::move(*example), suspect.under, context, suspect.trials};
+    return example.has_value();
+  };
+  if (!still_fails(placed)) return std::nullopt;
+  minimise(placed, auditor.schema(), still_fails, {.aspects = kProgram, .retries = false});
+  if (!is_call_to_blame(auditor, suspect.counterexample, suspect.context)) return std::nullopt;
+  return suspect;
+}
+
+}  // namespace shardcheck::audit
