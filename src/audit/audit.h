@@ -13,9 +13,11 @@ namespace shardcheck::audit {
 void audit_open(const Auditor& auditor, Result& result);
 
 /// Judges all that the system claims for one call, and tries its dispatcher on some placements
-/// that it does not claim. If any inputs are `given`, judges what it does with just those.
+/// that it does not claim. If any inputs are `given`, judges what it does with just those. If there
+/// are `steps`, it judges that program and nothing else.
 void audit_pinned(const Auditor& auditor, const Call& call, const Mesh& mesh,
-                  std::span<const Inputs> given, Result& result);
+                  std::span<const Inputs> given, Result& result,
+                  const std::vector<Program::Step>& steps = {});
 
 /// The rules that hold for a call although the system would move or refuse their inputs.
 std::vector<JudgedRule> missing_rules(const Auditor& auditor, const Call& call, const Mesh& mesh);

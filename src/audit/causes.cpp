@@ -17,6 +17,7 @@ constexpr int kTurnsOfAForm = 12;
 constexpr int kTurnsOfARaisingForm = 4;
 /// A fault in the dispatcher shows under many placements, and each is slow to look into.
 constexpr int kLeastDispatchTurns = 6;
+constexpr int kLeastProgramTurns = 2;
 constexpr int kCallsForADispatchTurn = 30;
 
 bool raises(const Attempt& attempt) { return attempt.failure->raises(); }
@@ -97,11 +98,14 @@ std::vector<Cause> find_causes(const Auditor& auditor, const Vocabulary& vocabul
   std::map<std::tuple<Forms, bool, Traits>, size_t> known;
   std::map<std::string, size_t> examples;
   int dispatch_turns = kLeastDispatchTurns + (auditor.settings.calls / kCallsForADispatchTurn);
+  int program_turns = kLeastProgramTurns + (auditor.settings.calls / kCallsForADispatchTurn);
   Unexplained unexplained(vocabulary, std::move(attempts));
   while (const Attempt* failed = unexplained.next(set_aside)) {
     const Suspect& suspect = *failed->failure;
     const bool is_alone = suspect.context.program.empty();
-    if (suspect.under == Suspect::Under::Dispatch && is_alone && dispatch_turns-- <= 0) {
+    int& turns = is_alone ? dispatch_turns : program_turns;
+    if (suspect.under == Suspect::Under::Dispatch && !suspect.context.program.earlier &&
+        turns-- <= 0) {
       ++set_aside[SetAside::NotExamined];
       continue;
     }
@@ -120,7 +124,9 @@ std::vector<Cause> find_causes(const Auditor& auditor, const Vocabulary& vocabul
     const Traits condition =
         unexplained.condition_of(*failed, plain->needs, failed->traits & plain->untested);
     const Program& program = plain->suspect.context.program;
-    Forms forms = is_alone ? forms_of(example.call, example.rule, auditor.dims()) : failed->forms;
+    Forms forms = suspect.context.program.earlier
+                      ? failed->forms
+                      : forms_of(example.call, example.rule, auditor.dims());
     if (!program.shows.empty()) forms = forms_of(program);
     const std::tuple key(forms, raises(*failed), condition);
     if (!known.contains(key)) {

@@ -61,9 +61,7 @@ void Oracle::run_program(Plan plan) {
   plan.context.program = std::move(*program);
   const Auditor auditor = reseeded();
   // One bool or number tells far less than a tensor does.
-  const auto is_number = [](const Parameter& one) { return one.type.base != Type::Base::Tensor; };
-  const int trials =
-      std::ranges::any_of(auditor.schema().returns, is_number) ? kScreeningTrials : kDispatchTrials;
+  const int trials = returns_numbers(auditor.schema()) ? kScreeningTrials : kDispatchTrials;
   Judgement judgement = auditor.dispatch(plan.placed(), plan.context, trials);
   log_debug("{}: [{}] on {} {}: {}", auditor.op.name(), to_string(plan.context.program.steps),
             to_string(plan.rule), to_string(plan.sample->call),

@@ -4,6 +4,7 @@
 #include "audit/audit.h"
 #include "audit/distributed.h"
 #include "audit/findings.h"
+#include "audit/programs.h"
 #include "base/unique.h"
 #include "search/moves.h"
 #include "search/placements.h"
@@ -37,7 +38,7 @@ class PinnedAudit {
     for (const Inputs& inputs : given) is_claimed.push_back(ask(inputs).claims(inputs));
     if (given.empty())
       std::ranges::for_each(proposals(), [&](const Inputs& inputs) { ask(inputs); });
-    judge_claims();
+    judge_claims(given);
 
     for (size_t i = 0; i < given.size(); ++i)
       dispatch(given[i], is_claimed[i] ? kDispatchTrials : trials, !is_claimed[i]);
@@ -48,9 +49,19 @@ class PinnedAudit {
     }
     // Running the rules cannot vouch for a system that has done something else than they say.
     for (const Rule& claim : claims_) {
-      if (dispatch_is_wrong_) dispatch(claim.inputs, kScreeningTrials, false);
+      if (dispatch_is_wrong_ && is_met(claim, given))
+        dispatch(claim.inputs, kScreeningTrials, false);
     }
     if (result_.rules.empty()) explain_refusal(plainest);
+  }
+
+  void run(std::span<const Inputs> given, const std::vector<Program::Step>& steps) {
+    const std::vector<Inputs> all =
+        given.empty() ? proposals() : std::vector(given.begin(), given.end());
+    std::string obstacle;
+    for (const Inputs& inputs : all)
+      obstacle = run_program(inputs, steps, auditor_.settings.trials, true);
+    if (result_.rules.empty()) result_.error = obstacle;
   }
 
  private:
@@ -98,7 +109,12 @@ class PinnedAudit {
     return answer;
   }
 
-  void judge_claims() {
+  /// Inputs that are moved into a rule bring it only some values: replicas make equal shares.
+  static bool is_met(const Rule& claim, std::span<const Inputs> given) {
+    return given.empty() || std::ranges::count(given, claim.inputs) > 0;
+  }
+
+  void judge_claims(std::span<const Inputs> given) {
     if (claims_.empty()) return;
     std::ranges::sort(claims_, listed_before);
     const Settings& settings = auditor_.settings;
@@ -108,6 +124,8 @@ class PinnedAudit {
       const Case placed{call_, mesh_, judgement.rule.inputs};
       if (judgement.verdict == Verdict::Holds || judgement.verdict == Verdict::Inconclusive) {
         result_.rules.push_back(reported(std::move(judgement), auditor_.schema()));
+      } else if (!is_met(judgement.rule, given)) {
+        ++result_.set_aside[SetAside::NotMet];
       } else if (!report(suspect_in(std::move(judgement), Suspect::Under::Rule, context()))) {
         // The system does something that running the rule does not model, so it has the last word.
         dispatch(placed.inputs, settings.trials, true);
@@ -144,11 +162,48 @@ class PinnedAudit {
     if (judgement.counterexample) {
       dispatch_is_wrong_ |=
           report(suspect_in(std::move(judgement), Suspect::Under::Dispatch, context()));
-    } else if (listed && judgement.trials > 0) {
+      return;
+    }
+    if (returns_numbers(auditor_.schema())) {
+      run_program(inputs, {}, auditor_.settings.trials, true);
+      return;
+    }
+    const bool ran = judgement.trials > 0;
+    if (listed && ran) {
       result_.rules.push_back(reported(std::move(judgement), auditor_.schema()));
     } else {
       result_.set_aside += judgement.set_aside;
     }
+    if (ran && auditor_.rules() != Abilities::Rules::Derived)
+      run_program(inputs, {}, kDispatchTrials, false);
+  }
+
+  /// The same for all that a caller can see of a program. Returns why it shows nothing, if so.
+  std::string run_program(const Inputs& inputs, const std::vector<Program::Step>& steps, int trials,
+                          bool listed) {
+    const Case placed{call_, mesh_, inputs};
+    if (!auditor_.system.steps(placed)) return "the system runs no program on these placements";
+    const Context whole{.program = {.steps = steps, .shows = kAllThatIsSeen}};
+    Judgement judgement = auditor_.dispatch(placed, whole, trials);
+    if (judgement.trials == 0) return judgement.message;
+    ++result_.tried;
+    if (auto failure = suspect_in(judgement, Suspect::Under::Dispatch, whole)) {
+      if (fails_alone(auditor_, failure->counterexample)) {
+        failure->context = {};
+        failure->counterexample.rule.outputs.clear();
+      } else {
+        failure = pin_down(auditor_, std::move(*failure));
+      }
+      if (!failure) ++result_.set_aside[SetAside::OtherStep];
+      return report(failure) ? "" : "the program goes wrong, but not through this call";
+    }
+    judgement.rule.outputs = {std::nullopt};
+    const auto has_inputs = [&](const JudgedRule& rule) {
+      return rule.judgement.rule == judgement.rule;
+    };
+    if (listed && std::ranges::none_of(result_.rules, has_inputs))
+      result_.rules.push_back(reported(std::move(judgement), auditor_.schema()));
+    return "";
   }
 
   bool report(const std::optional<Suspect>& suspect) {
@@ -191,13 +246,15 @@ class PinnedAudit {
 }  // namespace
 
 void audit_pinned(const Auditor& auditor, const Call& call, const Mesh& mesh,
-                  std::span<const Inputs> given, Result& result) {
+                  std::span<const Inputs> given, Result& result,
+                  const std::vector<Program::Step>& steps) {
   if (call.tensors().empty()) {
     result.error = "the call has no tensor to distribute";
     return;
   }
   if (!auditor.op.specifies_values(call, 0)) result.shape_only = {0};
-  PinnedAudit(auditor, call, mesh, result).run(given);
+  PinnedAudit audit(auditor, call, mesh, result);
+  steps.empty() ? audit.run(given) : audit.run(given, steps);
 }
 
 }  // namespace shardcheck::audit

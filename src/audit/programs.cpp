@@ -1,5 +1,7 @@
 #include "audit/programs.h"
 
+#include <algorithm>
+
 #include "audit/distributed.h"
 #include "engine/check.h"
 #include "search/minimise.h"
@@ -16,6 +18,11 @@ std::optional<Counterexample> rerun(const Auditor& auditor, Counterexample examp
 }
 
 }  // namespace
+
+bool returns_numbers(const Schema& schema) {
+  const auto is_tensor = [](const Parameter& one) { return one.type.base == Type::Base::Tensor; };
+  return !schema.returns.empty() && std::ranges::none_of(schema.returns, is_tensor);
+}
 
 std::optional<Program> fitted(const Auditor& auditor, const Call& call, const Program& program) {
   const auto runs = [&](const Program& tried) {

@@ -6,6 +6,9 @@
 
 namespace shardcheck::audit {
 
+/// Whether the operator's results show only in a program, as those of `item` and `equal` do.
+bool returns_numbers(const Schema& schema);
+
 /// The program if it runs on plain tensors, or else without one step that does not suit the others.
 std::optional<Program> fitted(const Auditor& auditor, const Call& call, const Program& program);
 

@@ -39,6 +39,7 @@ class Simplifier {
     // A plainer call may need fewer steps, and what it needs shows best once it is plain.
     if (is_program()) {
       simplify(kProgram | kAxes | kPlacements | kArguments | kDTypes | kDims, false);
+      if (single_call_) return Simplifier(auditor_, vocabulary_, std::move(*single_call_)).run();
     }
     simplify(kProgram | kAxes, /*tells_needs=*/true);
     // Under a rule, other placements would be another rule's fault.
@@ -94,8 +95,13 @@ class Simplifier {
     const FaultClass is = class_of(*judgement.counterexample);
     if (is_misuse(auditor_.schema(), *judgement.counterexample, context))
       return Verdict::Inconclusive;
-    if (is_program() && (fails_alone(auditor_, *judgement.counterexample) ||
-                         !is_call_to_blame(auditor_, *judgement.counterexample, context)))
+    if (is_program() && fails_alone(auditor_, *judgement.counterexample)) {
+      if (placed.program == placed_.program) return Verdict::Inconclusive;
+      // The step only led the way to a call that is wrong by itself.
+      single_call_ = suspect_in(auditor_.dispatch(placed, {}, kScreeningTrials), best_.under, {});
+      return Verdict::Inconclusive;
+    }
+    if (is_program() && !is_call_to_blame(auditor_, *judgement.counterexample, context))
       return Verdict::Inconclusive;
     if (is > was || (is == FaultClass::Raises) != best_.raises()) return Verdict::Holds;
     best_.counterexample = std::move(*judgement.counterexample);
@@ -121,6 +127,7 @@ class Simplifier {
   const Vocabulary& vocabulary_;
   Suspect best_;
   Case placed_;
+  std::optional<Suspect> single_call_;
   /// What each step that cured the failure took away.
   std::vector<Traits> losses_;
 };

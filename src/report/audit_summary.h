@@ -26,6 +26,8 @@ std::string fault_kind(FaultClass fault, std::string_view form);
 /// The notes of a finding: when it happens, and the system's function that decides on the call.
 inline constexpr const char* kWhenNote = "when";
 inline constexpr const char* kDeciderNote = "decided by";
+/// Where a recorded model makes the call.
+inline constexpr const char* kSiteNote = "made in";
 /// Those that a replay needs: "inference_mode"; the arguments of the call that must come first, as
 /// JSON; and a program's steps and the expression that it shows to be wrong.
 inline constexpr const char* kModeNote = "mode";

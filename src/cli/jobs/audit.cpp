@@ -14,6 +14,11 @@
 namespace shardcheck {
 namespace {
 
+std::string option_of(const Job& job, const std::string& name) {
+  const auto option = job.options.find(name);
+  return option == job.options.end() ? "" : option->second;
+}
+
 /// The input placements that an entry of a calls file names, as `placements` or in a `rule`.
 std::vector<Inputs> given_inputs(const Job& job, const Operator& op, const Call& call) {
   std::vector<Inputs> given;
@@ -21,9 +26,7 @@ std::vector<Inputs> given_inputs(const Job& job, const Operator& op, const Call&
     given.push_back(fit_inputs(op, call, *job.mesh, {.inputs = rule.inputs}).inputs);
   };
   for (const Claim& claim : job.claims) add(claim.rule);
-  if (const auto text = job.options.find("placements"); text != job.options.end()) {
-    add(parse_rule(text->second + " -> _"));
-  }
+  if (job.options.contains("placements")) add(parse_rule(option_of(job, "placements") + " -> _"));
   return given;
 }
 
@@ -40,7 +43,9 @@ std::string fingerprint_of(Job job, const std::string& digest) {
   job.id.clear();
   job.notes.clear();
   job.settings.seed = 0;
-  std::erase_if(job.options, [](const auto& option) { return option.first != "placements"; });
+  std::erase_if(job.options, [](const auto& option) {
+    return option.first != "placements" && option.first != "program_steps";
+  });
   return fmt::format("{:016x}", derive_seed(derive_seed(0, digest), to_json(job)));
 }
 
@@ -57,15 +62,20 @@ std::vector<Result> run_audit(const Job& job, const audit::Auditor& auditor) {
     return results;
   }
   const Call call = bind_call(auditor.schema(), *job.call);
-  audit_pinned(auditor, call, *job.mesh, given_inputs(job, auditor.op, call), result);
+  audit_pinned(auditor, call, *job.mesh, given_inputs(job, auditor.op, call), result,
+               parse_steps(option_of(job, "program_steps")));
+  if (const std::string site = option_of(job, "made_in"); !site.empty()) {
+    for (JudgedRule& rule : result.rules) {
+      if (rule.judgement.counterexample) rule.notes[kSiteNote] = site;
+    }
+  }
   copy_expectations(job, result);
   if (with_missing) result.missing = missing_rules(auditor, call, *job.mesh);
   return {std::move(result)};
 }
 
 std::vector<Result> run_audit_replay(const Job& job, const audit::Auditor& auditor) {
-  const auto reason = job.options.find("reason");
-  const bool raised = reason != job.options.end() && reason->second == name_of(Reason::Error);
+  const bool raised = option_of(job, "reason") == name_of(Reason::Error);
   const audit::Distributed op(
       auditor, audit::ByDispatch{audit::context_in(job.options, auditor.schema()), raised});
   return {replay_on(op, job)};

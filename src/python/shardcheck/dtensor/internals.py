@@ -30,6 +30,7 @@ try:
     from torch.distributed.tensor._ops.single_dim_strategy import _ShardingPlaceholder
     from torch.distributed.tensor.debug import _clear_sharding_prop_cache
     from torch.distributed.tensor.parallel.loss import customized_loss_ops
+    from torch.distributed.tensor.placement_types import _MaskPartial
     from torch.utils._pytree import tree_leaves, tree_map_only
 
     from shardcheck.pytorch.dtensors import local_part
@@ -335,6 +336,10 @@ def meets_loss_parallel(overload: Any) -> bool:
     return overload in customized_loss_ops or (bool(is_loss) and is_composite(overload))
 
 
-def is_in_loss_parallel() -> bool:
-    handlers = DTensor._op_dispatcher._custom_op_handlers
-    return all(handlers.get(op) is handler for op, handler in customized_loss_ops.items())
+def is_in_loss_parallel(overload: Any) -> bool:
+    """Whether `loss_parallel()` is on, and handles the operator."""
+    return overload in customized_loss_ops and overload in DTensor._op_dispatcher._custom_op_handlers
+
+
+def is_masked(placement: Any) -> bool:
+    return isinstance(placement, _MaskPartial)

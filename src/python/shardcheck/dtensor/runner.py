@@ -150,7 +150,10 @@ class Runner:
     ) -> Account:
         program = context.program
         source = self._source(placed.call, context)
-        wrong = program.shows or _name_of(source, placed, output)
+        inputs = [spec.values.to_torch() for spec in tensors_of(placed.call) if spec.values]
+        shown = source.run([x.clone() for x in inputs])
+        name = program.shows or list(shown)[output]
+        wrong = source.expression(name)
         steps = [step for step, _ in steps_of(program)]
         finding = Finding(
             f"{self._operator.name}: {rule}",
@@ -164,16 +167,23 @@ class Runner:
         )
         exercised = (deciders.named(step.decider) for step in reversed(steps) if step.decider)
         clauses = [step.clause for step in steps]
+        fault = _fault_of(steps, name)
+        if fault is None and name in source.parameters:
+            is_updated = not torch.equal(shown[name], inputs[source.parameters.index(name)])
+            fault = FaultClass.lost_write if is_updated else None
+            clauses.append(f"an input is {'updated on the side' if is_updated else 'read again'}")
+        if name.startswith("strides("):
+            clauses.append("the result's strides are read")
         if program.earlier is not None:
-            changed = (name for name, x in program.earlier.items() if x != placed.call[name])
+            changed = (key for key, x in program.earlier.items() if x != placed.call[key])
             clauses.append(f"it follows a call with another {next(changed, 'type of number')}")
         is_program = bool(program.shows) or program.earlier is not None
         return Account(
             script=write_script(finding),
             decider=next(filter(None, exercised), "") or self.decider(placed.call, by_rule),
-            oddities=sum(step.is_odd for step in steps) + (not self.is_common()),
+            oddities=sum(step.is_odd for step in steps) + (not self.is_common()) + name.startswith("strides("),
             lines=[*source.body.splitlines(), f"return {wrong}"] if is_program else [],
-            fault=_fault_of(steps, wrong),
+            fault=fault,
             clauses=clauses,
         )
 
@@ -181,11 +191,6 @@ class Runner:
         program = context.program
         earlier = None if program.earlier is None else self.subject(program.earlier)
         return write_source(self.subject(call), program, context.part, earlier)
-
-
-def _name_of(source: Source, placed: Case, output: int) -> str:
-    inputs = [spec.values.to_torch() for spec in tensors_of(placed.call) if spec.values]
-    return list(source.run(inputs))[output]
 
 
 def _fault_of(steps: Sequence[Step], wrong: str) -> FaultClass | None:

@@ -1,10 +1,9 @@
 """Each step of a run with its float64 values and its place, for finding where a fault begins."""
 
 import linecache
-import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import nn
@@ -16,7 +15,7 @@ from shardcheck.parallel.setup import Subject
 from shardcheck.parallel.training import plain_names
 from shardcheck.pytorch.threads.exchange import delivering
 from shardcheck.pytorch.threads.world import World
-from shardcheck.pytorch.trace.frames import place_within
+from shardcheck.pytorch.trace.frames import ForwardSites, Site, is_in_backward, place_within
 from shardcheck.pytorch.trace.mode import OpCall, is_dense
 from shardcheck.pytorch.trace.shadow import Shadow
 
@@ -26,12 +25,6 @@ _MOST_NUMBERS = 2**28
 
 class _TooLarge(Exception):
     pass
-
-
-class _Site(NamedTuple):
-    module: str
-    file: str
-    line: int
 
 
 class _Recorder(Shadow):
@@ -46,9 +39,8 @@ class _Recorder(Shadow):
         self._writers: weakref.WeakKeyDictionary[torch.UntypedStorage, int] = (
             weakref.WeakKeyDictionary()
         )
-        self._sites: list[_Site] = []
-        # By thread and sequence number, where each node of autograd's graph was made.
-        self._nodes: dict[tuple[int, int], _Site] = {}
+        self._sites: list[Site] = []
+        self._forward = ForwardSites(by_thread=True)
         self._numbers = 0
 
     def on_built(self, module: Any) -> None:
@@ -67,7 +59,7 @@ class _Recorder(Shadow):
 
     def _record(self, call: OpCall, run: Any) -> Any:
         operands = self._writers_of(call.tensors())
-        is_backward = torch._C._current_graph_task_id() >= 0
+        is_backward = is_in_backward()
         site = self._site(is_backward, operands)
         result = run(call)
         if call.op.is_view or "empty" in call.name:
@@ -98,19 +90,16 @@ class _Recorder(Shadow):
         storages = (x.untyped_storage() for x in tensors if is_dense(x))
         return [self._writers[storage] for storage in storages if storage in self._writers]
 
-    def _site(self, is_backward: bool, operands: Sequence[int]) -> _Site:
+    def _site(self, is_backward: bool, operands: Sequence[int]) -> Site:
         modules, (file, line) = place_within(TrainingOperator._train.__code__)
         known = (self._names[id(module)] for module in modules if id(module) in self._names)
-        site = _Site(next(known, ""), file, line)
-        thread = threading.get_ident()
+        site = Site(next(known, ""), file, line)
         if not is_backward:
-            # A node is made just before its first kernel runs.
-            self._nodes.setdefault((thread, torch._C._autograd._get_sequence_nr() - 1), site)
+            self._forward.note(site)
             return site
         if modules:  # Activation checkpointing runs them again.
             return site
-        node = torch._C._current_autograd_node()
-        forward = self._nodes.get((thread, node._sequence_nr())) if node else None
+        forward = self._forward.of_running_node()
         # Accumulation and hooks have no forward step, and belong to the gradient that they get.
         forward = forward or (self._sites[max(operands)] if operands else site)
         return site._replace(module=forward.module) if file else forward

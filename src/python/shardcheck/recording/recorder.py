@@ -5,21 +5,23 @@ import functools
 import json
 import os
 import warnings
-from collections.abc import Hashable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from shardcheck._core import InputError, args_to_json, miniature, write_text
 from shardcheck.api import Mesh, read_mesh
 from shardcheck.pytorch.operators import TorchOperator
-from shardcheck.pytorch.samples.capture import CaptureMode, reproducibly
-from shardcheck.pytorch.trace.mode import OpCall
+from shardcheck.pytorch.samples.capture import reproducibly
+from shardcheck.recording.listener import Listener
 from shardcheck.recording.oracle import settled
 from shardcheck.recording.seen import SeenCall
 
-# Collectives and bookkeeping, which have no sharding rules.
-_IGNORED_NAMESPACES = ("c10d", "_c10d", "_dtensor", "prim.", "profiler", "device_mesh")
+_ON_PLAIN_TENSORS = "it is made on plain tensors, and so meets no rule of DTensor's"
 
 
 @dataclass
@@ -30,6 +32,17 @@ class Recording:
     calls: list[dict[str, Any]] = field(default_factory=list)
     # The operators of which some call could not be kept, each with the reason.
     skipped: dict[str, str] = field(default_factory=dict)
+    # How many of the model's calls the entries stand for, and how many were left out, by reason.
+    kept: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def __str__(self) -> str:
+        reasons = "".join(f"\n  {count} left out: {why}" for why, count in self.left_out.items())
+        return f"{self.kept} calls are kept as {len(self.calls)} entries{reasons}"
+
+    def _skip(self, op: str, reason: str, count: int) -> None:
+        self.skipped[op] = reason
+        self.left_out[reason] += count
 
 
 @contextlib.contextmanager
@@ -39,29 +52,17 @@ def recording(path: str | os.PathLike[str] | None, mesh: Mesh) -> Iterator[Recor
         raise InputError("record needs a mesh")
     file = None if path is None else _writable(Path(path))
     result = Recording()
-    seen: dict[Hashable, SeenCall] = {}
-
-    def listen(made: OpCall) -> None:
-        if not made.tensors() or str(made.op).startswith(_IGNORED_NAMESPACES):
-            return
-        try:
-            call = SeenCall.of(made)
-        except InputError as error:
-            result.skipped[str(made.op)] = str(error)
-            return
-        for part in call.itemized():
-            seen.setdefault(part.key(), part)
-
-    with CaptureMode(listen):
+    # Compiled code would hide its calls, and `flex_attention` compiles even in an eager model.
+    with torch.compiler.set_stance("force_eager"), Listener() as listener:
         yield result
 
     with reproducibly():
-        result.calls = _entries(list(seen.values()), sizes, result.skipped)
+        _fill(result, listener, sizes)
     if file:
         write_text(str(file), "[\n" + ",\n".join(map(json.dumps, result.calls)) + "\n]\n")
     if result.skipped:
         reasons = "".join(f"\n  {op}: {reason}" for op, reason in result.skipped.items())
-        warnings.warn(f"shardcheck.record() left out calls of{reasons}", stacklevel=3)
+        warnings.warn(f"shardcheck.record() left out calls of{reasons}\n{result}", stacklevel=3)
 
 
 def _writable(path: Path) -> Path:
@@ -71,28 +72,36 @@ def _writable(path: Path) -> Path:
     return path
 
 
-def _entries(
-    calls: list[SeenCall], mesh: tuple[int, ...], skipped: dict[str, str]
-) -> list[dict[str, Any]]:
-    # In a model that runs on DTensor, calls on plain tensors meet no sharding rule.
-    distributed = [call for call in calls if any(tensor.mesh for tensor in call.tensors())]
+def _fill(result: Recording, listener: Listener, mesh: tuple[int, ...]) -> None:
+    for (op, reason), count in listener.unfit.items():
+        result._skip(op, reason, count)
+    runs_on_dtensor = any(call.is_distributed() for call in listener.calls.values())
     entries: dict[str, dict[str, Any]] = {}
-    for call in distributed or calls:
+    for key, call in listener.calls.items():
+        count = listener.counts[key]
+        if runs_on_dtensor and not call.is_distributed():
+            result.left_out[_ON_PLAIN_TENSORS] += count
+            continue
         try:
             entry = _entry(call, call.mesh() or mesh)
         except InputError as error:
-            skipped[call.op] = str(error)
+            result._skip(call.op, str(error), count)
         else:
-            entries.setdefault(json.dumps(entry), entry)
-    return list(entries.values())
+            result.kept += count
+            site = {"made_in": call.made_in} if call.made_in else {}
+            entries.setdefault(json.dumps(entry), entry | site)
+    result.calls = list(entries.values())
 
 
 def _entry(seen: SeenCall, mesh: tuple[int, ...]) -> dict[str, Any]:
     op = TorchOperator(seen.op)
     small = miniature(op.schema, seen.as_case(op.schema, mesh), functools.partial(settled, op))
     args = json.loads(args_to_json(op.schema.abridge(small.call)))
-    entry: dict[str, Any] = {"op": seen.op, "args": args, "mesh": list(mesh)}
+    entry: dict[str, Any] = {"op": seen.op, "args": args, "mesh": list(small.mesh)}
     if small.inputs:
         layouts = [", ".join(map(str, layout)) for layout in small.inputs]
-        entry["placements"] = ", ".join(f"[{text}]" if len(mesh) > 1 else text for text in layouts)
+        form = "[{}]" if len(small.mesh) > 1 else "{}"
+        entry["placements"] = ", ".join(map(form.format, layouts))
+    if seen.steps:
+        entry["program_steps"] = ", ".join(seen.steps)
     return entry

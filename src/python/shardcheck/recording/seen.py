@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -13,14 +13,17 @@ from shardcheck._core import (
     DType,
     InputError,
     Placement,
+    Reduction,
     Schema,
     Tensor,
     TensorSpec,
     parse_dtype,
 )
+from shardcheck.dtensor import internals
 from shardcheck.pytorch.dtensors import from_dtensor
 from shardcheck.pytorch.samples.capture import named_arguments
 from shardcheck.pytorch.trace.mode import OpCall
+from shardcheck.recording.meshes import on_small_mesh
 from shardcheck.values import leaves, map_leaves
 
 _ITEMWISE = ("aten._foreach_", "aten._fused_ada", "aten._fused_sgd", "aten._amp_foreach_")
@@ -44,11 +47,27 @@ class SeenCall:
     op: str
     # A `Call`, but with a `SeenTensor` for each tensor.
     args: dict[str, Any]
+    # The steps of a program that takes DTensor down the same path.
+    steps: tuple[str, ...] = ()
+    made_in: str = ""
 
     @staticmethod
     def of(call: OpCall) -> "SeenCall":
         """Raises `InputError` for a call that a calls file cannot hold."""
-        return SeenCall(str(call.op), named_arguments(call, _see))
+        seen = SeenCall(str(call.op), named_arguments(call, _see))
+        tensors = call.tensors()
+        if any(isinstance(x, DTensor) and internals.orders_shards(x) for x in tensors):
+            seen = seen.with_steps("shard_order")
+        for position, x in enumerate(tensors):
+            if isinstance(x, DTensor) and x.ndim > 1 and any(map(internals.is_masked, x.placements)):
+                seen = seen.with_steps(f"looked_up:{position}")
+        return seen
+
+    def with_steps(self, *steps: str) -> "SeenCall":
+        return replace(self, steps=(*self.steps, *steps))
+
+    def is_distributed(self) -> bool:
+        return any(tensor.mesh for tensor in self.tensors())
 
     def tensors(self) -> list[SeenTensor]:
         return [leaf for leaf in leaves(self.args) if isinstance(leaf, SeenTensor)]
@@ -65,7 +84,8 @@ class SeenCall:
         )
         # DTensor takes a plain tensor beside it as replicated.
         replicated = (Placement.replicate(),) * len(mesh)
-        return Case(call, mesh, [t.layout or replicated for t in self.tensors() if self.mesh()])
+        layouts = [t.layout or replicated for t in self.tensors() if self.mesh()]
+        return on_small_mesh(call, mesh, layouts, "shard_order" in self.steps)
 
     def itemized(self) -> list["SeenCall"]:
         """An optimizer's call on all parameters as one call for each, which has its own rule."""
@@ -77,13 +97,13 @@ class SeenCall:
             return value[position : position + 1] if isinstance(value, list) else value
 
         return [
-            SeenCall(self.op, {name: item(value, position) for name, value in self.args.items()})
+            replace(self, args={name: item(value, position) for name, value in self.args.items()})
             for position in range(len(first))
         ]
 
     def key(self) -> Hashable:
         """The same for calls that differ only as an optimizer's step sizes do from step to step."""
-        return self.op, tuple((name, _key(value)) for name, value in self.args.items())
+        return self.op, self.steps, tuple((name, _key(value)) for name, value in self.args.items())
 
 
 def _key(value: Any) -> Hashable:
@@ -117,7 +137,8 @@ def _spec(shape: Sequence[int], local: torch.Tensor) -> TensorSpec:
 
 
 def _placement(given: Any) -> Placement:
-    placement = from_dtensor(given)
+    masked = internals.is_masked(given)
+    placement = Placement.partial(Reduction.sum) if masked else from_dtensor(given)
     if placement is None:
         raise InputError(f"a rule cannot spell the placement {type(given).__name__}")
     return placement

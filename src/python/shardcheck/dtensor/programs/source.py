@@ -4,7 +4,7 @@ import functools
 import math
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,20 +23,24 @@ _NAMESPACE = vars(helpers) | {"inf": math.inf, "nan": math.nan, "copy_of": inter
 class Source:
     parameters: Sequence[str]
     body: str
-    # The expressions whose tensors and numbers a caller can see.
-    seen: Sequence[str]
+    # The expressions whose tensors and numbers a caller can see, by name. That is the expression
+    # itself, but an input keeps its name when a step has made it anew.
+    seen: Mapping[str, str]
     # One of their items, `ALL_THAT_IS_SEEN`, or empty for a single call's tensors.
     shows: str
 
     def run(self, inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
-        """What it shows, under the expression for each."""
-        values = _compiled(self.function(f"({', '.join(self.seen)},)"))(*inputs)
+        """What it shows, by name."""
+        values = _compiled(self.function(f"({', '.join(self.seen.values())},)"))(*inputs)
         pairs = zip(self.seen, values, strict=True)
         items = dict(item for name, value in pairs for item in _items(name, value))
         if not self.shows:
             return {name: x for name, x in items.items() if isinstance(x, torch.Tensor)}
         names = items if self.shows == ALL_THAT_IS_SEEN else [self.shows]
         return {name: _as_tensor(items[name]) for name in names}
+
+    def expression(self, name: str) -> str:
+        return self.seen.get(name, name)
 
     def function(self, returned: str) -> str:
         body = textwrap.indent(f"{self.body}\nreturn {returned}", "    ")
@@ -109,7 +113,9 @@ class _Writer:
         body = "\n".join([*start, body])
         for step, tensor in self._of(StepStage.setting):
             body = self._enclose(step, tensor, body)
-        return Source(self._inputs, body, self._seen(body), self._program.shows)
+        names = dict(zip(self._operands, self._inputs, strict=True))
+        seen = {names.get(expression, expression): expression for expression in self._seen(body)}
+        return Source(self._inputs, body, seen, self._program.shows)
 
     def _of(self, *stages: StepStage) -> list[tuple[Step, int]]:
         return [pair for pair in self._steps if pair[0].stage in stages]
