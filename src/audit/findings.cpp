@@ -11,7 +11,7 @@
 #include "engine/check.h"
 #include "engine/shrink.h"
 #include "op/binding.h"
-#include "report/audit_summary.h"
+#include "report/faults.h"
 #include "report/json.h"
 #include "search/roles.h"
 

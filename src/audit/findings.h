@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "audit/auditor.h"
-#include "report/audit_summary.h"
+#include "report/faults.h"
 #include "report/report.h"
 
 namespace shardcheck::audit {

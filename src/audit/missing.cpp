@@ -7,7 +7,7 @@
 #include "engine/discover.h"
 #include "engine/open.h"
 #include "op/binding.h"
-#include "report/audit_summary.h"
+#include "report/faults.h"
 #include "rules/infer/infer.h"
 
 namespace shardcheck::audit {

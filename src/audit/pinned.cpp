@@ -56,6 +56,7 @@ class PinnedAudit {
   }
 
   void run(std::span<const Inputs> given, const std::vector<Program::Step>& steps) {
+    auditor_.system.check_steps(call_, steps);
     const std::vector<Inputs> all =
         given.empty() ? proposals() : std::vector(given.begin(), given.end());
     std::string obstacle;

@@ -7,7 +7,7 @@
 
 #include "engine/verdict.h"
 #include "op/operator.h"
-#include "report/audit_summary.h"
+#include "report/faults.h"
 #include "search/case.h"
 
 namespace shardcheck::audit {
@@ -155,6 +155,8 @@ class System {
   /// The steps that programs around the call may have; nothing if it would run none, not even one
   /// without steps.
   virtual std::optional<std::vector<Offer>> steps(const Case& /*placed*/) { return std::nullopt; }
+  /// Throws an InputError unless these steps, which a user has given, suit the call.
+  virtual void check_steps(const Call& /*call*/, const std::vector<Program::Step>& /*steps*/) {}
   /// The context's program on plain tensors, which gives what the program shows.
   virtual std::shared_ptr<Kernel> reference(const Call& /*call*/, const Context& /*context*/) {
     return nullptr;

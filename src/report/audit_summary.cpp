@@ -3,66 +3,49 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <functional>
 #include <map>
 #include <set>
 
+#include "base/split.h"
 #include "base/text.h"
+#include "base/unique.h"
 #include "report/escape.h"
+#include "report/fault_groups.h"
 #include "report/views/counterexample.h"
 #include "report/views/describe.h"
 
 namespace shardcheck {
 namespace {
 
-struct Section {
-  std::string_view kind;
-  std::string_view heading;
-};
-
-/// In the order of `FaultClass`.
-constexpr std::array<Section, 7> kSections = {{
-    {"wrong values", "Wrong values"},
-    {"wrong gradient", "Wrong gradients"},
-    {"lost write", "Lost writes"},
-    {"wrong shape or dtype", "Wrong shapes or dtypes"},
-    {"stale cache", "Wrong after another call"},
-    {"wrong on non-finite inputs", "Wrong on non-finite inputs"},
-    {"raises", "Claimed, but raises"},
-}};
+using Tier = FaultGroup::Tier;
 
 constexpr size_t kLongestCode = 240;
-constexpr size_t kMostNames = 8;
+constexpr size_t kMostNames = 4;
+/// Three screens, in lines of so many columns.
+constexpr size_t kMostLines = 150;
+constexpr size_t kColumns = 100;
 
 std::string code(std::string_view text) { return markdown_code(text, kLongestCode); }
 
-std::string names_of(const std::set<std::string>& names) {
-  std::vector<std::string> shown(names.begin(), names.end());
-  shown.resize(std::min(shown.size(), kMostNames));
-  const size_t more = names.size() - shown.size();
-  return join(shown, ", ", code) + (more > 0 ? fmt::format(" and {} more", more) : "");
+std::string names_of(std::vector<std::string> names, size_t most = kMostNames) {
+  const size_t more = names.size() - std::min(names.size(), most);
+  names.resize(names.size() - more);
+  return join(names, ", ", code) + (more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
-/// What an operator has in common with its other overloads, and its in-place and foreach forms.
-std::string family_of(std::string name) {
-  name.resize(std::min(name.size(), name.rfind('.')));
-  if (name.ends_with('_') && !name.ends_with("__")) name.pop_back();
-  constexpr std::string_view kForeach = "_foreach_";
-  if (const size_t at = name.find(kForeach); at != std::string::npos) {
-    name.erase(at, kForeach.size());
+/// In the order of their plainest findings.
+std::vector<std::string> operators_of(std::span<const FaultGroup> groups) {
+  std::vector<std::string> families;
+  for (const FaultGroup& group : groups) {
+    for (const Finding& finding : group.findings) add_new(families, family_of(finding.result->op));
   }
-  return name;
+  return families;
 }
 
-int64_t size_of(const Finding& finding) {
-  const auto& example = finding.rule->judgement.counterexample;
-  return example ? numbers_in(*example) : INT64_MAX;
-}
-
-std::string note_of(const Finding& finding, const char* name) {
-  const auto note = finding.rule->notes.find(name);
-  return note == finding.rule->notes.end() ? "" : note->second;
+std::string when_of(const FaultGroup& group) {
+  const std::string when = note_of(group.plainest(), kWhenNote);
+  return when.empty() ? "under " + code(group.plainest().text()) : "when " + code(when);
 }
 
 std::string describe_failure(const Counterexample& example) {
@@ -75,13 +58,16 @@ std::string describe_failure(const Counterexample& example) {
 }
 
 std::string describe_example(const Finding& finding) {
-  const Judgement& judgement = finding.rule->judgement;
-  if (!judgement.counterexample) return code(judgement.message);
-  const Counterexample& example = *judgement.counterexample;
-  std::string text =
-      fmt::format("{} on mesh {}", code(to_string(example.call)), to_string(example.mesh));
-  if (!note_of(finding, kModeNote).empty()) text += ", in inference mode";
-  if (const std::string after = note_of(finding, kAfterNote); !after.empty()) {
+  const JudgedRule& rule = *finding.rule;
+  if (!rule.judgement.counterexample) return code(rule.judgement.message);
+  const Counterexample& example = *rule.judgement.counterexample;
+  std::string text = fmt::format("{} as {} on mesh {}",
+                                 code(views::describe_call(finding.result->op, example.call)),
+                                 code(rule.text()), to_string(example.mesh));
+  if (!note_of(rule, kModeNote).empty()) text += ", in inference mode";
+  if (!example.program.empty()) {
+    text += ", in " + code(join(example.program, "; ", trim));
+  } else if (const std::string after = note_of(rule, kAfterNote); !after.empty()) {
     text += ", after " + code(after);
   }
   if (example.reason == Reason::Values) {
@@ -91,63 +77,71 @@ std::string describe_example(const Finding& finding) {
     text += ", with locals " + code(join(example.locals, "; ", by_rank));
   }
   text += ": " + describe_failure(example);
-  if (finding.rule->confirmed) {
-    text += *finding.rule->confirmed ? " (confirmed on gloo)" : " (**not** confirmed on gloo)";
-  }
+  if (rule.confirmed) text += *rule.confirmed ? " (confirmed on gloo)" : "";
   return text;
 }
 
 struct Item {
   std::string line;
-  std::string examples;
+  std::string example;
 };
 
 struct Chapter {
-  std::string_view heading;
+  std::string heading;
   std::vector<Item> entries;
 };
 
-/// The findings of one family and rule. The overload with the smallest example stands for the rest.
-Item entry_for(std::vector<Finding> findings) {
-  std::ranges::stable_sort(findings, {}, size_of);
-  const std::string& op = findings[0].result->op;
-  std::set<std::string> siblings;
-  std::string examples;
-  for (const Finding& finding : findings) {
-    if (finding.result->op != op) {
-      siblings.insert(finding.result->op);
-    } else {
-      const std::string when = note_of(finding, kWhenNote);
-      examples += fmt::format("  - {}{}\n", when.empty() ? "" : "When " + code(when) + ": ",
-                              describe_example(finding));
-    }
+/// One cause, or several that one function decides. The first stands for the rest.
+Item entry_for(std::span<const FaultGroup> groups) {
+  const FaultGroup& group = groups.front();
+  const JudgedRule& rule = group.plainest();
+  std::string line = fmt::format("- {}: {} {}", names_of(operators_of(groups)),
+                                 name_of(group.fault()), when_of(group));
+  if (groups.size() > 1) line += fmt::format(", and {}", count_of(groups.size() - 1, "more case"));
+  if (const std::string decider = note_of(rule, kDeciderNote); !decider.empty()) {
+    // Where there are many entries, the file and the line have to do.
+    const size_t place = group.tier() == Tier::Ordinary ? 0 : decider.rfind(' ') + 1;
+    line += fmt::format(" ({})", code(decider.substr(place)));
   }
-  return {fmt::format("- **{}** {}{}\n", code(op), code(findings[0].rule->text()),
-                      siblings.empty() ? "" : ", also " + names_of(siblings)),
-          examples};
+  if (const std::string site = note_of(rule, kSiteNote); !site.empty())
+    line += ", in " + code(site);
+  if (rule.confirmed == false) line += ", **not** confirmed on gloo";
+  return {line + "\n", fmt::format("  - {}\n", describe_example(group.findings.front()))};
 }
 
-Chapter faults_in(const Section& section, const std::vector<Finding>& findings) {
-  std::map<std::string, std::vector<Finding>> folded;
-  for (const Finding& finding : findings) {
-    const JudgedRule* rule = finding.rule;
-    if (rule != nullptr && rule->kind.starts_with(section.kind)) {
-      folded[family_of(finding.result->op) + " " + rule->kind].push_back(finding);
-    }
+/// The causes that have the same note of that name share an entry, if one is given.
+Chapter faults_in(std::string_view heading, Tier tier, const std::vector<FaultGroup>& groups,
+                  const char* folded_by = nullptr) {
+  std::vector<std::string> keys;
+  std::map<std::string, std::vector<FaultGroup>> folded;
+  size_t causes = 0;
+  for (const FaultGroup& group : groups) {
+    if (group.tier() != tier) continue;
+    const std::string own =
+        folded_by != nullptr ? note_of(group.plainest(), folded_by) : std::to_string(causes);
+    add_new(keys, own);
+    folded[own].push_back(group);
+    ++causes;
   }
-  Chapter chapter{section.heading};
-  for (const auto& [key, group] : folded) chapter.entries.push_back(entry_for(group));
+  Chapter chapter{fmt::format("{} ({})", heading, causes)};
+  for (const std::string& own : keys) chapter.entries.push_back(entry_for(folded[own]));
   return chapter;
 }
 
 Chapter unjudged_in(const std::vector<Finding>& findings) {
-  std::map<std::string, std::set<std::string>> by_cause;
+  std::map<std::string, std::vector<std::string>> by_cause;
+  size_t count = 0;
   for (const Finding& finding : findings) {
     if (finding.standing != Standing::Unjudged) continue;
-    by_cause[views::cause_of(finding)].insert(views::short_title_of(*finding.result));
+    count +=
+        add_new(by_cause[views::cause_of(finding)], views::short_title_of(*finding.result)) ? 1 : 0;
   }
-  Chapter chapter{"Not judged"};
-  for (const auto& [cause, names] : by_cause) {
+  std::vector<std::pair<std::string, std::vector<std::string>>> causes(by_cause.begin(),
+                                                                       by_cause.end());
+  std::ranges::stable_sort(causes, std::greater(),
+                           [](const auto& one) { return one.second.size(); });
+  Chapter chapter{fmt::format("Not judged ({})", count)};
+  for (const auto& [cause, names] : causes) {
     chapter.entries.push_back({fmt::format("- {}: {}\n", names_of(names), code(cause))});
   }
   return chapter;
@@ -159,7 +153,7 @@ Chapter missing_in(const Report& report) {
     if (result.missing.empty()) continue;
     std::set<std::string> rules;
     for (const JudgedRule& rule : result.missing) {
-      const std::string general = note_of({&result, &rule}, kGeneralNote);
+      const std::string general = note_of(rule, kGeneralNote);
       rules.insert(general.empty() ? rule.text() : general);
     }
     const std::string subject =
@@ -169,23 +163,31 @@ Chapter missing_in(const Report& report) {
   return chapter;
 }
 
-/// Within about `room` characters: examples go first, and then whole entries.
-std::string print(const Chapter& chapter, size_t room) {
+/// A text's characters, or a screen's for each line that it takes if they are `wrapped`.
+size_t cost_of(std::string_view text, bool wrapped) {
+  if (!wrapped) return text.size();
+  size_t cost = 0;
+  for (const std::string_view line : split(text.substr(0, text.rfind('\n')), '\n'))
+    cost += kColumns * std::max<size_t>(1, (line.size() + kColumns - 1) / kColumns);
+  return text.empty() ? 0 : cost;
+}
+
+/// As many entries as there is `room` for.
+std::string print(const Chapter& chapter, size_t room, bool wrapped, bool with_examples) {
   size_t left = chapter.entries.size();
-  std::string text = fmt::format("\n### {} ({})\n\n", chapter.heading, left);
-  size_t rest = join(chapter.entries, "", std::mem_fn(&Item::line)).size();
-  for (const auto& [line, examples] : chapter.entries) {
-    if (text.size() + line.size() > room) {
-      return text + fmt::format("- And {} more in the full report.\n", left);
+  std::string text = fmt::format("\n### {}\n\n", chapter.heading);
+  for (const auto& [line, example] : chapter.entries) {
+    const std::string entry = with_examples ? line + example : line;
+    if (cost_of(text + entry, wrapped) + (left > 1 ? kColumns : 0) > room) {
+      return text + fmt::format("- And {} more, which `--verbose` and the report have.\n", left);
     }
-    text += text.size() + examples.size() + rest <= room ? line + examples : line;
-    rest -= line.size();
+    text += entry;
     --left;
   }
   return text;
 }
 
-std::string preamble(const Report& report, const View& view) {
+std::string preamble(const Report& report, const View& view, size_t causes) {
   std::set<std::string> all;
   std::set<std::string> judged;
   std::set<std::string> faulty;
@@ -197,11 +199,12 @@ std::string preamble(const Report& report, const View& view) {
     claims += result.tried;
   }
   std::string text =
-      fmt::format("## DTensor audit\n\nJudged {} on {} of {}, and found faults in {} ({}).\n",
+      fmt::format("## DTensor audit\n\nJudged {} on {} of {}, and found {} in {} ({}).\n",
                   count_of(claims, "claim"), judged.size(), count_of(all.size(), "operator"),
-                  faulty.size(), code(views::describe_run(report)));
+                  count_of(causes, "fault"), faulty.size(), code(views::describe_run(report)));
   if (const auto torch = report.versions.find("torch"); torch != report.versions.end()) {
-    text += fmt::format("PyTorch {}.\n", code(torch->second));
+    text += fmt::format("PyTorch {}. Its files are those of `torch/distributed/tensor`.\n",
+                        code(torch->second));
   }
   if (view.comparison != nullptr) {
     text += fmt::format("Against the baseline: {}. Only the new are listed.\n",
@@ -212,33 +215,36 @@ std::string preamble(const Report& report, const View& view) {
 
 }  // namespace
 
-std::string fault_kind(FaultClass fault, std::string_view form) {
-  return fmt::format("{}: {}", kSections.at(static_cast<size_t>(fault)).kind, form);
-}
-
-Notes replay_options(const JudgedRule& rule) {
-  Notes options = {{"reason", std::string(name_of(rule.judgement.counterexample.value().reason))}};
-  for (const char* name : {kModeNote, kAfterNote, kStepsNote, kShowsNote}) {
-    if (const auto note = rule.notes.find(name); note != rule.notes.end()) options.insert(*note);
-  }
-  return options;
-}
-
 std::string audit_summary(const Report& report, const View& view, size_t limit) {
   const std::vector<Finding> findings = counted_findings(report.results, view.comparison);
-  std::vector<Chapter> chapters;
-  chapters.reserve(kSections.size() + 2);
-  for (const Section& section : kSections) chapters.push_back(faults_in(section, findings));
-  chapters.push_back(unjudged_in(findings));
-  chapters.push_back(missing_in(report));
-  std::erase_if(chapters, [](const Chapter& chapter) { return chapter.entries.empty(); });
+  const std::vector<FaultGroup> groups = group_faults(findings);
+  const bool wrapped = !view.verbose && limit > kMostLines * kColumns;
+  const size_t room = wrapped ? kMostLines * kColumns : limit;
+  const std::string start = preamble(report, view, groups.size());
 
-  std::string text = preamble(report, view);
+  const auto chapters_of = [&](bool folds) {
+    std::vector<Chapter> chapters = {
+        faults_in("Ordinary training can meet these", Tier::Ordinary, groups),
+        faults_in("These take an unusual operator, dtype or placement", Tier::Contrived, groups,
+                  folds ? kDeciderNote : nullptr),
+        faults_in("Claimed, but raises", Tier::Raises, groups, folds ? kWhenNote : nullptr),
+        unjudged_in(findings), missing_in(report)};
+    std::erase_if(chapters, [](const Chapter& chapter) { return chapter.entries.empty(); });
+    return chapters;
+  };
+  for (const bool with_examples : {true, false}) {
+    std::string text = start;
+    for (const Chapter& chapter : chapters_of(false))
+      text += print(chapter, SIZE_MAX, wrapped, with_examples);
+    if (cost_of(text, wrapped) <= room) return text;
+  }
+  std::string text = start;
+  const std::vector<Chapter> chapters = chapters_of(true);
   for (const Chapter& chapter : chapters) {
-    // Each later chapter keeps a twentieth of the room.
+    // Each later chapter keeps a sixteenth of the room.
     const auto later = static_cast<size_t>(&chapters.back() - &chapter);
-    const size_t taken = text.size() + (later * (limit / 20));
-    text += print(chapter, limit - std::min(limit, taken));
+    const size_t taken = cost_of(text, wrapped) + (later * (room / 16));
+    text += print(chapter, room - std::min(room, taken), wrapped, false);
   }
   return text;
 }

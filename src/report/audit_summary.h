@@ -1,46 +1,15 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "report/report.h"
 #include "report/views.h"
 
 namespace shardcheck {
 
-/// How an audited system goes wrong, gravest first.
-enum class FaultClass : uint8_t {
-  Values,
-  Gradient,
-  LostWrite,
-  Shapes,
-  StaleCache,
-  NonFinite,
-  Raises,
-};
-
-/// A finding's `kind`: "wrong values: P(sum) -> P(sum)".
-std::string fault_kind(FaultClass fault, std::string_view form);
-
-/// The notes of a finding: when it happens, and the system's function that decides on the call.
-inline constexpr const char* kWhenNote = "when";
-inline constexpr const char* kDeciderNote = "decided by";
-/// Where a recorded model makes the call.
-inline constexpr const char* kSiteNote = "made in";
-/// Those that a replay needs: "inference_mode"; the arguments of the call that must come first, as
-/// JSON; and a program's steps and the expression that it shows to be wrong.
-inline constexpr const char* kModeNote = "mode";
-inline constexpr const char* kAfterNote = "after";
-inline constexpr const char* kStepsNote = "steps";
-inline constexpr const char* kShowsNote = "shows";
-/// What it takes to run a counterexample again, as the options of a job.
-Notes replay_options(const JudgedRule& rule);
-/// The note of a missing rule: the general rule of which it is a case.
-inline constexpr const char* kGeneralNote = "in general";
-
-/// An audit's report as Markdown that reads as well in a terminal as in a pull request. To
-/// keep within about `limit` characters it leaves out examples, and then entries.
+/// An audit's report by cause, as Markdown that reads as well in a terminal as in a pull request.
+/// It fits three screens, unless the view is verbose. To keep within that, and within about `limit`
+/// characters, it leaves out examples, and then entries.
 std::string audit_summary(const Report& report, const View& view, size_t limit = SIZE_MAX);
 
 }  // namespace shardcheck

@@ -7,6 +7,7 @@
 #include "kernels/builtin.h"
 #include "op/binding.h"
 #include "report/audit_summary.h"
+#include "report/faults.h"
 #include "support/catch.h"
 
 using namespace shardcheck;
@@ -37,6 +38,7 @@ class Toy final : public System {
 
   Answer ask(const Case& placed) override {
     const auto rule = std::ranges::find(claimed, placed.inputs, &Rule::inputs);
+    if (rule == claimed.end() && moves_into) return {Answer::Kind::Rule, *moves_into};
     if (rule == claimed.end()) return {.message = "refused"};
     return {Answer::Kind::Rule, *rule};
   }
@@ -62,6 +64,8 @@ class Toy final : public System {
                 .digest = "toy"};
   /// Whether dispatch ignores the rules, and computes the full result everywhere.
   bool gathers = false;
+  /// The rule that it applies to inputs which it does not claim.
+  std::optional<Rule> moves_into;
   /// The operator that dispatch runs in this one's place.
   std::shared_ptr<const Operator> mistaken_for;
 
@@ -248,20 +252,50 @@ TEST_CASE("a system that can only be run is audited all the same") {
   CHECK(with_verdict(result, Verdict::Refuted) == Texts{"P(sum) -> P(sum)"});
 }
 
-TEST_CASE("the summary folds siblings, puts wrong values first and keeps to its limit") {
+TEST_CASE("a finding says when it happens, and who decides") {
   Toy toy("aten.relu.default", {"P(sum) -> P(sum)"});
+  const JudgedRule finding = toy.audit_call(DType::Float32).rules.back();
+  CHECK(note_of(finding, kWhenNote) == "the inputs are P(sum)");
+  CHECK(note_of(finding, kDeciderNote) == "rows, toy.py:1");
+}
+
+TEST_CASE("a wrong rule that the given inputs are moved into is no finding of theirs") {
+  Toy toy("aten.relu.default", {"P(sum) -> P(sum)"});
+  toy.moves_into = parse_rule("P(sum) -> P(sum)");
+  toy.gathers = true;
+  const Result result = toy.audit_call(DType::Float32, {{parse_layout("S(0)")}});
+  CHECK(with_verdict(result, Verdict::Holds) == Texts{"S(0) -> R"});
+  CHECK(result.set_aside[SetAside::NotMet] == 1);
+}
+
+TEST_CASE("the summary has an entry for each cause, ordinary ones first, within its limit") {
+  Toy toy("aten.relu.default", {"P(sum) -> P(sum)"});
+  const Result found = toy.audit_call(DType::Float32);
   Report report{.command = "audit"};
+  const auto add = [&](const std::string& op, const std::string& decider, int oddities) {
+    Result& result = report.results.emplace_back(found);
+    result.op = op;
+    result.rules.back().notes[kDeciderNote] = decider;
+    result.rules.back().oddities = oddities;
+  };
   report.results.push_back({.op = "aten.nonzero.default", .error = "no luck"});
-  for (const char* op : {"aten.relu.default", "aten.relu_.default", "aten._foreach_relu.default"}) {
-    report.results.emplace_back(toy.audit_call(DType::Float32)).op = op;
-  }
+  add("aten.__lshift__.Scalar", "shifts, a.py:1", 1);
+  for (const char* op : {"aten.relu.default", "aten._foreach_relu_.default", "aten.gelu.default"})
+    add(op, "rows, b.py:2", 0);
   const std::string text = audit_summary(report, {});
-  CHECK_THAT(text, ContainsSubstring("### Wrong values (1)"));
-  CHECK_THAT(text, ContainsSubstring("also `aten._foreach_relu.default`, `aten.relu_.default`"));
+  CHECK_THAT(text, ContainsSubstring("- `relu`, `gelu`: wrong values when `the inputs are P(sum)` "
+                                     "(`rows, b.py:2`)"));
   CHECK_THAT(text, ContainsSubstring("confirmed on gloo"));
-  CHECK(text.find("Wrong values") < text.find("no luck"));
+  CHECK(text.find("`relu`") < text.find("`__lshift__`"));
+  CHECK(text.find("`__lshift__`") < text.find("no luck"));
 
   const std::string brief = audit_summary(report, {}, text.size() - 100);
   CHECK(brief.size() <= text.size() - 100);
-  CHECK_THAT(brief, ContainsSubstring("aten.relu_.default"));
+  CHECK_THAT(brief, ContainsSubstring("`gelu`"));
+
+  for (int i = 0; i < 400; ++i) add("aten.op" + std::to_string(i) + ".default", std::to_string(i), 1);
+  const std::string crowded = audit_summary(report, {});
+  CHECK(std::ranges::count(crowded, '\n') <= 150);
+  CHECK_THAT(crowded, ContainsSubstring("`gelu`") && ContainsSubstring("no luck"));
+  CHECK_THAT(audit_summary(report, {.verbose = true}), ContainsSubstring("`op399`"));
 }

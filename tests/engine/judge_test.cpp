@@ -279,6 +279,21 @@ TEST_CASE("a share that overflows refutes nothing, even without a shadow") {
   CHECK(judgement.set_aside[SetAside::OutOfRange] > 0);
 }
 
+TEST_CASE("nor does one whose infinity a maximum passes over") {
+  const auto kernel = [](const Tensor& self) -> Expected<Tensor> {
+    return self.to(DType::Float16);
+  };
+  const auto op = kernels::make_operator({"test::half(Tensor self) -> Tensor", kernel});
+  const auto scalar = [](double value) { return Tensor::of(DType::Float32, {}, {value}); };
+  // The first row's mean is the full value, and one of its shares is beyond float16.
+  const Counterexample example{
+      .call = {{{"self", TensorSpec::fixed(scalar(-16384))}}},
+      .mesh = {2, 2},
+      .rule = parse_rule("[P(max), P(avg)] -> [P(max), P(avg)]"),
+      .locals = {{scalar(-65536), scalar(32768), scalar(-32768), scalar(-32768)}}};
+  CHECK(replay(*op, example).verdict != Verdict::Refuted);
+}
+
 TEST_CASE("a cast that underflows refutes nothing") {
   const Example cast("aten._to_copy.default", {tensor({8}, DType::BFloat16), DType::Float16});
   CHECK(cast.judge("P(avg) -> P(avg)", {.trials = 2000}).verdict == Verdict::Holds);

@@ -1,4 +1,4 @@
-"""`audit` on real DTensor. The tests of particular faults hold for one version of PyTorch."""
+"""`audit` on real DTensor. The tests of particular faults hold for two versions of PyTorch."""
 
 import json
 import re
@@ -17,7 +17,8 @@ CUSTOM = Path(__file__).with_name("audited_ops.py")
 FAULTS = json.loads((CASES / "dtensor-faults.json").read_text())
 
 pinned_version = pytest.mark.skipif(
-    torch.__version__.split("+")[0] != "2.14.1", reason="these faults are those of PyTorch 2.14.1"
+    torch.__version__.split("+")[0] not in ("2.14.1", "2.16.0"),
+    reason="these faults are those of PyTorch 2.14.1 and 2.16.0",
 )
 
 

@@ -13,6 +13,9 @@ import torch.distributed as dist
 from torch import nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
+from torch.distributed.tensor.parallel import loss_parallel
+from torch.distributed.tensor.placement_types import _StridedShard
+from torch.nn.attention.flex_attention import flex_attention
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
 import shardcheck
@@ -176,6 +179,94 @@ def test_the_audit_reports_only_the_faults_that_the_recorded_placements_meet(mes
     faulty = audited(Partial())
     assert faulty.returncode == 1
     assert "P(sum) -> P(sum)" in faulty.stdout
+
+
+def audit_of(path):
+    report = shardcheck.run("audit", "--calls", path)
+    return [r for result in report.results for r in result["rules"] if r["verdict"] == "refuted"]
+
+
+def test_a_call_keeps_its_module_and_line_in_both_passes():
+    model = nn.Sequential(nn.Identity(), nn.Sequential(nn.Tanh()))
+    with shardcheck.record() as recording:
+        y = model(torch.ones(8, requires_grad=True))
+        line = sys._getframe().f_lineno - 1
+        y.sum().backward()
+    (forward,), (backward,) = (calls_of(recording, f"tanh{s}.default") for s in ("", "_backward"))
+    assert forward["made_in"].startswith("1.0, ")
+    assert forward["made_in"].endswith(f"test_record.py:{line}")
+    assert backward["made_in"] == "backward of " + forward["made_in"]
+
+
+def test_a_lost_write_and_a_rank_s_own_item_are_found_where_they_are_made(mesh, tmp_path):
+    x = DTensor.from_local(torch.randn(20, 30), mesh["tp"], [Shard(0)])
+    with shardcheck.record(tmp_path / "calls.json") as recording:
+        x[:2] = 0
+        x[:, :2] = 0
+        x.sum().item()
+        torch.ones(3).exp()
+    found = audit_of(tmp_path / "calls.json")
+    assert [finding["kind"].split(":")[0] for finding in found] == ["lost write", "wrong values"]
+    assert all("test_record.py:" in finding["notes"]["made in"] for finding in found)
+    assert sum(recording.left_out.values()) >= 1
+    assert "plain tensors" in str(recording)
+
+
+@pytest.mark.parametrize(("smoothing", "faults"), [(False, 0), (True, 1)])
+def test_loss_parallel_is_judged_as_the_model_uses_it(mesh, tmp_path, smoothing, faults):
+    logits = DTensor.from_local(torch.randn(8, 20), mesh["tp"], [Shard(1)]).requires_grad_()
+    with shardcheck.record(tmp_path / "calls.json") as recording, loss_parallel():
+        scores = logits.log_softmax(1)
+        loss = nn.functional.nll_loss(scores, torch.arange(8))
+        (
+            loss - scores.sum().redistribute(placements=[Replicate()]) if smoothing else loss
+        ).backward()
+    (forward,) = calls_of(recording, "nll_loss_forward.default")
+    assert forward["program_steps"] == "parallel_cross_entropy, backward"
+    assert len(audit_of(tmp_path / "calls.json")) == faults
+
+
+def test_a_large_mesh_becomes_small_and_keeps_its_order_of_shards(tmp_path):
+    dist.init_process_group("fake", store=FakeStore(), rank=0, world_size=64)
+    try:
+        mesh = init_device_mesh("cpu", (2, 4, 8))
+        x = DTensor.from_local(torch.ones(4, 128, 512), mesh, [Replicate(), Shard(0), Shard(2)])
+        fsdp = [Replicate(), _StridedShard(0, split_factor=8), Shard(0)]
+        weight = DTensor.from_local(torch.ones(16, 64), mesh, fsdp)
+        with shardcheck.record(tmp_path / "calls.json") as recording:
+            x.view(16, 128, 32, 128)
+            torch._foreach_mul_([weight], 0.5)
+    finally:
+        dist.destroy_process_group()
+    view, update = recording.calls
+    assert (view["mesh"], view["placements"]) == ([2, 2], "[S(0), S(2)]")
+    assert (update["placements"], update["program_steps"]) == ("[_S(0, 2), S(0)]", "shard_order")
+    shardcheck.run("audit", "--calls", tmp_path / "calls.json").require()
+
+
+def test_clipping_a_sharded_gradient_is_no_finding(mesh, tmp_path):
+    placements = [Shard(0), Replicate()]
+    weights = [
+        nn.Parameter(DTensor.from_local(torch.ones(8, 6), mesh["tp"], [p])) for p in placements
+    ]
+    for weight in weights:
+        weight.grad = torch.ones_like(weight)
+    with shardcheck.record(tmp_path / "calls.json"):
+        nn.utils.clip_grad_norm_(weights, 1.0)
+    assert audit_of(tmp_path / "calls.json") == []
+
+
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_operators_that_take_functions_run_as_ever():
+    def run(x):
+        chosen = torch.cond(x.sum() > 0, lambda y: y.sin(), lambda y: y.cos(), (x,))
+        return flex_attention(chosen, x, x, score_mod=lambda score, b, h, i, j: score + j)
+
+    x = torch.rand(1, 2, 8, 16)
+    with pytest.warns(UserWarning, match="takes functions"), shardcheck.record() as recording:
+        recorded = run(x)
+    assert torch.equal(recorded, run(x))
+    assert calls_of(recording, "sin.default")
 
 
 def values_of(entry, name):

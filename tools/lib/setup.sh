@@ -5,8 +5,9 @@ build=$root/build
 cores=$(getconf _NPROCESSORS_ONLN)
 build_packages=(g++ cmake ninja-build ccache librapidcheck-dev nlohmann-json3-dev libcli11-dev
   libspdlog-dev libfmt-dev tao-pegtl-dev libexpected-dev)
-# The tests of DTensor's own faults expect this release.
-tested_torch=2.14.1
+# The newest release that conda-forge builds for the CPU. SHARDCHECK_TORCH names another, from PyPI.
+tested_torch=${SHARDCHECK_TORCH:-2.14.1}
+environment=$build/env${SHARDCHECK_TORCH:+-$SHARDCHECK_TORCH}
 
 # The install tests build the project again, which the cache makes nearly free.
 if command -v apt-get >/dev/null; then
@@ -44,20 +45,20 @@ require_packages() {
 # Sets `python` to an interpreter that has PyTorch and the package's test extra: SHARDCHECK_PYTHON
 # if that is set, and else one that is kept in build/env.
 require_python() {
-  python=${SHARDCHECK_PYTHON:-$build/env/bin/python}
+  python=${SHARDCHECK_PYTHON:-$environment/bin/python}
   [[ -z ${SHARDCHECK_PYTHON:-} ]] || return 0
   if [[ ! -x $python ]]; then
-    echo "Making a Python environment in $build/env" >&2
+    echo "Making a Python environment in $environment" >&2
     # conda-forge's CPU build is a small fraction of the size of PyPI's.
-    if command -v micromamba >/dev/null; then
-      micromamba create -y -q -p "$build/env" -c conda-forge \
+    if [[ -z ${SHARDCHECK_TORCH:-} ]] && command -v micromamba >/dev/null; then
+      micromamba create -y -q -p "$environment" -c conda-forge \
         python=3.13 "pytorch=$tested_torch=cpu*" numpy pip >&2
     else
       require_packages python3-venv python3-dev
-      python3 -m venv "$build/env"
+      python3 -m venv "$environment"
     fi
   fi
-  local wanted=$build/env/wanted.txt installed=$build/env/installed.txt
+  local wanted=$environment/wanted.txt installed=$environment/installed.txt
   "$python" "$root/tools/lib/requirements.py" "$root/pyproject.toml" test >"$wanted"
   echo "torch==$tested_torch" >>"$wanted"
   if ! cmp -s "$wanted" "$installed"; then

@@ -7,7 +7,7 @@
 #include "cli/publisher.h"
 #include "cli/status.h"
 #include "cli/terminal.h"
-#include "report/audit_summary.h"
+#include "report/faults.h"
 #include "report/json.h"
 
 namespace shardcheck {

@@ -50,6 +50,9 @@ class PythonSystem final : public audit::System {
     return has("steps") ? call<std::optional<std::vector<Offer>>>("steps", placed)
                         : System::steps(placed);
   }
+  void check_steps(const Call& bound, const std::vector<Program::Step>& given) override {
+    call<nb::object>("check_steps", bound, given);
+  }
   std::shared_ptr<Kernel> reference(const Call& bound, const Context& context) override {
     return call<std::shared_ptr<Kernel>>("reference", bound, context);
   }

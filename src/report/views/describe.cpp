@@ -5,9 +5,9 @@
 #include <set>
 
 #include "base/text.h"
-#include "report/audit_summary.h"
 #include "report/call_text.h"
 #include "report/escape.h"
+#include "report/faults.h"
 #include "report/json.h"
 
 namespace shardcheck::views {

@@ -338,7 +338,9 @@ def meets_loss_parallel(overload: Any) -> bool:
 
 def is_in_loss_parallel(overload: Any) -> bool:
     """Whether `loss_parallel()` is on, and handles the operator."""
-    return overload in customized_loss_ops and overload in DTensor._op_dispatcher._custom_op_handlers
+    return (
+        overload in customized_loss_ops and overload in DTensor._op_dispatcher._custom_op_handlers
+    )
 
 
 def is_masked(placement: Any) -> bool:

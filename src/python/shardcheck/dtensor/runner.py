@@ -20,6 +20,7 @@ from shardcheck._core import (
     Offer,
     Operator,
     Program,
+    ProgramStep,
     Rule,
     Tensor,
     announce,
@@ -68,6 +69,10 @@ class Runner:
     def claims_by_tracing(self, placed: Case) -> bool:
         """Whether a decomposition gives a rule for just these placements."""
         return False
+
+    def check_steps(self, call: Call, steps: list[ProgramStep]) -> None:
+        """Raises `InputError` for steps that a user has given, and that cannot be."""
+        write_source(self.subject(call), Program(steps=steps))
 
     def steps(self, placed: Case) -> list[Offer] | None:
         return list(offers(self.subject(placed.call), placed))
@@ -181,7 +186,9 @@ class Runner:
         return Account(
             script=write_script(finding),
             decider=next(filter(None, exercised), "") or self.decider(placed.call, by_rule),
-            oddities=sum(step.is_odd for step in steps) + (not self.is_common()) + name.startswith("strides("),
+            oddities=sum(step.is_odd for step in steps)
+            + (not self.is_common())
+            + name.startswith("strides("),
             lines=[*source.body.splitlines(), f"return {wrong}"] if is_program else [],
             fault=fault,
             clauses=clauses,

@@ -43,6 +43,11 @@ class Listener(TorchDispatchMode):
         # What `loss_parallel` has left half done: log-probabilities, and their gradients.
         self._halves = WeakIdKeyDictionary()
 
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """`flex_attention` and `cond` trace their functions with Dynamo even in an eager model."""
+        return True
+
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:

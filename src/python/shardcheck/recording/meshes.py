@@ -23,7 +23,9 @@ def on_small_mesh(
     shapes = [tensor.shape for tensor in tensors_of(call)]
 
     def pieces(layout: Sequence[Placement], sizes: Sequence[int], dim: int) -> int:
-        return math.prod(n for n, p in zip(sizes, layout, strict=True) if p.is_shard and p.dim == dim)
+        return math.prod(
+            n for n, p in zip(sizes, layout, strict=True) if p.is_shard and p.dim == dim
+        )
 
     def is_even(axis: int) -> bool:
         return all(

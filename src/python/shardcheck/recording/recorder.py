@@ -52,8 +52,8 @@ def recording(path: str | os.PathLike[str] | None, mesh: Mesh) -> Iterator[Recor
         raise InputError("record needs a mesh")
     file = None if path is None else _writable(Path(path))
     result = Recording()
-    # Compiled code would hide its calls, and `flex_attention` compiles even in an eager model.
-    with torch.compiler.set_stance("force_eager"), Listener() as listener:
+    # A compiler's kernels would hide the calls.
+    with torch.compiler.set_stance(force_backend="eager"), Listener() as listener:
         yield result
 
     with reproducibly():

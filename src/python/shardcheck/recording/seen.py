@@ -59,7 +59,11 @@ class SeenCall:
         if any(isinstance(x, DTensor) and internals.orders_shards(x) for x in tensors):
             seen = seen.with_steps("shard_order")
         for position, x in enumerate(tensors):
-            if isinstance(x, DTensor) and x.ndim > 1 and any(map(internals.is_masked, x.placements)):
+            if (
+                isinstance(x, DTensor)
+                and x.ndim > 1
+                and any(map(internals.is_masked, x.placements))
+            ):
                 seen = seen.with_steps(f"looked_up:{position}")
         return seen
 

@@ -81,10 +81,11 @@ def write_source(
     subject: Subject, program: Program, part: Part = Part.whole, earlier: Subject | None = None
 ) -> Source:
     """Raises `InputError` if the steps do not suit the call, or `part` would tell nothing."""
-    try:
-        return _Writer(subject, program, part).source(earlier)
-    except IndexError:
-        raise InputError("a step of the program names a tensor that the call lacks") from None
+    results = len(subject.results) or len(subject.written)
+    for step, tensor in steps_of(program):
+        if tensor >= (results if step.stage is StepStage.after else len(subject.operands)):
+            raise InputError("a step of the program names a tensor that the call lacks")
+    return _Writer(subject, program, part).source(earlier)
 
 
 class _Writer:
@@ -190,8 +191,9 @@ class _Writer:
     def _after(self) -> Iterator[str]:
         for step, result in self._of(StepStage.after):
             fields = self._fields(result)
-            yield step.code.format(z=fields["one"], **fields)
-            self._latest = "z" if "z = " in step.code else self._latest
+            code = step.code + step.if_trained * self._trains
+            yield code.format(z=fields["one"], **fields)
+            self._latest = "z" if "z = " in code else self._latest
 
     def _enclose(self, step: Step, tensor: int, body: str) -> str:
         nested = re.search(r"^ +\{body\}", step.code, re.MULTILINE)

@@ -91,6 +91,8 @@ class Step:
     # Whether it is part of what is asked of the call, so that no copy of a result can stand in.
     # Such an ending leaves all that it has to show in `z`.
     is_own: bool = False
+    # What its code goes on with in a program that trains.
+    if_trained: str = ""
     # What each float input becomes first.
     inputs: str = ""
 
@@ -217,7 +219,7 @@ def _after(code: str, what: str, suits: Callable[[Site], bool] = lambda _: True)
     return Step(_AFTER, code, f"the result is {what}", suits)
 
 
-def _write(code: str, clause: str) -> Step:
+def _write(code: str, clause: str, if_trained: str = "") -> Step:
     return Step(
         _AFTER,
         code,
@@ -226,6 +228,7 @@ def _write(code: str, clause: str) -> Step:
         fault=FaultClass.lost_write,
         decider="_dispatch:OpDispatcher.redistribute_local_args",
         writes=True,
+        if_trained=if_trained,
     )
 
 
@@ -243,7 +246,8 @@ _CONSUMERS = {
     "reuse": _after(
         "{z}.abs()\n{again}", "used before and after another call", lambda s: s.can_repeat
     ),
-    "write": _write("{z}.zero_()\nz = {first}", "the result is written to"),
+    # The gradient then flows from the base of the view.
+    "write": _write("{z}.zero_()", "the result is written to", if_trained="\nz = {first}"),
     "write input": _write("{first}.zero_()", "the input is written to afterwards"),
     "gather": Step(
         _AFTER,

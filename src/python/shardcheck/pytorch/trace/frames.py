@@ -53,7 +53,8 @@ def place_within(
     while frame is not None and (code := frame.f_code) is not outermost:
         if code is torch.nn.Module._call_impl.__code__:
             modules.append(frame.f_locals["self"])
-        elif line is None:
+        # A graph that a compiler has written has no source that anybody would know.
+        elif line is None and (code.co_name != "forward" or "__name__" in frame.f_globals):
             if frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_THE_USERS:
                 line = code.co_filename, frame.f_lineno
             elif code.co_name == "forward":
