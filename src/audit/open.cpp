@@ -306,8 +306,9 @@ class OpenAudit {
       // A step makes strided shards for the other operators.
       const std::vector<Rule> claimed =
           on_mesh(*sample, with_replicated(*sample), /*strided_too=*/only_lays_out);
+      // Where rules are derived, moving an input takes a search of every placement.
       const std::vector<Rule> any =
-          only_lays_out ? claimed : on_mesh(*sample, plain_rules(*sample), /*strided_too=*/false);
+          only_lays_out || rules_ == Rules::Derived ? claimed : on_mesh(*sample, plain_rules(*sample), /*strided_too=*/false);
       for (int i = 0; i < kPlacementsOfASample; ++i)
         placed.push_back({sample, {draw_.pick(i % 2 == 0 ? claimed : any).inputs}});
     }

@@ -31,7 +31,7 @@ from shardcheck.dtensor import deciders, internals
 from shardcheck.dtensor.claims import layout_of
 from shardcheck.dtensor.launcher import perform_on_gloo
 from shardcheck.dtensor.programs.helpers import altered
-from shardcheck.dtensor.programs.source import Source, steps_of, write_source
+from shardcheck.dtensor.programs.source import Source, steps_of, write_reference, write_source
 from shardcheck.dtensor.programs.steps import Step, offers
 from shardcheck.dtensor.programs.subject import Subject
 from shardcheck.dtensor.rank import Piece, Scene, Task
@@ -78,12 +78,13 @@ class Runner:
         return list(offers(self.subject(placed.call), placed))
 
     def reference(self, call: Call, context: Context) -> Kernel:
-        source = functools.cache(lambda: self._source(call, context))
-        is_random = self.subject(call).is_random
+        subject = self.subject(call)
+        # Steps that do not suit the call are a rejection, which only a run can give.
+        program = functools.cache(lambda: write_reference(subject, context.program, context.part))
 
         def body(inputs: Arrays) -> Arrays:
-            with torch.enable_grad(), torch.random.fork_rng(devices=[], enabled=is_random):
-                return [x.detach() for x in source().run([x.clone() for x in inputs]).values()]
+            with torch.enable_grad(), torch.random.fork_rng(devices=[], enabled=subject.is_random):
+                return [x.detach() for x in program()(inputs).values()]
 
         if context.shadow is not None:
             body = Shadow(context.shadow).of(body, [spec.dtype for spec in tensors_of(call)])  # type: ignore[assignment]
@@ -115,7 +116,8 @@ class Runner:
         if context.shadow is not None:
             dtypes = [tensor.dtype for tensor in tensors_of(placed.call)]
             perform = functools.partial(perform_in_shadow, Shadow(context.shadow), dtypes)
-        claimed = not program.steps and self.claims_by_tracing(placed)
+        # Programs are planned on placements that a decomposition claims.
+        claimed = bool(program.steps) or self.claims_by_tracing(placed)
         # After another call a trace may fail on that call's stale decisions.
         is_first = program.earlier is None
         memory = internals.failures_remembered if is_first else contextlib.nullcontext

@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
@@ -15,6 +15,8 @@ from shardcheck.dtensor import internals
 from shardcheck.dtensor.programs import helpers
 from shardcheck.dtensor.programs.steps import STEPS, Step
 from shardcheck.dtensor.programs.subject import Subject
+
+Runnable: TypeAlias = Callable[[Sequence[torch.Tensor]], dict[str, torch.Tensor]]
 
 _NAMESPACE = vars(helpers) | {"inf": math.inf, "nan": math.nan, "copy_of": internals.copy_of}
 
@@ -28,12 +30,17 @@ class Source:
     seen: Mapping[str, str]
     # One of their items, `ALL_THAT_IS_SEEN`, or empty for a single call's tensors.
     shows: str
+    # The names of the results that steps go on with.
+    taken: Sequence[str]
 
     def run(self, inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
         """What it shows, by name."""
         values = _compiled(self.function(f"({', '.join(self.seen.values())},)"))(*inputs)
         pairs = zip(self.seen, values, strict=True)
         items = dict(item for name, value in pairs for item in _items(name, value))
+        # DTensor loops for ever on some views of an empty tensor.
+        if any(name in items and _as_tensor(items[name]).numel() == 0 for name in self.taken):
+            raise ValueError("a step would work on an empty tensor")
         if not self.shows:
             return {name: x for name, x in items.items() if isinstance(x, torch.Tensor)}
         names = items if self.shows == ALL_THAT_IS_SEEN else [self.shows]
@@ -77,6 +84,27 @@ def steps_of(program: Program) -> list[tuple[Step, int]]:
     return [(STEPS[given.name], given.tensor) for given in program.steps]
 
 
+def write_reference(subject: Subject, program: Program, part: Part) -> Runnable:
+    """The program for plain tensors, which raises where their strides change the kernel's results.
+
+    A shard cannot have its tensor's strides, so no sharding rule could follow such a kernel.
+    """
+    source = write_source(subject, program, part)
+    if not any(step.restrides for step, _ in steps_of(program)):
+        return lambda inputs: source.run([x.clone() for x in inputs])
+    packed = _Writer(subject, program, part, contiguous=True).source(None)
+
+    def run(inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
+        shown, same = (one.run([x.clone() for x in inputs]) for one in (source, packed))
+        for name in (name for name in shown if not name.startswith("strides(")):
+            torch.testing.assert_close(
+                shown[name], same[name], rtol=1e-2, atol=1e-4, equal_nan=True
+            )
+        return shown
+
+    return run
+
+
 def write_source(
     subject: Subject, program: Program, part: Part = Part.whole, earlier: Subject | None = None
 ) -> Source:
@@ -91,7 +119,10 @@ def write_source(
 class _Writer:
     """The inputs are `x0`, `x1`...; the call gets `a0`, `a1`... and gives `y`; `z` comes after."""
 
-    def __init__(self, subject: Subject, program: Program, part: Part) -> None:
+    def __init__(
+        self, subject: Subject, program: Program, part: Part, contiguous: bool = False
+    ) -> None:
+        self._contiguous = contiguous
         self._subject, self._program, self._part = subject, program, part
         self._steps = steps_of(program)
         self._inputs = [f"x{position}" for position in range(len(subject.operands))]
@@ -116,7 +147,9 @@ class _Writer:
             body = self._enclose(step, tensor, body)
         names = dict(zip(self._operands, self._inputs, strict=True))
         seen = {names.get(expression, expression): expression for expression in self._seen(body)}
-        return Source(self._inputs, body, seen, self._program.shows)
+        picks = [f"y{self._pick(result)}" for _, result in self._of(StepStage.after)]
+        taken = [*picks, "z"] if picks else []
+        return Source(self._inputs, body, seen, self._program.shows, taken)
 
     def _of(self, *stages: StepStage) -> list[tuple[Step, int]]:
         return [pair for pair in self._steps if pair[0].stage in stages]
@@ -142,6 +175,7 @@ class _Writer:
             for step, tensor in self._steps:
                 if step.stage is StepStage.before and tensor == position:
                     code = step.code.format(x=code, first=leaves[0])
+                    code += ".contiguous()" * (self._contiguous and step.restrides)
                 elif (
                     step.inputs and operand.is_float and (position == 0 or self._subject.is_random)
                 ):

@@ -88,6 +88,8 @@ class Step:
     # Whether the inputs get gradients, and whether it writes to tensors.
     trains: bool = False
     writes: bool = False
+    # Whether it gives an input unusual strides.
+    restrides: bool = False
     # Whether it is part of what is asked of the call, so that no copy of a result can stand in.
     # Such an ending leaves all that it has to show in `z`.
     is_own: bool = False
@@ -158,24 +160,26 @@ _SETTINGS = {
 }
 
 
-def _before(
-    code: str, clause: str, suits: Callable[[Site], bool], decider: str = "", is_odd: bool = False
-) -> Step:
-    return Step(_BEFORE, code, clause, suits, picks=True, decider=decider, is_odd=is_odd)
+def _before(code: str, clause: str, suits: Callable[[Site], bool], decider: str = "") -> Step:
+    return Step(_BEFORE, code, clause, suits, picks=True, decider=decider)
+
+
+def _restriding(code: str, clause: str, suits: Callable[[Site], bool]) -> Step:
+    return Step(_BEFORE, code, clause, suits, picks=True, restrides=True)
 
 
 _PRODUCERS = {
-    "transposed": _before(
+    "transposed": _restriding(
         "{x}.transpose(0, -1).contiguous().transpose(0, -1)",
         "an input is transposed",
         lambda s: len(s.shape) > 1,
     ),
-    "gapped": _before(
+    "gapped": _restriding(
         "torch.stack([{x}, {x}], -1)[..., 1]",
         "an input is a slice with gaps",
         lambda s: len(s.shape) > 0,
     ),
-    "expanded": _before(
+    "expanded": _restriding(
         "{x}[..., :1].expand_as({x})",
         "an input is expanded",
         lambda s: s.is_data and not s.operand.is_written and len(s.shape) > 0,
@@ -332,7 +336,7 @@ _ENDINGS = {
         _ENDING,
         "{body}\nz = whole({one}).isnan()",
         "an element is NaN",
-        lambda s: s.is_data and s.operand.is_read and bool(s.subject.results) and 0 not in s.shape,
+        lambda s: s.is_data and s.operand.is_read and bool(s.subject.results),
         fault=FaultClass.non_finite,
         is_own=True,
         inputs="torch.where(last_of({x}), nan, {x})",
@@ -360,6 +364,8 @@ def offers(subject: Subject, placed: Case) -> Iterator[Offer]:
         for operand, layout in zip(subject.operands, placed.inputs, strict=True)
     ]
     results = len(subject.results) or len(subject.written)
+    if any(0 in site.shape for site in sites):
+        return
     for name, step in STEPS.items():
         # Nothing can be compared that follows from unspecified values.
         if not subject.has_values and name != "redraw":
