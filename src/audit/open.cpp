@@ -46,7 +46,7 @@ constexpr int kPlacementsOfASample = 4;
 /// How much sooner a plan is chosen that the system is likely to have a rule for, or to move into
 /// one.
 constexpr double kAppealOfLikelyRule = 4;
-constexpr double kAppealOfFreeRedistribution = 3;
+constexpr double kAppealOfFreeRedistribution = 6;
 /// The other calls that a claim must survive, beside the variants of its own.
 constexpr size_t kRetriesOfAClaim = 4;
 /// The calls on which a rule that has no verdict is tried.
@@ -232,7 +232,10 @@ class OpenAudit {
         const bool is_free =
             !transition.empty() &&
             std::ranges::equal(plan.rule.inputs, claimed.inputs, starts_from_replica);
-        const double likely = is_free ? kAppealOfFreeRedistribution : 1;
+        // With mixed dtypes the rule itself is often wrong, which hides what the move does.
+        const bool is_alike =
+            sample.dtypes.find_first_not_of(sample.dtypes[0]) == std::string::npos;
+        const double likely = is_free && is_alike ? kAppealOfFreeRedistribution : 1;
         const double price = auditor_.dispatch_price(plan.placed(), trials);
         plans.add(std::move(plan), price, is_hidden ? form : "",
                   {{form}, {transition}, {transition + sample.dtypes, likely}});
@@ -308,7 +311,9 @@ class OpenAudit {
           on_mesh(*sample, with_replicated(*sample), /*strided_too=*/only_lays_out);
       // Where rules are derived, moving an input takes a search of every placement.
       const std::vector<Rule> any =
-          only_lays_out || rules_ == Rules::Derived ? claimed : on_mesh(*sample, plain_rules(*sample), /*strided_too=*/false);
+          only_lays_out || rules_ == Rules::Derived
+              ? claimed
+              : on_mesh(*sample, plain_rules(*sample), /*strided_too=*/false);
       for (int i = 0; i < kPlacementsOfASample; ++i)
         placed.push_back({sample, {draw_.pick(i % 2 == 0 ? claimed : any).inputs}});
     }

@@ -24,7 +24,9 @@ std::map<size_t, int64_t> forget_values(const Schema& schema, Call& call) {
       counts[input] =
           1 + (is_free(*tensor) ? 0 : std::max(std::llround(rules::values_of(*tensor).high), 0LL));
     }
-    *tensor = {tensor->shape, tensor->dtype};
+    // A float's range is known from the operator that made it, and not from its values.
+    *tensor = {tensor->shape, tensor->dtype,
+               is_float(tensor->dtype) ? tensor->range : std::nullopt};
     ++input;
   }
   return counts;

@@ -60,6 +60,9 @@ bool is_replicated(const Layout& layout);
 bool has_shard(const Layout& layout);
 bool has_partial(const Layout& layout);
 bool has_reduction(const Layout& layout, Reduction reduction);
+inline bool picks_a_share(const Layout& layout) {
+  return has_reduction(layout, Reduction::Min) || has_reduction(layout, Reduction::Max);
+}
 
 /// Whether equal shares reduce to themselves, so that a replicated tensor is such a Partial too.
 constexpr bool keeps_replicas(Reduction reduction, DType dtype) {

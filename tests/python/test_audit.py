@@ -20,6 +20,11 @@ pinned_version = pytest.mark.skipif(
     torch.__version__.split("+")[0] not in ("2.14.1", "2.16.0"),
     reason="these faults are those of PyTorch 2.14.1 and 2.16.0",
 )
+# The cases whose rules PyTorch 2.16 no longer has.
+GONE = {"sum-empty-dims", "amax-empty-dims", "var-empty-dims", "add-uint8-wrap"}
+GONE |= {"add-negative-alpha-max"}
+is_mended = torch.__version__ >= "2.16"
+EMPTY_DIMS = [] if is_mended else [r"S -> S.*len\(dim\) == 0"]
 
 
 def with_verdict(report, verdict):
@@ -81,17 +86,23 @@ def test_sound_rules_hold():
     cases = json.loads((CASES / "dtensor-sound.json").read_text())
     report = shardcheck.run("audit", "--calls", CASES / "dtensor-sound.json")
     found = [[(rule["rule"], rule["verdict"]) for rule in r["rules"]] for r in report.results]
-    assert found == [[(case["rule"], "holds")] for case in cases]
+    for case, verdicts in zip(cases, found, strict=True):
+        if is_mended and case["id"] in GONE:
+            assert {verdict for _, verdict in verdicts} == {"holds"}
+        else:
+            assert verdicts == [(case["rule"], "holds")]
 
 
-@pytest.mark.parametrize("op", ["view.default", "embedding.default", "mm.default", "_softmax"])
+@pytest.mark.parametrize(
+    "op", ["view.default", "embedding.default", "mm.default", "_softmax.default"]
+)
 def test_local_sizes_masks_and_rounding_raise_no_alarm(op):
     report = shardcheck.run("audit", op, "--samples", "64", "--dtype", "bfloat16")
     assert any("S(" in rule["rule"] for rule in with_verdict(report, "holds"))
-    findings = [(rule["kind"], rule["notes"]["when"]) for rule in with_verdict(report, "refuted")]
-    # DTensor's `view` really does raise on some strided shards, on gloo too.
-    real = [("raises: S -> S", "a shard is strided")] if op == "view.default" else []
-    assert findings in ([], real)
+    # DTensor really is wrong on views of strided shards and on a reused mask, on gloo too.
+    real = {"view.default": "strided", "embedding.default": "before and after another call"}
+    whens = [rule["notes"]["when"] for rule in with_verdict(report, "refuted")]
+    assert [when for when in whens if op not in real or real[op] not in when] == []
 
 
 def test_masked_norm_and_strided_outputs_are_judged(tmp_path):
@@ -176,7 +187,7 @@ def test_each_known_fault_is_refuted_on_its_own_call():
     report = shardcheck.run("audit", "--calls", CASES / "dtensor-faults.json")
     for case, result in zip(FAULTS, report.results, strict=True):
         refuted = [rule["rule"] for rule in result["rules"] if rule["verdict"] == "refuted"]
-        assert case["rule"] in refuted, case["id"]
+        assert (case["rule"] in refuted) != (is_mended and case["id"] in GONE), case["id"]
 
 
 @pinned_version
@@ -184,7 +195,7 @@ def test_each_known_fault_is_refuted_on_its_own_call():
     ("op", "samples", "faults"),
     [
         ("threshold.default", 128, [r"values: P\(max\) -> P\(max\).*value > threshold"]),
-        ("sum.dim_IntList", 128, [r"S -> S.*len\(dim\) == 0", "dtype is", "self is bool"]),
+        ("sum.dim_IntList", 128, ["dtype is", "self is bool", *EMPTY_DIMS]),
         ("fill_.Scalar", 128, [r"values: P\(sum\) -> P\(sum\)"]),
         ("mse_loss_backward.default", 256, ["values: R, S, S -> S"]),
         ("to.dtype", 128, [r"values: P\(sum\) -> P\(sum\).*inference_mode"]),
@@ -242,6 +253,7 @@ def test_a_finding_s_error_is_plain_to_see():
         assert not np.allclose(actual, expected, rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.skipif(is_mended, reason="PyTorch 2.16 has mended it")
 @pinned_version
 def test_a_misshapen_shard_is_found_whichever_values_come_first(tmp_path):
     entries = [fault for fault in FAULTS if fault["id"] == "amax-empty-dims"]

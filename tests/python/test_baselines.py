@@ -167,6 +167,6 @@ def test_a_fault_from_some_number_of_dimensions_on_is_one_cause():
 
 
 def test_an_operator_that_cannot_be_judged_has_an_error_and_no_rules():
-    (result,) = run("audit", "aten.equal.default", "--samples", 8).results
-    assert "returns no tensor" in result["error"]
+    (result,) = run("audit", "aten.nonzero_static.out", "--samples", 8).results
+    assert "neither a rule nor a decomposition" in result["error"]
     assert result["rules"] == []

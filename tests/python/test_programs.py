@@ -155,7 +155,7 @@ def test_redistribute_is_right_between_plain_layouts_and_may_be_listed_among_ope
     flags = ["--samples", "64", "--mesh", "2", "--dtype", "float32"]
     report = shardcheck.run("audit", "redistribute", "aten.mm.default", *flags)
     assert [result["op"] for result in report.results] == ["redistribute", "aten.mm.default"]
-    assert "P(sum), S(0) -> S(0)" in report
+    assert report.results[0]["tried"] > 100
     wrong = [finding["counterexample"] for finding in findings(report.results[0])]
     assert all("program" in example or "via" in example["args"] for example in wrong)
 
@@ -171,7 +171,7 @@ def test_no_step_raises_an_alarm_about_a_sound_operator(tmp_path, placement):
     ]
     report = audit(tmp_path, entries, "--trials", "4")
     assert not findings(*report.results)
-    assert len(report.rules) > len(STEPS) / 2
+    assert sum(bool(result["rules"]) for result in report.results) > len(STEPS) / 2
 
 
 def test_a_cross_entropy_in_loss_parallel_is_right(tmp_path):

@@ -46,10 +46,6 @@ bool can_recombine(const Layout& layout, DType dtype) {
   });
 }
 
-bool picks_a_share(const Layout& layout) {
-  return has_reduction(layout, Reduction::Min) || has_reduction(layout, Reduction::Max);
-}
-
 bool orders_complex(const Layout& layout, DType dtype) {
   return is_complex(dtype) && picks_a_share(layout);
 }

@@ -95,9 +95,11 @@ bool Measurements::overflows() const {
          a_rank_gives(wide, [](double value) { return std::isinf(value); });
 }
 
-bool Measurements::only_real_overflows() const {
+bool Measurements::hides_an_overflow() const {
+  const Layout& layout = real.output.layout;
   const auto is_infinite = [](double value) { return std::isinf(value); };
-  return a_rank_gives(real, is_infinite) && !a_rank_gives(wide, is_infinite);
+  return picks_a_share(layout) && adds_shares(layout) && a_rank_gives(real, is_infinite) &&
+         (overflows() || !a_rank_gives(wide, is_infinite));
 }
 
 bool Measurements::has_vast_factors() const {

@@ -46,8 +46,8 @@ struct Measurements {
   bool has_vast_factors() const;
   /// Whether a rank overflows in `wide` too, because that is no wider than the real run.
   bool overflows() const;
-  /// Whether a rank overflows in the real run alone. A maximum may then pass over its infinity.
-  bool only_real_overflows() const;
+  /// Whether a minimum or a maximum may have passed over a share that overflowed.
+  bool hides_an_overflow() const;
 };
 
 }  // namespace shardcheck

@@ -222,7 +222,6 @@ void keep_on_another_path(const Measurements& measured, Suspects& suspects) {
   const double coarse = epsilon(measured.coarsest);
   suspects.excuse(SetAside::OutOfRange,
                   [&](int64_t cell) { return !std::isfinite(real.sides.error(cell)); });
-  if (measured.only_real_overflows()) suspects.excuse_all(SetAside::OutOfRange);
   if (measured.is_float) {
     const double size = std::max(measured.working_size, measured.least_normal);
     suspects.excuse(SetAside::Rounding,
@@ -307,6 +306,7 @@ std::optional<SetAside> RoundingCheck::discount(const Recombined& output, const 
   if (shadow_ && !shadow_->is_finite) return drop_all(SetAside::NotFinite);
 
   const Measurements measured(experiment_, outcome_, output, shadow_, log_, reruns_, size);
+  if (measured.hides_an_overflow()) return drop_all(SetAside::OutOfRange);
   Suspects in_both{wrong_in_shadows(measured, cells)};
   Suspects in_real;
   std::ranges::set_difference(cells, in_both.cells, std::back_inserter(in_real.cells));

@@ -93,6 +93,7 @@ def _subject_of(call: Call) -> Subject:
         is_random=way.is_random,
         has_values=not way.is_random,
         has_definite_aliasing=way.aliases,
+        has_definite_strides=way.aliases,
         lays_out=True,
     )
 

@@ -24,6 +24,8 @@ _IGNORED_NAMESPACES = ("c10d", "_c10d", "_dtensor", "prim.", "profiler", "device
 _CONTROL_FLOW = ("cond", "while_loop")
 # They hand their input's values on, so that the two halves of a cross entropy still meet.
 _COPIES = ("_to_copy", "clone", "view", "_unsafe_view", "alias", "detach")
+# A rule may be wrong for negative values alone, which their results do not have.
+_NEVER_NEGATIVE = ("linalg_vector_norm", "_foreach_norm", "norm", "abs", "exp", "sqrt", "_softmax")
 
 
 class Listener(TorchDispatchMode):
@@ -42,6 +44,7 @@ class Listener(TorchDispatchMode):
         self._views = WeakIdKeyDictionary()
         # What `loss_parallel` has left half done: log-probabilities, and their gradients.
         self._halves = WeakIdKeyDictionary()
+        self._nonnegative = WeakIdKeyDictionary()
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
@@ -78,7 +81,7 @@ class Listener(TorchDispatchMode):
     def _hear(self, call: OpCall) -> SeenCall | None:
         made_in = self._place()
         try:
-            seen = replace(SeenCall.of(call), made_in=made_in)
+            seen = replace(SeenCall.of(call, self._nonnegative), made_in=made_in)
         except InputError as error:
             self.unfit[str(call.op), str(error)] += 1
             return None
@@ -109,6 +112,11 @@ class Listener(TorchDispatchMode):
 
     def _follow(self, call: OpCall, seen: SeenCall | None, results: list[torch.Tensor]) -> None:
         first = call.tensors()[0]
+        for written in call.written():
+            self._nonnegative.pop(written, None)
+        if call.name in _NEVER_NEGATIVE or (call.name in _COPIES and first in self._nonnegative):
+            for result in results:
+                self._nonnegative[result] = True
         if not isinstance(first, DTensor):
             return
         is_half = call.name in ("_log_softmax", "nll_loss_backward", "nll_loss2d_backward")

@@ -1,7 +1,7 @@
 """What is kept of a call while a model runs: no values but those of integer vectors."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +29,8 @@ from shardcheck.values import leaves, map_leaves
 _ITEMWISE = ("aten._foreach_", "aten._fused_ada", "aten._fused_sgd", "aten._amp_foreach_")
 # Floats count as the same if they lie between the same two of these.
 _EDGES = (-math.inf, -1, 0, 1, math.inf)
+# The range of a float that cannot be negative.
+_NONNEGATIVE = (0, 100)
 # The values of a vector tell whether it holds offsets or lengths.
 _LONGEST_VECTOR = 1 << 22
 
@@ -52,9 +54,9 @@ class SeenCall:
     made_in: str = ""
 
     @staticmethod
-    def of(call: OpCall) -> "SeenCall":
+    def of(call: OpCall, nonnegative: Container[torch.Tensor]) -> "SeenCall":
         """Raises `InputError` for a call that a calls file cannot hold."""
-        seen = SeenCall(str(call.op), named_arguments(call, _see))
+        seen = SeenCall(str(call.op), named_arguments(call, lambda x: _see(x, x in nonnegative)))
         tensors = call.tensors()
         if any(isinstance(x, DTensor) and internals.orders_shards(x) for x in tensors):
             seen = seen.with_steps("shard_order")
@@ -117,17 +119,21 @@ def _key(value: Any) -> Hashable:
         case list():
             return tuple(map(_key, value))
         case SeenTensor():
-            return value.spec.shape, value.spec.dtype, value.mesh, str(value.layout)
+            spec = value.spec
+            return spec.shape, spec.dtype, spec.range == _NONNEGATIVE, value.mesh, str(value.layout)
     return tuple(value > edge for edge in _EDGES), value in _EDGES
 
 
-def _see(tensor: torch.Tensor) -> SeenTensor:
+def _see(tensor: torch.Tensor, is_nonnegative: bool) -> SeenTensor:
     if tensor.layout != torch.strided or tensor.is_nested:
         raise InputError("a tensor is not dense")
+    spec = _spec(tensor.shape, tensor._local_tensor if isinstance(tensor, DTensor) else tensor)
+    if is_nonnegative and tensor.is_floating_point():
+        spec = TensorSpec.unchecked(spec.shape, spec.dtype, _NONNEGATIVE)
     if not isinstance(tensor, DTensor):
-        return SeenTensor(_spec(tensor.shape, tensor))
+        return SeenTensor(spec)
     layout = tuple(map(_placement, tensor.placements))
-    return SeenTensor(_spec(tensor.shape, tensor._local_tensor), tensor.device_mesh.shape, layout)
+    return SeenTensor(spec, tensor.device_mesh.shape, layout)
 
 
 def _spec(shape: Sequence[int], local: torch.Tensor) -> TensorSpec:

@@ -251,7 +251,7 @@ class _Writer:
             return ["y", *later, *(["gradients(y)"] if self._trains else [])]
         if not self._subject.has_values:
             pairs = zip(self._operands, self._subject.operands, strict=True)
-            return [name for name, operand in pairs if not operand.is_written] + ["strides(y)"]
+            return [name for name, operand in pairs if not operand.is_written]
         gradients = [f"gradients({name})" for name in self._trained]
-        strides = ["strides(y)"] if self._subject.has_definite_aliasing else []
+        strides = ["strides(y)"] if self._subject.has_definite_strides else []
         return ["y", *self._operands, *later, *gradients, *strides]

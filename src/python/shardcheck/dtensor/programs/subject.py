@@ -50,8 +50,9 @@ class Subject:
     # Whether its values are random, and whether they are specified at all.
     is_random: bool = False
     has_values: bool = True
-    # Whether it is settled if a result shares memory with an input, and so what its strides are.
+    # Whether it is settled if a result shares memory with an input, and what its strides are.
     has_definite_aliasing: bool = True
+    has_definite_strides: bool = True
     # Whether `loss_parallel` may change it, and whether it is the loss that this is meant for.
     meets_loss_parallel: bool = False
     is_nll_loss: bool = False
@@ -72,6 +73,7 @@ def subject_of(op: OverloadOperator, call: Call) -> Subject:
         for p in schema.parameters
         for spec in tensors_of({p.name: call[p.name]})
     ]
+    may_copy = packet_name(op.name) in _MAY_COPY
     has_values = op.specifies_values(call, 0)
     return Subject(
         lambda names: _call_code(template, names),
@@ -80,7 +82,9 @@ def subject_of(op: OverloadOperator, call: Call) -> Subject:
         template.written,
         is_random=not has_values and torch.Tag.nondeterministic_seeded in op.overload.tags,
         has_values=has_values,
-        has_definite_aliasing=packet_name(op.name) not in _MAY_COPY,
+        has_definite_aliasing=not may_copy,
+        # Those of a custom operator are its fake kernel's word, which has no part in sharding.
+        has_definite_strides=not may_copy and op.name.startswith("aten."),
         meets_loss_parallel=internals.meets_loss_parallel(op.overload),
         is_nll_loss=packet_name(op.name) in ("nll_loss_forward", "nll_loss2d_forward"),
     )
