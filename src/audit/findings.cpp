@@ -142,9 +142,12 @@ std::string kind_of(const Schema& schema, const Suspect& failure, const Account&
 std::string when_of(const Suspect& failure, std::vector<std::string> clauses,
                     const std::vector<std::string>& condition) {
   clauses.insert(clauses.end(), condition.begin(), condition.end());
-  if (!clauses.empty()) return join(clauses, " and ");
-  const Rule& rule = failure.counterexample.rule;
-  return "the inputs are " + join(rule.inputs, ", ", [](auto& one) { return to_string(one); });
+  const Inputs& inputs = failure.counterexample.rule.inputs;
+  if (clauses.empty() || (condition.empty() && !std::ranges::all_of(inputs, is_replicated))) {
+    clauses.push_back("the inputs are " +
+                      join(inputs, ", ", [](const Layout& one) { return to_string(one); }));
+  }
+  return join(clauses, " and ");
 }
 
 /// What a model's tensors seldom are: no float, without elements on some rank, or a Partial that
@@ -172,8 +175,7 @@ std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspe
   if (!real || is_misuse(auditor.schema(), real->counterexample, real->context))
     return std::nullopt;
   Counterexample& example = real->counterexample;
-  Account account =
-      auditor.system.account_of(example, real->context, suspect.under == Suspect::Under::Rule);
+  Account account = auditor.system.account_of(example, real->context);
   example.program = std::move(account.lines);
   JudgedRule finding = reported({.rule = example.rule,
                                  .verdict = Verdict::Refuted,

@@ -74,8 +74,8 @@ void Oracle::run_program(Plan plan) {
   if (fails_alone(auditor, failure->counterexample)) {
     return static_cast<void>(dispatch({plan.sample, plan.rule}, kDispatchTrials));
   }
-  failure = pin_down(auditor, std::move(*failure));
-  if (!failure) return static_cast<void>(++set_aside_[SetAside::OtherStep]);
+  failure = pin_down(auditor, std::move(*failure), set_aside_);
+  if (!failure) return;
   --programs_;
   attempts_.push_back({forms_of(failure->context.program), vocabulary_.traits_of(plan.placed()),
                        std::move(failure), plan.sample->oddities});

@@ -193,10 +193,10 @@ class PinnedAudit {
         failure->context = {};
         failure->counterexample.rule.outputs.clear();
       } else {
-        failure = pin_down(auditor_, std::move(*failure));
+        failure = pin_down(auditor_, std::move(*failure), result_.set_aside);
       }
-      if (!failure) ++result_.set_aside[SetAside::OtherStep];
-      return report(failure) ? "" : "the program goes wrong, but not through this call";
+      return report(failure) ? ""
+                             : "the program goes wrong, but that is no fault of this operator's";
     }
     judgement.rule.outputs = {std::nullopt};
     const auto has_inputs = [&](const JudgedRule& rule) {

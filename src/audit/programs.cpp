@@ -53,10 +53,10 @@ bool is_call_to_blame(const Auditor& auditor, const Counterexample& example,
          !(fails(Context::Part::OnCopies) || fails(Context::Part::WithoutCall));
 }
 
-std::optional<Suspect> pin_down(const Auditor& auditor, Suspect suspect) {
+std::optional<Suspect> pin_down(const Auditor& auditor, Suspect suspect,
+                                SetAsideCounts& set_aside) {
   Context context = suspect.context;
   context.program.shows = suspect.counterexample.output_name;
-  if (context.program.shows.empty()) return std::nullopt;
   Case placed = case_of(suspect.counterexample);
   placed.program = context.program;
   const auto still_fails = [&](const Case& shorter) {
@@ -65,10 +65,14 @@ std::optional<Suspect> pin_down(const Auditor& auditor, Suspect suspect) {
     if (example) suspect = {std::move(*example), suspect.under, context, suspect.trials};
     return example.has_value();
   };
-  if (!still_fails(placed)) return std::nullopt;
+  if (context.program.shows.empty() || !still_fails(placed)) {
+    ++set_aside[SetAside::NotReproduced];
+    return std::nullopt;
+  }
   minimise(placed, auditor.schema(), still_fails, {.aspects = kProgram, .retries = false});
-  if (!is_call_to_blame(auditor, suspect.counterexample, suspect.context)) return std::nullopt;
-  return suspect;
+  if (is_call_to_blame(auditor, suspect.counterexample, suspect.context)) return suspect;
+  ++set_aside[SetAside::OtherStep];
+  return std::nullopt;
 }
 
 }  // namespace shardcheck::audit

@@ -21,7 +21,7 @@ bool is_call_to_blame(const Auditor& auditor, const Counterexample& example,
                       const Context& context);
 
 /// A program's failure with the fewest steps, showing only what is wrong. Nothing unless the call
-/// is to blame.
-std::optional<Suspect> pin_down(const Auditor& auditor, Suspect suspect);
+/// is to blame, and then `set_aside` counts why.
+std::optional<Suspect> pin_down(const Auditor& auditor, Suspect suspect, SetAsideCounts& set_aside);
 
 }  // namespace shardcheck::audit

@@ -164,9 +164,7 @@ class System {
 
   /// The system itself, which labels its outputs. Any exception ends a run as `Raised`.
   virtual MeshKernel dispatch(const Case& placed, const Context& context, Ranks ranks) = 0;
-  /// `by_rule` says that the plain kernel goes wrong under the rule, and not only the system.
-  virtual Account account_of(const Counterexample& example, const Context& context,
-                             bool by_rule) = 0;
+  virtual Account account_of(const Counterexample& example, const Context& context) = 0;
 };
 
 }  // namespace shardcheck::audit

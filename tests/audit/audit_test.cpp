@@ -32,7 +32,7 @@ class Toy final : public System {
 
   const Abilities& abilities() const override { return can; }
   std::vector<Rule> table(const Call&) override { return listed; }
-  Account account_of(const Counterexample&, const Context&, bool) override {
+  Account account_of(const Counterexample&, const Context&) override {
     return {.script = "script", .decider = "rows, toy.py:1"};
   }
 
@@ -98,7 +98,7 @@ class OnlyRuns final : public System {
   MeshKernel dispatch(const Case& placed, const Context& context, Ranks ranks) override {
     return toy_.dispatch(placed, context, ranks);
   }
-  Account account_of(const Counterexample&, const Context&, bool) override { return {}; }
+  Account account_of(const Counterexample&, const Context&) override { return {}; }
 
  private:
   Toy& toy_;
@@ -293,7 +293,8 @@ TEST_CASE("the summary has an entry for each cause, ordinary ones first, within 
   CHECK(brief.size() <= text.size() - 100);
   CHECK_THAT(brief, ContainsSubstring("`gelu`"));
 
-  for (int i = 0; i < 400; ++i) add("aten.op" + std::to_string(i) + ".default", std::to_string(i), 1);
+  for (int i = 0; i < 400; ++i)
+    add("aten.op" + std::to_string(i) + ".default", std::to_string(i), 1);
   const std::string crowded = audit_summary(report, {});
   CHECK(std::ranges::count(crowded, '\n') <= 150);
   CHECK_THAT(crowded, ContainsSubstring("`gelu`") && ContainsSubstring("no luck"));

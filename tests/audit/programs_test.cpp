@@ -21,14 +21,18 @@ class Stepped final : public System {
   const Abilities& abilities() const override { return can; }
 
   std::optional<std::vector<Offer>> steps(const Case&) override {
-    return std::vector<Offer>{{{"harmless"}, Offer::Stage::Before}, {{"broken"}, Offer::Stage::After},
-                              {{"trigger"}, Offer::Stage::Ending}, {{"trigger twice"}, Offer::Stage::Ending}};
+    return std::vector<Offer>{{{"harmless"}, Offer::Stage::Before},
+                              {{"broken"}, Offer::Stage::After},
+                              {{"trigger"}, Offer::Stage::Ending},
+                              {{"trigger twice"}, Offer::Stage::Ending}};
   }
   std::shared_ptr<Kernel> reference(const Call& call, const Context&) override {
     return op->bind(call);
   }
-  Account account_of(const Counterexample&, const Context& context, bool) override {
-    return {.lines = {to_string(context.program.steps)}, .fault = FaultClass::Gradient, .clauses = {"it triggers"}};
+  Account account_of(const Counterexample&, const Context& context) override {
+    return {.lines = {to_string(context.program.steps)},
+            .fault = FaultClass::Gradient,
+            .clauses = {"it triggers"}};
   }
 
   MeshKernel dispatch(const Case& placed, const Context& context, Ranks) override {
@@ -72,7 +76,8 @@ TEST_CASE("a program shrinks to the fewest and plainest steps") {
   const Result result = Stepped().audit_steps("harmless, trigger twice");
   REQUIRE(result.rules.size() == 1);
   CHECK(result.rules[0].kind == "wrong gradient: trigger");
-  CHECK(result.rules[0].judgement.counterexample.value().program == std::vector<std::string>{"trigger"});
+  CHECK(result.rules[0].judgement.counterexample.value().program ==
+        std::vector<std::string>{"trigger"});
   CHECK(note_of(result.rules[0], kShowsNote) == "y");
 }
 

@@ -174,6 +174,19 @@ def test_no_step_raises_an_alarm_about_a_sound_operator(tmp_path, placement):
     assert sum(bool(result["rules"]) for result in report.results) > len(STEPS) / 2
 
 
+def test_no_step_is_offered_that_has_a_kernel_read_what_it_writes():
+    args = json.dumps({"self": tensor(2, 2), "mat1": tensor(2, 2), "mat2": tensor(2, 2)})
+    call = TorchOperator("aten.addmm_.default").schema.bind(parse_args(args, "addmm_"))
+    offers = system_for("aten.addmm_.default").steps(Case(call, (2,), [(Placement.shard(0),)] * 3))
+    assert {"saved", "same", "feed"} & {offer.step.name for offer in offers} == {"saved"}
+
+
+def test_no_step_goes_on_with_an_empty_tensor(tmp_path):
+    args = {"self": tensor(4, 4), "split_sizes": [0, 4]}
+    (result,) = audit(tmp_path, [entry("split_with_sizes", "S(1)", "flatten, sum", **args)]).results
+    assert "empty tensor" in result["error"]
+
+
 def test_a_cross_entropy_in_loss_parallel_is_right(tmp_path):
     args = {"self": tensor(4, 4), "target": INDICES, "weight": None, "reduction": 1}
     steps = "parallel_cross_entropy, backward"

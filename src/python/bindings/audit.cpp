@@ -16,6 +16,18 @@ using audit::Answer;
 using audit::Context;
 using audit::Offer;
 
+/// Of the finite differences in the wrong output; 0 if there is none.
+double largest_error(const Counterexample& example) {
+  if (example.reason != Reason::Values) return 0;
+  const Tensor& actual = example.actual[example.output].value();
+  double largest = 0;
+  for (int64_t cell = 0; cell < actual.cell_count(); ++cell) {
+    const double error = std::abs(actual.at(cell) - example.expected[example.output].at(cell));
+    if (std::isfinite(error)) largest = std::max(largest, error);
+  }
+  return largest;
+}
+
 /// A system whose methods are those of a Python object.
 class PythonSystem final : public audit::System {
  public:
@@ -57,10 +69,10 @@ class PythonSystem final : public audit::System {
     return call<std::shared_ptr<Kernel>>("reference", bound, context);
   }
 
-  Account account_of(const Counterexample& example, const Context& context, bool by_rule) override {
+  Account account_of(const Counterexample& example, const Context& context) override {
     return call<Account>("account_of", Case{example.call, example.mesh, example.rule.inputs},
-                         example.rule, example.locals, example.output, context, by_rule,
-                         example.reason == Reason::Error);
+                         example.rule, example.locals, example.output, context,
+                         largest_error(example), example.reason == Reason::Error);
   }
 
  private:

@@ -4,7 +4,6 @@ import dataclasses
 import enum
 import functools
 import math
-import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -328,12 +327,6 @@ def copy_of(results: Any) -> Any:
         return local.requires_grad_(x.requires_grad)
 
     return tree_map_only(torch.Tensor, copy, results)
-
-
-def meets_loss_parallel(overload: Any) -> bool:
-    """Whether `loss_parallel()` handles the operator, or is likely to handle its parts."""
-    is_loss = re.search("log_softmax|nll_loss|cross_entropy", overload.name())
-    return overload in customized_loss_ops or (bool(is_loss) and is_composite(overload))
 
 
 def is_in_loss_parallel(overload: Any) -> bool:

@@ -35,8 +35,8 @@ def perform_on_gloo(scene: Scene, tasks: Sequence[Task]) -> list[list[Piece]]:
     launcher.send(pickle.dumps((scene, tasks)))
     try:
         reply: list[list[Piece]] | Exception = pickle.loads(launcher.receive())
-    except Died as death:
-        raise SetupError(f"the process that starts gloo ranks {death}") from None
+    except (Died, OSError) as error:
+        raise SetupError(f"the process that starts gloo ranks is gone: {error}") from None
     if isinstance(reply, Exception):
         raise reply
     return reply
@@ -52,3 +52,5 @@ def _serve(parent: Connection) -> None:
                 parent.send(pickle.dumps(run_on_gloo(scene.world, ranks, scene.names)))
         except (RankError, SetupError) as error:
             parent.send(pickle.dumps(error))
+        except Exception as error:
+            parent.send(pickle.dumps(SetupError(f"gloo ranks could not start: {error}")))

@@ -11,6 +11,7 @@ from shardcheck._core import (
     Abilities,
     Case,
     DType,
+    InputError,
     Kernel,
     Offer,
     Operator,
@@ -40,6 +41,7 @@ class _Way:
     decider: str
     aliases: bool = False
     is_random: bool = False
+    has_gradient: bool = True
 
 
 _MOVING = "_redistribute:redistribute_local_tensor"
@@ -53,7 +55,8 @@ _CONVERSIONS = {
     "to_local": _Way("rewrapped({0})", "_api:_ToTorchTensor.backward", aliases=True),
     "from_local sum": _Way("reduced_locally({0}, 'sum')", _FROM_LOCAL),
     "from_local avg": _Way("reduced_locally({0}, 'avg')", _FROM_LOCAL),
-    "from_local max": _Way("reduced_locally({0}, 'max')", _FROM_LOCAL),
+    # No rank can know whether its own maximum is the one that gets the gradient.
+    "from_local max": _Way("reduced_locally({0}, 'max')", _MOVING, has_gradient=False),
     "distribute_tensor": _Way("distributed({0}, {1}, source=0)", "_api:distribute_tensor"),
     "src_data_rank=None": _Way("distributed({0}, {1}, source=None)", "_api:distribute_tensor"),
 }
@@ -81,13 +84,19 @@ _MESHES = [(2,), (2,), (3,), (4,), (2, 2), (2, 2), (2, 2), (2, 2), (2, 3)]
 _PRICES = Prices(query=0.3, query_per_input=0, axis_factor=3, dispatch=0.5, trial=0.3)
 
 
+def _way_of(call: Call) -> _Way:
+    if call["via"] not in _WAYS:
+        raise InputError(f"via must be one of {list(_WAYS)}, not {call['via']!r}")
+    return _WAYS[str(call["via"])]
+
+
 def _subject_of(call: Call) -> Subject:
-    way = _WAYS[str(call["via"])]
+    way = _way_of(call)
     tensor, like = tensors_of(call)
     return Subject(
         lambda names: way.code.format(*names),
         [
-            Operand(tensor, is_read="{0}" in way.code),
+            Operand(tensor, takes_gradient=way.has_gradient, is_read="{0}" in way.code),
             Operand(like, takes_gradient=False, is_read=False),
         ],
         is_random=way.is_random,
@@ -120,7 +129,7 @@ class LayoutOperator(Operator):
         return Kernel.of_function(run)
 
     def specifies_values(self, call: Call, output: int) -> bool:
-        return call["via"] not in _WAYS or not _WAYS[str(call["via"])].is_random
+        return call["via"] not in _WAYS or not _way_of(call).is_random
 
     def sample(self, sampling: Sampling) -> list[Call]:
         draw = random.Random(sampling.seed)
@@ -153,7 +162,7 @@ class LayoutSystem(Runner):
     def table(self, call: Call) -> list[Rule]:
         """Each pair of placements, for the way to read those that it has a use for."""
         tensor, _ = tensors_of(call)
-        code = _WAYS[str(call["via"])].code
+        code = _way_of(call).code
         kinds = [Reduction.sum, Reduction.avg, Reduction.max]
         replicated = [Placement.replicate()]
         shards = [Placement.shard(dim) for dim in range(len(tensor.shape))]
@@ -169,7 +178,7 @@ class LayoutSystem(Runner):
         """None where DTensor's docs say that it refuses, since a budget would go on refusals."""
         source, target = placed.inputs
         is_mixed = any(len({p.reduction for p in one if p.is_partial}) > 1 for one in placed.inputs)
-        makes_partial = _WAYS[str(placed.call["via"])].code.startswith("redistributed") and any(
+        makes_partial = _way_of(placed.call).code.startswith("redistributed") and any(
             new.is_partial and new != old and not old.is_shard
             for old, new in zip(source, target, strict=True)
         )
@@ -178,5 +187,5 @@ class LayoutSystem(Runner):
     def subject(self, call: Call) -> Subject:
         return _subject_of(call)
 
-    def decider(self, call: Call, by_rule: bool) -> str:
-        return deciders.named(_WAYS[str(call["via"])].decider)
+    def decider(self, call: Call) -> str:
+        return deciders.named(_way_of(call).decider)

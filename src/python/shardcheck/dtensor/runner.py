@@ -58,7 +58,7 @@ class Runner:
     def subject(self, call: Call) -> Subject:
         raise NotImplementedError
 
-    def decider(self, call: Call, by_rule: bool) -> str:
+    def decider(self, call: Call) -> str:
         """The function of DTensor that decides on the call, and where it is."""
         raise NotImplementedError
 
@@ -152,7 +152,7 @@ class Runner:
         locals_: list[list[Tensor]],
         output: int,
         context: Context,
-        by_rule: bool,
+        error: float,
         raises: bool,
     ) -> Account:
         program = context.program
@@ -170,6 +170,7 @@ class Runner:
             _scene_of(placed, program),
             _orders_shards(program),
             context.mode == INFERENCE_MODE,
+            error,
             raises,
         )
         exercised = (deciders.named(step.decider) for step in reversed(steps) if step.decider)
@@ -187,7 +188,7 @@ class Runner:
         is_program = bool(program.shows) or program.earlier is not None
         return Account(
             script=write_script(finding),
-            decider=next(filter(None, exercised), "") or self.decider(placed.call, by_rule),
+            decider=next(filter(None, exercised), "") or self.decider(placed.call),
             oddities=sum(step.is_odd for step in steps)
             + (not self.is_common())
             + name.startswith("strides("),
@@ -215,7 +216,7 @@ def _scene_of(placed: Case, program: Program) -> Scene:
 
 
 def _orders_shards(program: Program) -> bool:
-    return any(step.name == "shard_order" for step in program.steps)
+    return any(step.orders_shards for step, _ in steps_of(program))
 
 
 def _tasks(task: Task, inputs: Sequence[Sequence[Tensor]]) -> Iterator[Task]:

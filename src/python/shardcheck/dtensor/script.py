@@ -56,7 +56,7 @@ def main(rank, store):
         gathered = actual.full_tensor() if isinstance(actual, DTensor) else actual
         if rank < {compared}:
             assert said == (expected.shape, expected.dtype), (said, expected)
-            torch.testing.assert_close(gathered, expected, rtol=1e-6, atol=0)
+            torch.testing.assert_close(gathered, expected, rtol=1e-6, atol={tolerance:.2g})
     dist.barrier()
     dist.destroy_process_group()
 
@@ -71,12 +71,16 @@ _RUN = "        actual = torch.as_tensor(program(*inputs))"
 _RUN_OR_BE_REFUSED = """\
         try:
             actual = torch.as_tensor(program(*inputs))
+        except dist.DistError:
+            raise
         except (RuntimeError, ValueError) as error:
             return print(f"DTensor refuses, and so gives no wrong result: {error}")"""
 _NEIGHBOUR = """\
         if rank >= {ranks}:  # The other sub-mesh has other values.
             placed[0][1][position] = altered(placed[0][1][position])
 """
+# A result that is off by less than this share of the fault's error is only rounded otherwise.
+_SHARE_OF_THE_ERROR = 0.01
 # What the helpers import, by the name that shows that one needs it.
 _IMPORTS = {
     "contextlib": "import contextlib",
@@ -106,6 +110,8 @@ class Finding:
     scene: Scene
     orders_shards: bool
     inference_mode: bool
+    # The largest finite difference from the plain result, or 0.
+    error: float
     # Whether the fault is that DTensor raises.
     raises: bool
 
@@ -145,6 +151,7 @@ def write_script(finding: Finding) -> str:
         neighbour=neighbour,
         run=_RUN if finding.raises else _RUN_OR_BE_REFUSED,
         compared=compared,
+        tolerance=finding.error * _SHARE_OF_THE_ERROR or 1e-6,
         loopback=LOOPBACK,
     )
 

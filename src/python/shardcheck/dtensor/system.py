@@ -62,7 +62,7 @@ class DTensorSystem(Propagator, Runner):
     def subject(self, call: Call) -> Subject:
         return subject_of(self._op, call)
 
-    def decider(self, call: Call, by_rule: bool) -> str:
+    def decider(self, call: Call) -> str:
         return deciders.of_operator(self._op.overload)
 
     def is_common(self) -> bool:

@@ -1,7 +1,8 @@
 """The functions that programs call. Each means the same on plain tensors and on DTensors.
 
 A finding's script gets the source of those that it uses, so they may need nothing but PyTorch and
-each other, under the names that a script imports.
+each other, under the names that a script imports. Where one does not suit its arguments it raises
+`AssertionError`, which a script does not take for a refusal by DTensor.
 """
 
 import contextlib
@@ -96,7 +97,7 @@ def other(x: Tensor) -> Tensor:
 
 def in_place_of(x: Tensor, result: Tensor) -> Tensor:
     if (result.shape, result.dtype) != (x.shape, x.dtype):
-        raise ValueError("the result does not fit the input")
+        raise AssertionError("the result does not fit the input")
     return result
 
 
@@ -121,7 +122,7 @@ def cotangent(x: Tensor, layout: str) -> Tensor:
 def backward(results: Any, layout: str = "alike") -> None:
     outputs = [x for x in tree_leaves(results) if isinstance(x, Tensor) and x.requires_grad]
     if not outputs:
-        raise ValueError("no result has a gradient")
+        raise AssertionError("no result has a gradient")
     torch.autograd.backward(outputs, [cotangent(x, layout) for x in outputs])
 
 
@@ -176,6 +177,8 @@ def loss_parallel_for(x: Tensor) -> Any:
 
 
 def redistributed(x: Tensor, like: Tensor, dtype: Any = None, async_op: bool = False) -> Tensor:
+    if dtype is not None and not x.is_floating_point():
+        raise AssertionError("only floats are communicated in another dtype")
     if not isinstance(x, DTensor) or not isinstance(like, DTensor):
         return x.to(dtype, copy=True)
     return x.redistribute(
@@ -210,7 +213,7 @@ def reduced_locally(x: Tensor, kind: str) -> Tensor:
         plain: Tensor = reduce(x)
         return plain
     if not is_even(x) or any(p.is_partial() for p in x.placements):
-        raise ValueError("only even shards can be reduced locally")
+        raise AssertionError("only even shards can be reduced locally")
     placements = [Partial(kind) if p.is_shard() else p for p in x.placements]
     return DTensor.from_local(reduce(x.to_local()), x.device_mesh, placements)
 

@@ -187,7 +187,7 @@ class _Writer:
     def _code(self, operands: Sequence[str]) -> str:
         if self._part is Part.without_call:
             return f"[{', '.join(operands)}]"
-        if any(given.name == "parallel_cross_entropy" for given in self._program.steps):
+        if any(step.follows_log_softmax for step, _ in self._steps):
             classes = min(1, len(self._subject.operands[0].spec.shape) - 1)
             operands = [f"{operands[0]}.log_softmax({classes})", *operands[1:]]
         return self._subject.code(operands)

@@ -5,6 +5,7 @@ these fields:
 
 - `{x}` is the input that it works on, and `{first}` the first input;
 - `{z}` is the latest result. For an ending it may be all of the call's, and `{one}` is just one;
+- `{trained}` is the first input that gets a gradient;
 - `{again}` is the call on other values, and `{fed}` the call with `{z}` as its first input;
 - in a setting or an ending, `{body}` is all that it encloses.
 """
@@ -56,6 +57,11 @@ class Site:
         return own is not first and alike and is_free
 
     @property
+    def may_overlap(self) -> bool:
+        """Whether inputs may be one tensor. Most kernels must not read what they are writing."""
+        return self.subject.is_pointwise or not any(o.is_written for o in self.subject.operands)
+
+    @property
     def can_repeat(self) -> bool:
         """Whether half of each value is as valid as the value."""
         specs = [operand.spec for operand in self.subject.operands if not operand.is_float]
@@ -85,6 +91,10 @@ class Step:
 
     # The helper that makes its mesh of the world's, if that is another.
     mesh: str = ""
+    # Whether strided shards spell an order of mesh dimensions, and whether the call gets the
+    # `log_softmax` of its first input.
+    orders_shards: bool = False
+    follows_log_softmax: bool = False
     # Whether the inputs get gradients, and whether it writes to tensors.
     trains: bool = False
     writes: bool = False
@@ -142,7 +152,9 @@ _SETTINGS = {
         lambda s: s.subject.lays_out and len(s.mesh) > 1,
         True,
     ),
-    "shard_order": Step(_SETTING, "{body}", "FSDP2 shards a TP shard", _orders_shards),
+    "shard_order": Step(
+        _SETTING, "{body}", "FSDP2 shards a TP shard", _orders_shards, orders_shards=True
+    ),
     "loss_parallel": Step(
         _SETTING,
         "with loss_parallel_for(x0):\n    {body}",
@@ -156,6 +168,7 @@ _SETTINGS = {
         "it follows log_softmax in loss_parallel()",
         lambda s: s.subject.is_nll_loss and _shards_classes(s),
         decider="parallel.loss:_nll_loss_forward_handler",
+        follows_log_softmax=True,
     ),
 }
 
@@ -199,7 +212,9 @@ _PRODUCERS = {
         "an input's collective is still running",
         lambda s: not all(placement.is_replicate for placement in s.layout),
     ),
-    "same": _before("{first}", "two inputs are one tensor", lambda s: s.is_like_first),
+    "same": _before(
+        "{first}", "two inputs are one tensor", lambda s: s.is_like_first and s.may_overlap
+    ),
     "alike": _before(
         "torch.where(last_of({x}), {x}, {first})",
         "two inputs differ in one element",
@@ -245,7 +260,9 @@ _CONSUMERS = {
     "mean": _after("z = {z}.mean()", "averaged"),
     "square": _after("z = {z} * {z}", "squared"),
     "shift": _after("z = {z} + 1", "added to"),
-    "feed": _after("z = {fed}", "given to the operator again", lambda s: s.is_data),
+    "feed": _after(
+        "z = {fed}", "given to the operator again", lambda s: s.is_data and s.may_overlap
+    ),
     "add_another": _after("z = {z} + {again}", "added to another", lambda s: s.can_repeat),
     "reuse": _after(
         "{z}.abs()\n{again}", "used before and after another call", lambda s: s.can_repeat

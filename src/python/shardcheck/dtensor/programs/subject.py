@@ -1,6 +1,7 @@
 """The call at the heart of a program, and what the steps around it need to know of it."""
 
 import keyword
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 import torch
 
 from shardcheck._core import Placement, Reduction, Schema, Tensor, TensorSpec, tensors_of
-from shardcheck.dtensor import internals
 from shardcheck.dtensor.calls import Gap, Template
 from shardcheck.pytorch.arguments import torch_dtype
 from shardcheck.pytorch.dtensors import to_dtensor
@@ -53,7 +53,8 @@ class Subject:
     # Whether it is settled if a result shares memory with an input, and what its strides are.
     has_definite_aliasing: bool = True
     has_definite_strides: bool = True
-    # Whether `loss_parallel` may change it, and whether it is the loss that this is meant for.
+    is_pointwise: bool = False
+    # Whether `loss_parallel` changes it, and whether it is the loss that follows `log_softmax`.
     meets_loss_parallel: bool = False
     is_nll_loss: bool = False
     # Whether it is one of DTensor's own functions, whose whole job is to lay tensors out.
@@ -85,7 +86,8 @@ def subject_of(op: OverloadOperator, call: Call) -> Subject:
         has_definite_aliasing=not may_copy,
         # Those of a custom operator are its fake kernel's word, which has no part in sharding.
         has_definite_strides=not may_copy and op.name.startswith("aten."),
-        meets_loss_parallel=internals.meets_loss_parallel(op.overload),
+        is_pointwise=torch.Tag.pointwise in op.overload.tags,
+        meets_loss_parallel=bool(re.search("log_softmax|cross_entropy_loss", op.name)),
         is_nll_loss=packet_name(op.name) in ("nll_loss_forward", "nll_loss2d_forward"),
     )
 
@@ -93,7 +95,7 @@ def subject_of(op: OverloadOperator, call: Call) -> Subject:
 def _results_of(schema: Schema) -> list[str]:
     alone = len(schema.returns) == 1
     return [
-        ("" if alone else f"[{position}]") + ("[-1]" if result.is_list else "")
+        ("" if alone else f"[{position}]") + ("[0]" if result.is_list else "")
         for position, result in enumerate(schema.returns)
         if result.type == "Tensor"
     ]
