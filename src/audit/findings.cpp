@@ -156,12 +156,16 @@ int oddities_of(const Schema& schema, const Counterexample& example) {
   const auto is_rare = [](const Placement& placement) {
     return placement.is_partial() && placement.reduction != Reduction::Sum;
   };
-  const Call call = origin_of(example).call;
-  const TensorSpec* lead = lead_tensor(schema, call);
-  const auto casts = [&](const Argument& arg) {
-    return arg.value.is<DType>() && !is_float(arg.value.as<DType>());
+  const auto is_no_float = [&](const Argument& arg) {
+    const Role role = schema.find(arg.name)->role;
+    bool found = arg.value.is<DType>() && !is_float(arg.value.as<DType>());
+    for_each_of<TensorSpec>(arg.value, [&](const TensorSpec& tensor) {
+      found |= (role == Role::Data || role == Role::Output) && !is_float(tensor.dtype) &&
+               is_data(tensor);
+    });
+    return found;
   };
-  return static_cast<int>(!is_float(lead->dtype) || std::ranges::any_of(call.args, casts)) +
+  return static_cast<int>(std::ranges::any_of(origin_of(example).call.args, is_no_float)) +
          static_cast<int>(std::ranges::any_of(std::views::join(example.rule.inputs), is_rare)) +
          static_cast<int>(has_empty_shard(case_of(example)));
 }

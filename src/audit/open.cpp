@@ -10,6 +10,7 @@
 #include "audit/findings.h"
 #include "audit/oracle.h"
 #include "audit/program_plans.h"
+#include "audit/programs.h"
 #include "base/unique.h"
 #include "engine/open.h"
 #include "search/edits.h"
@@ -103,6 +104,14 @@ class OpenAudit {
 
   void run(Result& result) && {
     for (Sample& sample : samples_) add_rows(sample, auditor_.system.table(sample.call));
+    if (!returns_numbers(auditor_.schema())) judge_single_calls();
+    run_programs();
+    if (rules_ != Rules::Hidden) retry_claims();
+    std::move(oracle_).report(result);
+  }
+
+ private:
+  void judge_single_calls() {
     if (rules_ != Rules::Hidden) {
       judge_claims();
       if (rules_ != Rules::Derived) judge_the_rest();
@@ -111,12 +120,8 @@ class OpenAudit {
     }
     probe_dispatcher();
     probe_caches();
-    run_programs();
-    if (rules_ != Rules::Hidden) retry_claims();
-    std::move(oracle_).report(result);
   }
 
- private:
   static void add_rows(Sample& sample, const std::vector<Rule>& rows) {
     for (const Rule& row : rows) {
       if (suits(sample.call, row.inputs)) sample.rows.push_back(row);

@@ -17,7 +17,7 @@ using Steps = std::vector<Program::Step>;
 /// tensors out has all its faults in placements and programs.
 constexpr double kProgramBudget = 3.5;
 constexpr double kLayoutProgramBudget = 16;
-constexpr double kSweepBudget = 24;
+constexpr double kSweepBudget = 36;
 constexpr size_t kLeastPrograms = 12;
 constexpr int kMostSweptAxes = 2;
 
@@ -58,6 +58,16 @@ std::vector<Steps> basic_programs(std::span<const Offer> offers) {
   return programs;
 }
 
+/// A backward pass. Another kind of mesh changes where shards lie, so those meet each setting too.
+std::vector<Steps> swept_programs(const Plan& plan, std::span<const Offer> offers) {
+  std::vector<Steps> programs = {with_ending({}, offers)};
+  if (std::ranges::any_of(plan.rule.inputs, has_partial)) return programs;
+  for (const auto& [step, stage] : offers) {
+    if (stage == Stage::Setting) programs.push_back({step});
+  }
+  return programs;
+}
+
 bool has_rare_partial(const Plan& plan) {
   const auto is_usual = [](const TensorSpec* tensor, const Layout& layout) {
     return !has_partial(layout) || (is_float(tensor->dtype) && with_sums({layout})[0] == layout);
@@ -91,10 +101,11 @@ std::vector<Plan> ProgramPlanner::sweep(std::span<const Sample> samples) {
         Plan plan{&sample, std::move(rule)};
         const auto offers = auditor_.system.steps(plan.placed());
         if (!offers) continue;
-        plan.context.program = {.steps = with_ending({}, *offers), .shows = kAllThatIsSeen};
-        const Distinctions distinctions = {{to_string(plan.rule)}};
-        const double price = price_of(plan);
-        plans.add(std::move(plan), price, "", distinctions);
+        for (Steps& steps : swept_programs(plan, *offers)) {
+          const Distinctions distinctions = {{to_string(plan.rule) + to_string(steps)}};
+          plan.context.program = {.steps = std::move(steps), .shows = kAllThatIsSeen};
+          plans.add(plan, price_of(plan), "", distinctions);
+        }
       }
     }
   }

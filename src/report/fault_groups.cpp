@@ -35,9 +35,19 @@ struct Member {
   auto plainness() const {
     const auto& example = finding.rule->judgement.counterexample;
     return std::tuple(finding.rule->oddities, finding.rule->condition.size(),
+                      std::ranges::any_of(finding.rule->judgement.rule.inputs, has_partial),
                       example ? numbers_in(*example) : INT64_MAX, finding.result->op.size());
   }
 };
+
+/// Whether both are of one operator, and go wrong under no condition but their placements.
+bool is_twin(const Member& a, const Member& b) {
+  const auto is_plain = [](const Member& one) {
+    return one.finding.rule->condition.empty() && note_of(*one.finding.rule, kShowsNote).empty();
+  };
+  return is_plain(a) && is_plain(b) &&
+         family_of(a.finding.result->op) == family_of(b.finding.result->op);
+}
 
 }  // namespace
 
@@ -58,9 +68,11 @@ std::vector<FaultGroup> group_faults(std::span<const Finding> findings) {
   for (Member& member : members) {
     const auto explains = [&](const std::vector<Member>& cause) {
       const Member& first = cause.front();
+      const auto is_its_twin = [&](const Member& other) { return is_twin(member, other); };
       return fault_in(first.finding.rule->kind) == fault_in(member.finding.rule->kind) &&
-             std::ranges::includes(member.needs, first.needs) &&
-             decider_of(first.finding) == decider_of(member.finding);
+             decider_of(first.finding) == decider_of(member.finding) &&
+             (std::ranges::includes(member.needs, first.needs) ||
+              std::ranges::any_of(cause, is_its_twin));
     };
     const auto cause = std::ranges::find_if(causes, explains);
     (cause == causes.end() ? causes.emplace_back() : *cause).push_back(std::move(member));

@@ -1,6 +1,7 @@
 """DTensor's own functions that lay tensors out, as one operator that an audit can name."""
 
 import itertools
+import math
 import random
 from dataclasses import dataclass
 
@@ -175,14 +176,23 @@ class LayoutSystem(Runner):
         return [Rule([(source,), (target,)], []) for source, target in pairs]
 
     def steps(self, placed: Case) -> list[Offer] | None:
-        """None where DTensor's docs say that it refuses, since a budget would go on refusals."""
+        """None where the way is sure to be refused, since the budget would go on refusals."""
         source, target = placed.inputs
         is_mixed = any(len({p.reduction for p in one if p.is_partial}) > 1 for one in placed.inputs)
         makes_partial = _way_of(placed.call).code.startswith("redistributed") and any(
             new.is_partial and new != old and not old.is_shard
             for old, new in zip(source, target, strict=True)
         )
-        return None if is_mixed or makes_partial else super().steps(placed)
+        shape = tensors_of(placed.call)[0].shape
+        sharding = [(p.dim, n) for p, n in zip(source, placed.mesh, strict=True) if p.is_shard]
+        is_even = all(
+            p.is_replicate or (p.is_shard and p.split_factor == 1) for p in source
+        ) and all(
+            shape[dim] % math.prod(n for own, n in sharding if own == dim) == 0
+            for dim, _ in sharding
+        )
+        reduces_unevenly = str(placed.call["via"]).startswith("from_local") and not is_even
+        return None if is_mixed or makes_partial or reduces_unevenly else super().steps(placed)
 
     def subject(self, call: Call) -> Subject:
         return _subject_of(call)

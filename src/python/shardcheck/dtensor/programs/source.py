@@ -35,7 +35,7 @@ class Source:
 
     def run(self, inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
         """What it shows, by name."""
-        values = _compiled(self.function(f"({', '.join(self.seen.values())},)"))(*inputs)
+        values = _compiled(self.function(f"[{', '.join(self.seen.values())}]"))(*inputs)
         pairs = zip(self.seen, values, strict=True)
         items = dict(item for name, value in pairs for item in _items(name, value))
         # DTensor loops for ever on some views of an empty tensor.

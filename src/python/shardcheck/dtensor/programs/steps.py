@@ -33,8 +33,9 @@ class Site:
 
     @property
     def is_data(self) -> bool:
-        """Whether other floats would do as well. Indices and offsets may crash a kernel."""
-        return self.operand.is_float and not self.operand.is_destination
+        """Whether other floats would do as well. Boundaries must stay sorted, and so are given."""
+        operand = self.operand
+        return operand.is_float and operand.spec.values is None and not operand.is_destination
 
     @property
     def is_partial_data(self) -> bool:
@@ -53,7 +54,7 @@ class Site:
     def is_like_first(self) -> bool:
         first, own = self.subject.operands[0], self.operand
         alike = (first.spec.shape, first.spec.dtype) == (own.spec.shape, own.spec.dtype)
-        is_free = own.is_float or (own.spec.range is None and own.spec.values is None)
+        is_free = own.spec.values is None and (own.is_float or own.spec.range is None)
         return own is not first and alike and is_free
 
     @property
