@@ -82,6 +82,14 @@ def test_an_out_tensor_that_must_be_resized_is_no_finding():
     assert all(one["args"]["out"]["shape"] == one["expected"][0]["shape"] for one in shown)
 
 
+def test_no_finding_has_boundaries_that_do_not_ascend():
+    report = shardcheck.run("audit", "aten.bucketize.Tensor")
+    for rule in with_verdict(report, "refuted"):
+        boundaries = np.array(rule["counterexample"]["args"]["boundaries"]["values"], dtype=float)
+        assert not (np.diff(boundaries) < 0).any()
+    assert with_verdict(report, "holds")
+
+
 def test_sound_rules_hold():
     cases = json.loads((CASES / "dtensor-sound.json").read_text())
     report = shardcheck.run("audit", "--calls", CASES / "dtensor-sound.json")

@@ -105,13 +105,16 @@ Moves fewer_ranks(const Case& example, const Schema& /*schema*/) {
   return moves;
 }
 
-Moves plain_tensors(const Case& example, const Schema& /*schema*/) {
+Moves plain_tensors(const Case& example, const Schema& schema) {
+  const std::vector<size_t> owners = owners_of(example.call);
   Moves moves;
   for (size_t input = 0; input < example.call.tensors().size(); ++input) {
-    moves.emplace_back([input](Case& plain) {
+    // Drawn boundaries would not ascend.
+    const bool may_be_drawn = schema.parameters[owners[input]].role != Role::Boundaries;
+    moves.emplace_back([input, may_be_drawn](Case& plain) {
       TensorSpec& tensor = *plain.call.tensors()[input];
       tensor.strides.reset();
-      if (is_float(tensor.dtype) && plain.shares.empty()) tensor.values.reset();
+      if (may_be_drawn && is_float(tensor.dtype) && plain.shares.empty()) tensor.values.reset();
       return true;
     });
   }
