@@ -53,7 +53,7 @@ def test_each_kind_of_operator_gets_distinct_calls_with_finite_results(name):
 
 
 def test_nearly_every_operator_that_dtensor_has_rules_for_gets_calls():
-    names = audited_operators()[::25]
+    names = audited_operators()[1::25]  # the first is `redistribute`, which is no operator
     assert sum(bool(sample(name, count=2)) for name in names) >= 0.9 * len(names)
 
 

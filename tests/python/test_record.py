@@ -201,8 +201,8 @@ def test_a_call_keeps_its_module_and_line_in_both_passes():
 def test_a_lost_write_and_a_rank_s_own_item_are_found_where_they_are_made(mesh, tmp_path):
     x = DTensor.from_local(torch.randn(20, 30), mesh["tp"], [Shard(0)])
     with shardcheck.record(tmp_path / "calls.json") as recording:
-        x[:2] = 0
-        x[:, :2] = 0
+        x[:2].zero_()
+        x[:, :2].zero_()
         x.sum().item()
         torch.ones(3).exp()
     found = audit_of(tmp_path / "calls.json")
