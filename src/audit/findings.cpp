@@ -9,7 +9,9 @@
 #include "audit/programs.h"
 #include "base/text.h"
 #include "engine/check.h"
+#include "engine/judge/compare.h"
 #include "engine/shrink.h"
+#include "mesh/shares.h"
 #include "op/binding.h"
 #include "report/faults.h"
 #include "report/json.h"
@@ -67,8 +69,25 @@ Counterexample shrunk(const Distributed& op, const Suspect& suspect, const CaseT
                                                           : smaller;
 }
 
+/// Whether the system may have rounded an input as it added up its shares. A step function such as
+/// `sign` or `all` turns that into an error of any size.
+bool may_be_rounding(const Suspect& suspect) {
+  const Counterexample& example = suspect.counterexample;
+  if (suspect.under == Suspect::Under::Rule || example.reason != Reason::Values) return false;
+  size_t input = 0;
+  for (const TensorSpec* spec : example.call.tensors()) {
+    const Layout& layout = example.rule.inputs[input];
+    const auto locals = addresses_of(example.locals[input++]);
+    if (is_inexact(spec->dtype) && adds_shares(layout) &&
+        !add_up_in_any_order(shares_of(locals, layout, example.mesh, spec->shape)))
+      return true;
+  }
+  return false;
+}
+
 /// The suspect as real dispatch gives it, in the plainest context in which it does.
 std::optional<Suspect> dispatched(const Auditor& auditor, const Suspect& suspect) {
+  if (may_be_rounding(suspect)) return std::nullopt;
   std::vector<Context> contexts = {{}};
   if (!suspect.context.mode.empty()) contexts.push_back({suspect.context.mode});
   if (!suspect.context.program.empty()) contexts.push_back(suspect.context);
@@ -100,10 +119,13 @@ std::optional<Suspect> shrunk_and_dispatched(const Auditor& auditor, const Suspe
     const auto is_claimed = [&](const Case& placed) {
       return !given.raises() || auditor.system.ask(placed).kind == Answer::Kind::Broken;
     };
+    const Distributed op = dispatch_for(auditor, example, given.context);
     // The earlier call would have to change too.
-    smaller.counterexample =
-        shrunk(dispatch_for(auditor, example, given.context), given,
-               given.context.program.earlier ? nullptr : may_become, is_claimed, kDispatchShrinks);
+    smaller.counterexample = shrunk(op, given, given.context.program.earlier ? nullptr : may_become,
+                                    is_claimed, kDispatchShrinks);
+    // A real fault shows on plain numbers too, which a short search may not have reached.
+    if (may_be_rounding(smaller))
+      smaller.counterexample = shrink(op, smaller.counterexample, {.budget = kRuleShrinks});
   }
   if (auto real = dispatched(auditor, smaller)) return real;
   return dispatched(auditor, given);
@@ -203,6 +225,7 @@ std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspe
 }
 
 bool is_misuse(const Schema& schema, const Counterexample& example, const Context& context) {
+  if (has_unsorted_boundaries(schema, example.call)) return true;
   if (!context.program.shows.empty()) return false;
   size_t output = 0;
   for (const Argument& arg : example.call.args) {

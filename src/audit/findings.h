@@ -19,7 +19,8 @@ std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspe
                                     const std::vector<std::string>& condition,
                                     const std::function<bool(const Case&)>& may_become = {});
 
-/// Whether a single call's `out=` tensor has another shape than its result.
+/// Whether boundaries do not ascend, or a single call's `out=` tensor has another shape than its
+/// result. Kernels take both without an error.
 bool is_misuse(const Schema& schema, const Counterexample& example, const Context& context);
 
 FaultClass class_of(const Counterexample& example);

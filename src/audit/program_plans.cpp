@@ -132,7 +132,7 @@ std::vector<Plan> ProgramPlanner::around(std::span<const Plan> placed) {
 std::string ProgramPlanner::handling_of(const Plan& plan) const {
   const Sample& sample = *plan.sample;
   if (sample.mesh.axes() > 1) return cuts_of(plan);
-  const std::string form = form_of(sample.call, plan.rule);
+  std::string form = form_of(sample.call, plan.rule);
   if (auditor_.rules() == Abilities::Rules::Derived) return form;
   const Answer answer = auditor_.system.ask(plan.placed());
   if (answer.kind != Answer::Kind::Rule) return form;

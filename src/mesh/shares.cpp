@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 namespace shardcheck {
@@ -264,6 +265,24 @@ void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimit
       });
     }
   });
+}
+
+bool add_up_in_any_order(TensorList shares) {
+  const DType dtype = shares[0].dtype();
+  for (int64_t cell = 0; cell < shares[0].cell_count(); ++cell) {
+    std::vector<double> sizes;
+    for (const Tensor& share : shares) {
+      if (share.at(cell) != 0) sizes.push_back(std::abs(share.at(cell)));
+    }
+    // No partial sum is larger than this, so none loses a digit that this can hold.
+    const double bound = narrow(std::reduce(sizes.begin(), sizes.end()), dtype);
+    const auto loses_digits = [&](double size) {
+      return narrow(bound + size, dtype) - bound != size;
+    };
+    if (sizes.size() > 2 && std::isfinite(bound) && std::ranges::any_of(sizes, loses_digits))
+      return false;
+  }
+  return true;
 }
 
 }  // namespace shardcheck

@@ -41,4 +41,8 @@ constexpr Reduction effective(Reduction reduction, DType dtype) {
 void draw_shares(const Tensor& whole, const Placement& partial, const ShareLimits& limits,
                  Random& random, std::span<Tensor> shares);
 
+/// Whether these floats surely give one sum in every order of adding. Drawn shares are exact in one
+/// order, and another may absorb a small share in two large ones that cancel.
+bool add_up_in_any_order(TensorList shares);
+
 }  // namespace shardcheck

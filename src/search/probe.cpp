@@ -30,7 +30,7 @@ void fix_ascending(TensorSpec& spec) {
     const int64_t start = (element / length % 2) - (is_signed ? length / 2 : 0);
     values.set(cell, static_cast<double>(start + (element % length)));
   }
-  spec.values = values;
+  spec = TensorSpec::fixed(values);
 }
 
 /// Runs one call under changing ranges.
@@ -166,7 +166,7 @@ std::optional<Tensors> results_of(const Operator& op, const Call& call) try {
 Expected<Call> settle(const Operator& op, Call call, int64_t most_elements) try {
   for (auto& [name, value] : call.args) {
     if (op.schema().find(name)->role != Role::Boundaries || !value.is<TensorSpec>()) continue;
-    if (is_free(value.as<TensorSpec>())) fix_ascending(value.as<TensorSpec>());
+    if (!value.as<TensorSpec>().values) fix_ascending(value.as<TensorSpec>());
   }
   const std::vector<TensorSpec*> tensors = operands(op.schema(), call);
   std::vector<std::pair<TensorSpec*, bool>> positions;

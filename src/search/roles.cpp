@@ -30,6 +30,20 @@ const TensorSpec* lead_tensor(const Schema& schema, const Call& call) {
   return lead;
 }
 
+bool has_unsorted_boundaries(const Schema& schema, const Call& call) {
+  if (const Value* sorter = call.find("sorter"); sorter != nullptr && sorter->is<TensorSpec>())
+    return false;
+  return std::ranges::any_of(call.args, [&](const Argument& arg) {
+    if (schema.find(arg.name)->role != Role::Boundaries || !arg.value.is<TensorSpec>())
+      return false;
+    const std::optional<Tensor>& values = arg.value.as<TensorSpec>().values;
+    for (int64_t i = 1; values && i < values->numel(); ++i) {
+      if (i % values->shape().back() != 0 && !(values->at(i - 1) <= values->at(i))) return true;
+    }
+    return false;
+  });
+}
+
 void learn_values(const Schema& schema, const Call& call, KnownValues& known) {
   known.resize(call.args.size());
   for (size_t i = 0; i < known.size(); ++i) {

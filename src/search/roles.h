@@ -56,6 +56,9 @@ std::vector<size_t> owners_of(const Call& call);
 /// dimensions, masks aside. Null if the call has no tensor.
 const TensorSpec* lead_tensor(const Schema& schema, const Call& call);
 
+/// Whether the given values of some boundaries descend, and no `sorter` puts them in order.
+bool has_unsorted_boundaries(const Schema& schema, const Call& call);
+
 /// For each parameter, some values that the kernel takes. It may be empty.
 using KnownValues = std::vector<Value::List>;
 

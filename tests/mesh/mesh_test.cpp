@@ -106,6 +106,20 @@ TEST_CASE("sum shares take either sign, zero and more than the whole, on every r
   CHECK(seen.size() == 9);
 }
 
+TEST_CASE("a small share beside two that cancel makes a sum depend on its order") {
+  const auto add_up = [](DType dtype, std::initializer_list<double> values) {
+    Tensors shares;
+    for (const double value : values) shares.push_back(Tensor::of(dtype, {1}, {value}));
+    return add_up_in_any_order(shares);
+  };
+  CHECK(add_up(DType::Float32, {0.25, 8, -8}));
+  CHECK(add_up(DType::Float32, {0x1p-40, 8, 0}));
+  CHECK(add_up(DType::Float64, {0x1p-40, 8, -8}));
+  CHECK_FALSE(add_up(DType::Float32, {0x1p-40, 8, -8}));
+  CHECK_FALSE(add_up(DType::Float64, {8, 0, -8, 0x1p-60}));
+  CHECK_FALSE(add_up(DType::BFloat16, {1, 1024, -1024}));
+}
+
 TEST_CASE("the rank that decides a maximum varies by element") {
   Random random(1);
   const Tensor whole = iota(64);

@@ -90,6 +90,22 @@ def test_no_finding_has_boundaries_that_do_not_ascend():
     assert with_verdict(report, "holds")
 
 
+@pytest.mark.parametrize(("mesh", "placements"), [([3], "P(sum)"), ([2, 2], "[P(sum), P(sum)]")])
+def test_a_share_that_is_absorbed_as_ranks_add_up_is_no_finding(tmp_path, mesh, placements):
+    args = {"self": {**tensor(6, 1), "range": [1e-12, 1e-11]}, "dim": 1}
+    entry = {"op": "aten.all.dim", "args": args, "mesh": mesh, "placements": placements}
+    report = audit_calls(tmp_path, [entry])
+    assert report.results[0]["tried"] > 0
+    assert not with_verdict(report, "refuted")
+
+
+@pinned_version
+def test_a_fault_of_dispatch_is_found_among_many_shares(tmp_path):
+    entry = {"op": "aten._local_scalar_dense.default", "args": {"self": tensor()}}
+    report = audit_calls(tmp_path, [{**entry, "mesh": [8], "placements": "P(sum)"}])
+    assert with_verdict(report, "refuted")
+
+
 def test_sound_rules_hold():
     cases = json.loads((CASES / "dtensor-sound.json").read_text())
     report = shardcheck.run("audit", "--calls", CASES / "dtensor-sound.json")

@@ -151,20 +151,24 @@ std::optional<Counterexample> Inspection::refute(const Rule& rule) {
         is_mislabelled(outcome_, output) ? Mismatch{Reason::Shape} : mismatch(output, *layout);
     if (!wrong) continue;
     const std::string complaint = describe(output, *layout, *wrong);
-    if (!found) {
-      const std::string name = run.labels.empty() ? "" : run.labels[output].name;
-      found = record(rule, wrong->reason,
-                     (name.empty() ? name_of(output, count) : name) + " " + complaint);
-      found->output = output;
-      found->output_name = name;
-      found->wrong = positions_of(wrong->cells, outcome_.expected[output].lanes());
-      if (wrong->actual) found->actual[output] = wrong->actual;
-      for (auto& actual : found->actual) {
-        if (actual) (actual = actual->clone())->narrow();
-      }
-    }
+    if (!found) found = record(rule, output, *wrong, complaint);
     if (!experiment_.pinned().op().is_model()) break;
     found->complaints[output] = complaint;
+  }
+  return found;
+}
+
+Counterexample Inspection::record(const Rule& rule, size_t output, const Mismatch& wrong,
+                                  const std::string& complaint) {
+  const std::string label = outcome_.run.labels.empty() ? "" : outcome_.run.labels[output].name;
+  const std::string name = label.empty() ? name_of(output, outcome_.expected.size()) : label;
+  Counterexample found = record(rule, wrong.reason, name + " " + complaint);
+  found.output = output;
+  found.output_name = label;
+  found.wrong = positions_of(wrong.cells, outcome_.expected[output].lanes());
+  if (wrong.actual) found.actual[output] = wrong.actual;
+  for (auto& actual : found.actual) {
+    if (actual) (actual = actual->clone())->narrow();
   }
   return found;
 }

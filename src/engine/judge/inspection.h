@@ -44,6 +44,8 @@ class Inspection {
   std::optional<Layout> claimed(const Rule& rule, size_t output) const;
   std::string describe(size_t output, const Layout& layout, const Mismatch& wrong);
   Counterexample record(const Rule& rule, Reason reason, std::string message);
+  Counterexample record(const Rule& rule, size_t output, const Mismatch& wrong,
+                        const std::string& complaint);
 
   Experiment& experiment_;
   const Outcome& outcome_;

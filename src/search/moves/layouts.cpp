@@ -105,16 +105,13 @@ Moves fewer_ranks(const Case& example, const Schema& /*schema*/) {
   return moves;
 }
 
-Moves plain_tensors(const Case& example, const Schema& schema) {
-  const std::vector<size_t> owners = owners_of(example.call);
+Moves plain_tensors(const Case& example, const Schema& /*schema*/) {
   Moves moves;
   for (size_t input = 0; input < example.call.tensors().size(); ++input) {
-    // Drawn boundaries would not ascend.
-    const bool may_be_drawn = schema.parameters[owners[input]].role != Role::Boundaries;
-    moves.emplace_back([input, may_be_drawn](Case& plain) {
+    moves.emplace_back([input](Case& plain) {
       TensorSpec& tensor = *plain.call.tensors()[input];
       tensor.strides.reset();
-      if (may_be_drawn && is_float(tensor.dtype) && plain.shares.empty()) tensor.values.reset();
+      if (is_float(tensor.dtype) && plain.shares.empty()) tensor.values.reset();
       return true;
     });
   }

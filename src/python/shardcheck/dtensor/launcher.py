@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection
 
 from shardcheck import processes
+from shardcheck.dtensor import internals
 from shardcheck.dtensor.rank import Piece, Scene, Task, perform
 from shardcheck.functions.ranks import RankError
 from shardcheck.messages import without_logging
@@ -48,7 +49,8 @@ def _serve(parent: Connection) -> None:
         scene, tasks = pickle.loads(parent.recv())
         ranks = [functools.partial(perform, task) for task in tasks]
         try:
-            with without_logging():
+            # DTensor's whole search stays, but not the ones within it, whose results it never uses.
+            with without_logging(), internals.short_traces(outermost_too=False):
                 parent.send(pickle.dumps(run_on_gloo(scene.world, ranks, scene.names)))
         except (RankError, SetupError) as error:
             parent.send(pickle.dumps(error))

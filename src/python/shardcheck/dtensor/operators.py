@@ -7,7 +7,7 @@ from shardcheck.dtensor import deciders, internals
 from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor.layouts import WAYS_OF, LayoutOperator, LayoutSystem
 from shardcheck.dtensor.runner import Runner
-from shardcheck.dtensor.system import DTensorSystem, is_common
+from shardcheck.dtensor.system import DTensorSystem, is_common, is_of_training
 from shardcheck.pytorch.operators import TorchOperator, operator_names
 from shardcheck.pytorch.overloads import find_overload, packet_name
 from shardcheck.pytorch.samples.opinfo import operators_named
@@ -37,21 +37,20 @@ def audited_operators() -> list[str]:
 
 
 def leading_operators() -> list[str]:
-    """For each function of DTensor's, the first operator that it decides on, and those of training.
+    """One overload of each operator that training calls, and one for each function of DTensor's.
 
-    The other overloads share their rules. Hundreds of pointwise operators share one function and
-    hundreds more are traced, so no more than one is taken of those.
+    The other overloads share their rules. So do the hundreds of pointwise operators, of which those
+    are taken that only training has, and the cast that `copy_` makes.
     """
     groups: dict[str, list[str]] = {}
     for name in audited_operators()[1:]:
         groups.setdefault(deciders.of_operator(find_overload(name)), []).append(name)
-    leading = ["redistribute"]
+    leading = ["redistribute", "aten.copy_.default"]
     for names in groups.values():
-        common = list(filter(is_common, filter(_is_plain_overload, names)))
-        by_packet = {packet_name(name): name for name in reversed(common)}
-        leading += list(by_packet.values()) if len(names) <= _LARGEST_GROUP else []
-        if len(names) > _LARGEST_GROUP or not common:
-            leading += (common or list(filter(_is_plain_overload, names)) or names)[:1]
+        plain = list(filter(_is_plain_overload, names))
+        common = filter(is_common if len(names) <= _LARGEST_GROUP else is_of_training, plain)
+        by_packet = {packet_name(name): name for name in reversed(list(common))}
+        leading += by_packet.values() or (plain or names)[:1]
     return leading
 
 

@@ -127,7 +127,7 @@ class Runner:
             warm = replace(task, cold=on_processes or self._cached != task)
             self._cached = None
             try:
-                # These hold in this process alone, so real ranks skip nothing.
+                # These hold in this process alone, not on gloo ranks.
                 with (
                     without_logging(),
                     internals.short_traces(outermost_too=claimed),

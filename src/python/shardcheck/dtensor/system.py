@@ -32,13 +32,18 @@ _OF_TRAINING = re.compile(
 )
 
 
+def is_of_training(name: str) -> bool:
+    packet = name.split(".")[1]
+    return bool(_OF_TRAINING.search(packet)) and not packet.startswith(("cudnn_", "miopen_"))
+
+
 def is_common(name: str) -> bool:
     """Whether ordinary training calls the operator. A user's own is there to be called."""
     namespace, packet, _ = name.split(".")
     functional = getattr(torch.ops.aten, packet.removesuffix("_"), None)
     overloads = [getattr(functional, overload) for overload in functional or ()]
     is_core = any(torch.Tag.core in overload.tags for overload in overloads)
-    return namespace not in ("aten", "prims") or is_core or bool(_OF_TRAINING.search(packet))
+    return namespace not in ("aten", "prims") or is_core or is_of_training(name)
 
 
 class DTensorSystem(Propagator, Runner):
