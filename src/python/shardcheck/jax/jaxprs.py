@@ -32,7 +32,8 @@ def evaluate(
         return constant(atom.val, atom.aval) if isinstance(atom, Literal) else values[atom]
 
     values = dict(zip(jaxpr.invars, operands, strict=True))
-    for var, value in zip(jaxpr.constvars, jaxpr.consts, strict=True):
+    # Before JAX 0.11, a jaxpr without constants may lack the attribute.
+    for var, value in zip(jaxpr.constvars, getattr(jaxpr, "consts", ()), strict=True):
         values[var] = constant(value, var.aval)
     for eqn in jaxpr.eqns:
         values.update(zip(eqn.outvars, equation(eqn, list(map(read, eqn.invars))), strict=True))
@@ -57,14 +58,19 @@ def callee(eqn: JaxprEqn, operands: Sequence[T]) -> tuple[Jaxpr, Sequence[T]] | 
 
 def scan_operands(eqn: JaxprEqn, operands: Sequence[T]) -> list[list[T]]:
     """The constants, the carry and the arrays that are scanned."""
-    return [list(group) for group in eqn.params["ft_in"].update(operands).unpack()]
+    if "ft_in" in eqn.params:
+        return [list(group) for group in eqn.params["ft_in"].update(operands).unpack()]
+    return _three_parts(operands, eqn.params["num_consts"], eqn.params["num_carry"])  # JAX 0.10.
 
 
 def while_operands(eqn: JaxprEqn, operands: Sequence[T]) -> list[list[T]]:
     """The constants of the condition, those of the body, and the carry."""
-    body = eqn.params["cond_nconsts"]
-    carry = body + eqn.params["body_nconsts"]
-    return [list(operands[:body]), list(operands[body:carry]), list(operands[carry:])]
+    return _three_parts(operands, eqn.params["cond_nconsts"], eqn.params["body_nconsts"])
+
+
+def _three_parts(operands: Sequence[T], first: int, second: int) -> list[list[T]]:
+    rest = first + second
+    return [list(operands[:first]), list(operands[first:rest]), list(operands[rest:])]
 
 
 def operand_avals(eqn: JaxprEqn) -> list[Aval]:

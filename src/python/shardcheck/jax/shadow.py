@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Jaxpr, JaxprEqn
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from shardcheck._core import DType, ShadowLog
@@ -266,7 +266,7 @@ def _run_wide(eqn: JaxprEqn, operands: Arrays) -> Arrays:
     for key, value in eqn.params.items():
         if isinstance(value, np.dtype):
             changes[key] = widen(value)
-        elif isinstance(value, Jaxpr):
+        elif isinstance(value, Jaxpr | ClosedJaxpr):
             changes[key] = _widen_combiner(value)
     if "precision" in eqn.params:
         # A product may name an algorithm of low precision, and may take float8 to a wider result.
@@ -286,4 +286,6 @@ def _widen_combiner(jaxpr: Jaxpr) -> Jaxpr:
         return list(map(_wide, _Shadow(None).run(jaxpr, inputs)))
 
     avals = [aval.update(dtype=widen(aval.dtype)) for aval in jaxpr.in_avals]
-    return dce_jaxpr(jax.make_jaxpr(combine)(*avals), True, instantiate=True)[0]
+    widened, _ = dce_jaxpr(jax.make_jaxpr(combine)(*avals).jaxpr, True, instantiate=True)
+    # The two classes are one since JAX 0.11.
+    return widened if isinstance(jaxpr, Jaxpr) else ClosedJaxpr(widened, ())
