@@ -40,6 +40,7 @@ class ThreadGroup(ProcessGroup):
     """It is its own backend. A `Backend`'s methods would run with dispatch modes turned off."""
 
     _device_types = (torch.device("cpu"),)  # type: ignore[assignment]
+    supports_splitting = False
 
     # Set while ranks run.
     exchange: ClassVar[Exchange | None] = None

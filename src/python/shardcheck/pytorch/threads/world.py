@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 # What PyTorch says when it finds that the simulated backend lacks something.
 _UNSUPPORTED_MESSAGES = re.compile(
-    "No backend type associated|find the default backend|not safe to split"
+    "No backend (type associated|for the parent)|find the default backend|not safe to split"
 )
 
 _this_rank = threading.local()
