@@ -17,11 +17,18 @@ Expected<Tensor> minimum(Operand a, Operand b) {
   return map_in<InputRange::Any>(result_type({a, b}), kSmaller, a.tensor, b.tensor);
 }
 
-/// An absent bound is the end of the storage type.
+/// A bound that is absent, or that no integer of the dtype can pass, is the end of the storage type.
 Expected<Cell> bound_cell(const Bound& bound, DType dtype, bool upper) {
-  if (bound) return checked_cell(*bound, dtype);
-  if (is_float(dtype)) return Cell{.real = upper ? HUGE_VAL : -HUGE_VAL};
-  return Cell{.integer = upper ? INT64_MAX : INT64_MIN};
+  if (is_float(dtype)) {
+    return bound ? checked_cell(*bound, dtype) : Cell{.real = upper ? HUGE_VAL : -HUGE_VAL};
+  }
+  const bool is_below = bound && bound->real < lowest(dtype);
+  const bool is_above = bound && bound->real > highest(dtype);
+  if (!bound || (upper ? is_above : is_below)) {
+    return Cell{.integer = upper ? INT64_MAX : INT64_MIN};
+  }
+  if (is_below || is_above) return reject("a bound is out of the dtype's range");
+  return cell_of(*bound, dtype);
 }
 
 Expected<Tensor> clamp(const Tensor& self, Bound min, Bound max) {
@@ -61,7 +68,6 @@ Expected<Tensor> hardtanh(const Tensor& self, Scalar min, Scalar max) {
   for (Scalar* bound : {&min, &max}) {
     if (const auto whole = checked_cell(*bound, DType::Int64); !whole) return reject(whole.error());
     *bound = {DType::Int64, static_cast<double>(bound->integer), bound->integer};
-    if (self.dtype() == DType::UInt8 && bound->integer < 0) return reject("a bound is negative");
   }
   return clamp(self, min, max);
 }

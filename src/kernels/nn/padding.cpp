@@ -27,10 +27,7 @@ Expected<Tensor> pad(const Tensor& self, Ints padding) {
     if (axis.out < 0 || std::min(widths[0], widths[1]) < -kMaxElements)
       return reject("padding crops more than the input");
   }
-  const bool some_remain = std::ranges::any_of(volume.axes(), &Axis::out);
-  if (Kind == Border::Reflect ? !some_remain : volume.product(&Axis::out) == 0) {
-    return reject("padding crops the whole input");
-  }
+  if (volume.product(&Axis::out) == 0) return reject("padding crops the whole input");
   return gather_planes(self, volume, [](const Axis& axis, int64_t index) {
     const int64_t source = index - axis.padding;
     const int64_t nearest = std::clamp<int64_t>(source, 0, axis.in - 1);

@@ -6,6 +6,11 @@ from conformance.deliberate_nn import is_deliberate_rejection, order_of_arithmet
 from shardcheck._core import Tensor
 
 PRODUCTS = {f"aten.{name}.default" for name in ("mm", "bmm", "mv", "addmm", "addmv", "baddbmm")}
+CLAMPS = {
+    f"aten.{name}.default" for name in ("clamp", "clamp_", "clamp_min", "clamp_max", "hardtanh")
+}
+INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32)
+BEFORE_2_16 = torch.__version__ < (2, 16)
 
 
 def is_deliberate(found):
@@ -24,11 +29,13 @@ def is_deliberate(found):
             unasked_gradient,
             order_of_arithmetic,
         ]
-    return any(rule(found) for rule in rules)
+    return any(rule(found) for rule in [*rules, _other_release])
 
 
 def may_change_rules(name, call):
     """Whether a deliberate difference can show in the rules of this call."""
+    if name == "aten._adaptive_avg_pool3d.default":
+        return not BEFORE_2_16 and len(call["self"].shape) == 5
     if name == "aten.topk.default":
         return not call["sorted"]
     if name == "aten.addmv.default" and call["self"].shape in [(), (1,)]:
@@ -38,6 +45,21 @@ def may_change_rules(name, call):
 
 def _has_empty_input(found):
     return any(tensor.numel() == 0 for tensor in found.inputs)
+
+
+def _other_release(found):
+    """The supported releases of PyTorch disagree on the call."""
+    if found.op == "aten._adaptive_avg_pool3d.default":
+        return not BEFORE_2_16 and isinstance(found.ours, str) and found.inputs[0].size(1) == 0
+    if not BEFORE_2_16:
+        return False
+    if "reflection_pad" in found.op:
+        return isinstance(found.ours, str) and found.theirs[0].numel() == 0
+    if found.op not in CLAMPS or found.inputs[0].dtype not in INTEGERS:
+        return False
+    limits = torch.iinfo(found.inputs[0].dtype)
+    bounds = [bound for bound in found.call.values() if isinstance(bound, int | float)]
+    return any(not limits.min <= bound <= limits.max for bound in bounds)
 
 
 def _skipped_check(found):
