@@ -96,7 +96,8 @@ def halfway(*flags, **options):
 
 
 def interrupt(signal_number, times=1):
-    with halfway() as process:
+    # The tests themselves may run under nohup, which the child would inherit.
+    with halfway(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)) as process:
         for _ in range(times):
             process.send_signal(signal_number)
             time.sleep(0.001)
