@@ -17,7 +17,7 @@ Expected<Tensor> minimum(Operand a, Operand b) {
   return map_in<InputRange::Any>(result_type({a, b}), kSmaller, a.tensor, b.tensor);
 }
 
-/// A bound that is absent, or that no integer of the dtype can pass, is the end of the storage type.
+/// A bound that is absent, or that no value of the dtype can pass, is the end of the storage type.
 Expected<Cell> bound_cell(const Bound& bound, DType dtype, bool upper) {
   if (is_float(dtype)) {
     return bound ? checked_cell(*bound, dtype) : Cell{.real = upper ? HUGE_VAL : -HUGE_VAL};
