@@ -34,13 +34,20 @@ std::string names_of(std::vector<std::string> names, size_t most = kMostNames) {
   return join(names, ", ", code) + (more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
-/// In the order of their plainest findings.
+/// The plainest overload of each family. A bare family would blame `cos` for `_foreach_cos_`.
 std::vector<std::string> operators_of(std::span<const FaultGroup> groups) {
-  std::vector<std::string> families;
+  std::set<std::string> families;
+  std::vector<std::string> names;
   for (const FaultGroup& group : groups) {
-    for (const Finding& finding : group.findings) add_new(families, family_of(finding.result->op));
+    for (const Finding& finding : group.findings) {
+      std::string_view name = finding.result->op;
+      if (!families.insert(family_of(finding.result->op)).second) continue;
+      if (name.starts_with("aten.")) name.remove_prefix(name.find('.') + 1);
+      if (name.ends_with(".default")) name = name.substr(0, name.rfind('.'));
+      names.emplace_back(name);
+    }
   }
-  return families;
+  return names;
 }
 
 std::string when_of(const FaultGroup& group) {
@@ -109,23 +116,38 @@ Item entry_for(std::span<const FaultGroup> groups) {
   return {line + "\n", fmt::format("  - {}\n", describe_example(group.findings.front()))};
 }
 
-/// The causes that have the same note of that name share an entry, if one is given.
+/// Whether, for lack of room, the entry of `first` may stand for a later cause too.
+bool stands_for(const FaultGroup& first, const FaultGroup& later) {
+  if (note_of(first.plainest(), kDeciderNote) != note_of(later.plainest(), kDeciderNote))
+    return false;
+  // Whoever mends a call that is wrong alone meets its other cases. Programs differ more.
+  return first.tier() != Tier::Ordinary ||
+         (!first.is_program() && std::ranges::includes(first.families(), later.families()));
+}
+
 Chapter faults_in(std::string_view heading, Tier tier, const std::vector<FaultGroup>& groups,
-                  const char* folded_by = nullptr) {
-  std::vector<std::string> keys;
-  std::map<std::string, std::vector<FaultGroup>> folded;
+                  bool folds) {
+  std::vector<std::vector<FaultGroup>> entries;
   size_t causes = 0;
   for (const FaultGroup& group : groups) {
     if (group.tier() != tier) continue;
-    const std::string own =
-        folded_by != nullptr ? note_of(group.plainest(), folded_by) : std::to_string(causes);
-    add_new(keys, own);
-    folded[own].push_back(group);
+    const auto entry = std::ranges::find_if(
+        entries, [&](const auto& one) { return folds && stands_for(one.front(), group); });
+    (entry == entries.end() ? entries.emplace_back() : *entry).push_back(group);
     ++causes;
   }
   Chapter chapter{fmt::format("{} ({})", heading, causes)};
-  for (const std::string& own : keys) chapter.entries.push_back(entry_for(folded[own]));
+  for (const auto& entry : entries) chapter.entries.push_back(entry_for(entry));
   return chapter;
+}
+
+/// Without the operator's name, so that operators share it.
+std::string obstacle_of(const Finding& finding) {
+  std::string cause = views::cause_of(finding);
+  const std::string& op = finding.result->op;
+  if (const size_t at = cause.find(op); at != std::string::npos)
+    cause.replace(at, op.size(), "...");
+  return cause;
 }
 
 Chapter unjudged_in(const std::vector<Finding>& findings) {
@@ -134,7 +156,7 @@ Chapter unjudged_in(const std::vector<Finding>& findings) {
   for (const Finding& finding : findings) {
     if (finding.standing != Standing::Unjudged) continue;
     count +=
-        add_new(by_cause[views::cause_of(finding)], views::short_title_of(*finding.result)) ? 1 : 0;
+        add_new(by_cause[obstacle_of(finding)], views::short_title_of(*finding.result)) ? 1 : 0;
   }
   std::vector<std::pair<std::string, std::vector<std::string>>> causes(by_cause.begin(),
                                                                        by_cause.end());
@@ -224,11 +246,11 @@ std::string audit_summary(const Report& report, const View& view, size_t limit) 
 
   const auto chapters_of = [&](bool folds) {
     std::vector<Chapter> chapters = {
-        faults_in("Ordinary training can meet these", Tier::Ordinary, groups),
+        faults_in("Ordinary training can meet these", Tier::Ordinary, groups, folds),
         faults_in("These take an unusual operator, dtype or placement", Tier::Contrived, groups,
-                  folds ? kDeciderNote : nullptr),
-        faults_in("Claimed, but raises", Tier::Raises, groups, folds ? kWhenNote : nullptr),
-        unjudged_in(findings), missing_in(report)};
+                  folds),
+        faults_in("Claimed, but raises", Tier::Raises, groups, folds), unjudged_in(findings),
+        missing_in(report)};
     std::erase_if(chapters, [](const Chapter& chapter) { return chapter.entries.empty(); });
     return chapters;
   };

@@ -1,7 +1,6 @@
 #include "report/fault_groups.h"
 
 #include <algorithm>
-#include <set>
 #include <tuple>
 
 #include "search/program.h"
@@ -56,6 +55,14 @@ FaultGroup::Tier FaultGroup::tier() const {
   return plainest().oddities > 0 ? Tier::Contrived : Tier::Ordinary;
 }
 
+bool FaultGroup::is_program() const { return !note_of(plainest(), kShowsNote).empty(); }
+
+std::set<std::string> FaultGroup::families() const {
+  std::set<std::string> families;
+  for (const Finding& finding : findings) families.insert(family_of(finding.result->op));
+  return families;
+}
+
 std::vector<FaultGroup> group_faults(std::span<const Finding> findings) {
   std::vector<Member> members;
   for (const Finding& finding : findings) {
@@ -85,8 +92,11 @@ std::vector<FaultGroup> group_faults(std::span<const Finding> findings) {
     for (const Member& member : cause) group.findings.push_back(member.finding);
   }
   std::ranges::stable_sort(groups, {}, [](const FaultGroup& group) {
-    return std::tuple(group.tier(), group.plainest().oddities,
-                      group.fault() > FaultClass::LostWrite, -std::ssize(group.findings));
+    // The more operators have a fault and the less it takes, the sooner a model meets it.
+    const JudgedRule& rule = group.plainest();
+    return std::tuple(group.tier(), rule.oddities, group.fault() > FaultClass::LostWrite,
+                      -std::ssize(group.families()), rule.judgement.rule.inputs.size(),
+                      rule.condition.size());
   });
   return groups;
 }

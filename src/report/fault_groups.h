@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,6 +20,9 @@ struct FaultGroup {
   const JudgedRule& plainest() const { return *findings.front().rule; }
   FaultClass fault() const { return fault_in(plainest().kind); }
   Tier tier() const;
+  /// Whether it takes more than one call, or shows in something other than the call's result.
+  bool is_program() const;
+  std::set<std::string> families() const;
 };
 
 /// What ordinary training can meet comes first. Findings that are no faults are left out.

@@ -286,8 +286,8 @@ TEST_CASE("the summary has an entry for each cause, ordinary ones first, within 
   CHECK_THAT(text, ContainsSubstring("- `relu`, `gelu`: wrong values when `the inputs are P(sum)` "
                                      "(`rows, b.py:2`)"));
   CHECK_THAT(text, ContainsSubstring("confirmed on gloo"));
-  CHECK(text.find("`relu`") < text.find("`__lshift__`"));
-  CHECK(text.find("`__lshift__`") < text.find("no luck"));
+  CHECK(text.find("`relu`") < text.find("`__lshift__.Scalar`"));
+  CHECK(text.find("`__lshift__.Scalar`") < text.find("no luck"));
 
   const std::string brief = audit_summary(report, {}, text.size() - 100);
   CHECK(brief.size() <= text.size() - 100);
@@ -299,4 +299,31 @@ TEST_CASE("the summary has an entry for each cause, ordinary ones first, within 
   CHECK(std::ranges::count(crowded, '\n') <= 150);
   CHECK_THAT(crowded, ContainsSubstring("`gelu`") && ContainsSubstring("no luck"));
   CHECK_THAT(audit_summary(report, {.verbose = true}), ContainsSubstring("`op399`"));
+}
+
+TEST_CASE("a crowded summary folds an operator's further cases, but not its programs") {
+  Toy toy("aten.relu.default", {"P(sum) -> P(sum)"});
+  const Result found = toy.audit_call(DType::Float32);
+  Report report{.command = "audit"};
+  const auto add = [&](const std::string& op, const std::string& when, bool is_program = false) {
+    Result& result = report.results.emplace_back(found);
+    result.op = op;
+    JudgedRule& rule = result.rules.back();
+    rule.condition = {when};
+    rule.notes[kWhenNote] = when;
+    if (is_program) rule.notes[kShowsNote] = when;
+  };
+  for (int i = 0; i < 200; ++i) add("aten._foreach_relu_.default", "x == " + std::to_string(i));
+  add("aten.view.dtype", "written", true);
+  add("aten.view.dtype", "saved", true);
+  for (const char* op : {"aten.gelu.default", "aten.silu.default"}) {
+    add(op, "widespread");
+    report.results.push_back({.op = op, .error = std::string(op) + " has no rule"});
+  }
+  const std::string text = audit_summary(report, {});
+  CHECK_THAT(text, ContainsSubstring("`_foreach_relu_`: wrong values when `x == 0`, and 199 more"));
+  CHECK_THAT(text, ContainsSubstring("`view.dtype`: wrong values when `written`") &&
+                       ContainsSubstring("`view.dtype`: wrong values when `saved`"));
+  CHECK(text.find("widespread") < text.find("_foreach_relu_"));
+  CHECK_THAT(text, ContainsSubstring("`aten.silu.default`: `... has no rule`"));
 }

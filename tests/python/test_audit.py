@@ -231,7 +231,7 @@ def test_each_known_fault_is_refuted_on_its_own_call():
         ("copy_.default", 1000, [r"values: P\(sum\), R -> P\(sum\)"]),
         ("argmax.default", 1000, ["values: S -> R"]),
         ("_fft_r2c.default", 128, [r"shape or dtype: P\(max\) -> P\(max\)"]),
-        ("topk.default", 128, ["stale cache"]),
+        ("topk.default", 128, ["stale cache.*with another k"]),
     ],
 )
 def test_each_known_cause_is_found_from_the_operator_s_name(op, samples, faults):

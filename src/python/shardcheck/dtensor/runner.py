@@ -183,7 +183,9 @@ class Runner:
         if name.startswith("strides("):
             clauses.append("the result's strides are read")
         if program.earlier is not None:
-            changed = (key for key, x in program.earlier.items() if x != placed.call[key])
+            # Only this call's tensors have values, so they always differ.
+            options = {key: x for key, x in program.earlier.items() if not tensors_of({key: x})}
+            changed = (key for key, x in options.items() if x != placed.call[key])
             clauses.append(f"it follows a call with another {next(changed, 'type of number')}")
         is_program = bool(program.shows) or program.earlier is not None
         return Account(

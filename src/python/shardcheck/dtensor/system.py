@@ -40,10 +40,12 @@ def is_of_training(name: str) -> bool:
 def is_common(name: str) -> bool:
     """Whether ordinary training calls the operator. A user's own is there to be called."""
     namespace, packet, _ = name.split(".")
+    if namespace != "aten":
+        return namespace != "prims"
     functional = getattr(torch.ops.aten, packet.removesuffix("_"), None)
     overloads = [getattr(functional, overload) for overload in functional or ()]
     is_core = any(torch.Tag.core in overload.tags for overload in overloads)
-    return namespace not in ("aten", "prims") or is_core or is_of_training(name)
+    return is_core or is_of_training(name)
 
 
 class DTensorSystem(Propagator, Runner):
