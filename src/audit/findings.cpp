@@ -1,6 +1,7 @@
 #include "audit/findings.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <map>
 #include <ranges>
@@ -50,8 +51,8 @@ std::optional<Counterexample> reproduce(const Auditor& auditor, const Counterexa
 using CaseTest = std::function<bool(const Case&)>;
 
 /// Shrinks the call too if it `may_become` another, but never into another fault or a misuse.
-Counterexample shrunk(const Distributed& op, const Suspect& suspect, const CaseTest& may_become,
-                      const CaseTest& is_claimed, int budget) {
+Counterexample shrunk(const Auditor& auditor, const Distributed& op, const Suspect& suspect,
+                      const CaseTest& may_become, const CaseTest& is_claimed, int budget) {
   const Counterexample& example = suspect.counterexample;
   const bool had_empty_shard = has_empty_shard(case_of(example));
   std::map<std::string, bool> answers;
@@ -65,8 +66,8 @@ Counterexample shrunk(const Distributed& op, const Suspect& suspect, const CaseT
     return answer->second;
   };
   const Counterexample smaller = shrink(op, example, {may_become != nullptr, allowed, budget});
-  return is_misuse(op.schema(), smaller, suspect.context) ? shrink(op, example, {false, {}, budget})
-                                                          : smaller;
+  return is_misuse(auditor, smaller, suspect.context) ? shrink(op, example, {false, {}, budget})
+                                                      : smaller;
 }
 
 /// Whether the system may have rounded an input as it added up its shares. A step function such as
@@ -114,15 +115,16 @@ std::optional<Suspect> shrunk_and_dispatched(const Auditor& auditor, const Suspe
     const auto is_claimed = [&](const Case& placed) {
       return auditor.system.ask(placed).rule == example.rule;
     };
-    smaller.counterexample = shrunk(op, given, may_become, is_claimed, kRuleShrinks);
+    smaller.counterexample = shrunk(auditor, op, given, may_become, is_claimed, kRuleShrinks);
   } else {
     const auto is_claimed = [&](const Case& placed) {
       return !given.raises() || auditor.system.ask(placed).kind == Answer::Kind::Broken;
     };
     const Distributed op = dispatch_for(auditor, example, given.context);
     // The earlier call would have to change too.
-    smaller.counterexample = shrunk(op, given, given.context.program.earlier ? nullptr : may_become,
-                                    is_claimed, kDispatchShrinks);
+    smaller.counterexample =
+        shrunk(auditor, op, given, given.context.program.earlier ? nullptr : may_become, is_claimed,
+               kDispatchShrinks);
     // A real fault shows on plain numbers too, which a short search may not have reached.
     if (may_be_rounding(smaller))
       smaller.counterexample = shrink(op, smaller.counterexample, {.budget = kRuleShrinks});
@@ -192,14 +194,27 @@ int oddities_of(const Schema& schema, const Counterexample& example) {
          static_cast<int>(has_empty_shard(case_of(example)));
 }
 
+/// A maximum over ranks keeps or drops a NaN by their order, so such shares have no one whole.
+bool picks_among_nan(const Counterexample& example) {
+  const auto has_nan = [](const Tensor& share) {
+    return is_inexact(share.dtype()) &&
+           std::ranges::any_of(share.data<double>(), [](double x) { return std::isnan(x); });
+  };
+  for (size_t input = 0; input < example.locals.size(); ++input) {
+    if (picks_a_share(example.rule.inputs[input]) &&
+        std::ranges::any_of(example.locals[input], has_nan))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspect,
                                     const std::vector<std::string>& condition,
                                     const CaseTest& may_become) {
   auto real = shrunk_and_dispatched(auditor, suspect, may_become);
-  if (!real || is_misuse(auditor.schema(), real->counterexample, real->context))
-    return std::nullopt;
+  if (!real || is_misuse(auditor, real->counterexample, real->context)) return std::nullopt;
   Counterexample& example = real->counterexample;
   Account account = auditor.system.account_of(example, real->context);
   example.program = std::move(account.lines);
@@ -224,8 +239,11 @@ std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspe
   return finding;
 }
 
-bool is_misuse(const Schema& schema, const Counterexample& example, const Context& context) {
-  if (has_unsorted_boundaries(schema, example.call)) return true;
+bool is_misuse(const Auditor& auditor, const Counterexample& example, const Context& context) {
+  const Schema& schema = auditor.schema();
+  if (has_unsorted_boundaries(schema, example.call) || picks_among_nan(example) ||
+      !auditor.system.is_defined(example.call))
+    return true;
   if (!context.program.shows.empty()) return false;
   size_t output = 0;
   for (const Argument& arg : example.call.args) {

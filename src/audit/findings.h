@@ -19,9 +19,9 @@ std::optional<JudgedRule> establish(const Auditor& auditor, const Suspect& suspe
                                     const std::vector<std::string>& condition,
                                     const std::function<bool(const Case&)>& may_become = {});
 
-/// Whether boundaries do not ascend, or a single call's `out=` tensor has another shape than its
-/// result. Kernels take both without an error.
-bool is_misuse(const Schema& schema, const Counterexample& example, const Context& context);
+/// Whether the kernel takes the example without an error, and yet nobody owes a result: as when
+/// boundaries do not ascend, or a single call's `out=` tensor has another shape than its result.
+bool is_misuse(const Auditor& auditor, const Counterexample& example, const Context& context);
 
 FaultClass class_of(const Counterexample& example);
 

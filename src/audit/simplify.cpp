@@ -93,8 +93,7 @@ class Simplifier {
     if (!judgement.counterexample) return judgement.verdict;
     const FaultClass was = class_of(best_.counterexample);
     const FaultClass is = class_of(*judgement.counterexample);
-    if (is_misuse(auditor_.schema(), *judgement.counterexample, context))
-      return Verdict::Inconclusive;
+    if (is_misuse(auditor_, *judgement.counterexample, context)) return Verdict::Inconclusive;
     if (is_program() && fails_alone(auditor_, *judgement.counterexample)) {
       if (placed.program == placed_.program) return Verdict::Inconclusive;
       // The step only led the way to a call that is wrong by itself.

@@ -142,6 +142,8 @@ class System {
   virtual const Abilities& abilities() const = 0;
   /// Whether the system takes the call as it is written, with no tensor made up for a number.
   virtual bool takes_as_written(const Call& /*call*/) { return true; }
+  /// Whether a call, which has its values, has one right result that the system owes.
+  virtual bool is_defined(const Call& /*call*/) { return true; }
 
   /// The rules that are registered as a list, each for one mesh axis. They overstate: only `ask` is
   /// binding.

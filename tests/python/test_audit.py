@@ -90,6 +90,37 @@ def test_no_finding_has_boundaries_that_do_not_ascend():
     assert with_verdict(report, "holds")
 
 
+@pytest.mark.parametrize(
+    ("op", "args", "placements"),
+    [
+        ("prims.prod.default", {"inp": tensor(2, 2, 2, 2), "dims": [2, 0, 2]}, "S(3)"),
+        ("prims.var.default", {"inp": tensor(2), "dims": [], "correction": 0.0}, "S(0)"),
+        (
+            "aten.unfold_backward.default",
+            {"grad_in": tensor(2), "input_sizes": [], "dim": 0, "size": 6, "step": 2},
+            "R",
+        ),
+        (
+            "aten.select_backward.default",
+            {"grad_output": tensor(4), "input_sizes": [1, 4, 1], "dim": -1, "index": 0},
+            "S(0)",
+        ),
+        ("aten.view.dtype", {"self": tensor(2), "dtype": "bool"}, "P(min)"),
+    ],
+)
+def test_a_call_without_one_right_result_is_no_finding(tmp_path, op, args, placements):
+    entry = {"op": op, "args": args, "mesh": [2], "placements": placements}
+    report = audit_calls(tmp_path, [entry])
+    assert report.results[0]["tried"] > 0
+    assert not with_verdict(report, "refuted")
+
+
+def test_no_finding_has_a_nan_among_the_shares_of_a_maximum():
+    for rule in with_verdict(shardcheck.run("audit", "aten.argmin.default"), "refuted"):
+        if rule["rule"].startswith(("P(max)", "P(min)")):
+            assert "nan" not in json.dumps(rule["counterexample"]["locals"])
+
+
 @pytest.mark.parametrize(("mesh", "placements"), [([3], "P(sum)"), ([2, 2], "[P(sum), P(sum)]")])
 def test_a_share_that_is_absorbed_as_ranks_add_up_is_no_finding(tmp_path, mesh, placements):
     args = {"self": {**tensor(6, 1), "range": [1e-12, 1e-11]}, "dim": 1}

@@ -39,6 +39,9 @@ class PythonSystem final : public audit::System {
     return has("takes_as_written") ? call<bool>("takes_as_written", bound)
                                    : System::takes_as_written(bound);
   }
+  bool is_defined(const Call& bound) override {
+    return has("is_defined") ? call<bool>("is_defined", bound) : System::is_defined(bound);
+  }
 
   std::vector<Rule> table(const Call& bound) override {
     return has("table") ? call<std::vector<Rule>>("table", bound) : System::table(bound);

@@ -53,9 +53,9 @@ def main(rank, store):
         expected = torch.as_tensor(program(*fulls))
 {run}
         said = (actual.shape, actual.dtype)
+        assert said == (expected.shape, expected.dtype), (said, expected)
         gathered = actual.full_tensor() if isinstance(actual, DTensor) else actual
         if rank < {compared}:
-            assert said == (expected.shape, expected.dtype), (said, expected)
             torch.testing.assert_close(gathered, expected, rtol=1e-6, atol={tolerance:.2g})
     dist.barrier()
     dist.destroy_process_group()

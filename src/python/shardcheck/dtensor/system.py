@@ -11,6 +11,7 @@ from shardcheck.dtensor.claims import Propagator
 from shardcheck.dtensor.internals import RuleSource
 from shardcheck.dtensor.programs.subject import Subject, subject_of
 from shardcheck.dtensor.runner import INFERENCE_MODE, Runner
+from shardcheck.pytorch.defined import is_defined
 from shardcheck.pytorch.operators import TorchOperator
 from shardcheck.values import Call
 
@@ -71,6 +72,9 @@ class DTensorSystem(Propagator, Runner):
 
     def decider(self, call: Call) -> str:
         return deciders.of_operator(self._op.overload)
+
+    def is_defined(self, call: Call) -> bool:
+        return is_defined(self._op, call)
 
     def is_common(self) -> bool:
         return is_common(self._op.name)

@@ -15,18 +15,24 @@ from shardcheck.values import Call
 _WANTS_VALUES = ("meta tensor", "data-dependent", "data dependent")
 
 
-def meta_error(
+def run_on_meta(
     overload: Any, schema: Schema, call: Call, shapes: Iterable[Sequence[int]] | None = None
-) -> str | None:
-    """Why the meta kernel refuses the call, with its own shapes or these; None if it does not."""
+) -> Any:
     specs = tensors_of(call)
     tensors = [
         torch.empty(shape, dtype=torch_dtype(spec.dtype), device="meta")
         for spec, shape in zip(specs, shapes or [spec.shape for spec in specs], strict=True)
     ]
     args, kwargs = torch_arguments(schema, call, tensors)
+    return overload(*args, **kwargs)
+
+
+def meta_error(
+    overload: Any, schema: Schema, call: Call, shapes: Iterable[Sequence[int]] | None = None
+) -> str | None:
+    """Why the meta kernel refuses the call, with its own shapes or these; None if it does not."""
     try:
-        overload(*args, **kwargs)
+        run_on_meta(overload, schema, call, shapes)
     except NotImplementedError:
         return None
     except Exception as error:
