@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
-#include "cli/schedule.h"
 #include "engine/settings.h"
 
 namespace shardcheck {
@@ -51,8 +50,7 @@ Flags schedule_flags() {
   return {
       {"--jobs", "N", "Workers (default: one for each core)"},
       {"--shard", "I/N", "Run part I of N, for `merge`"},
-      {"--time-limit", "SECONDS",
-       fmt::format("For one job in a Python worker (default: {})", kDefaultTimeLimit)},
+      {"--time-limit", "SECONDS", "For one job in a Python worker (default: until it stalls)"},
   };
 }
 

@@ -17,8 +17,8 @@ struct Batch {
   /// The modules and files of `--import`, which each worker loads first.
   std::vector<std::string> imports;
   int workers = 1;
-  /// Seconds that one job may take.
-  double time_limit = 0;
+  /// Seconds that one job may take. Without it, a job is ended only when it stalls.
+  std::optional<int64_t> time_limit;
 };
 
 /// Takes a batch's results in any order, on the thread that called `run_jobs`.
@@ -45,7 +45,7 @@ struct Plan {
   /// This part's jobs as JSON, by their position in the whole run.
   std::map<int64_t, std::string> jobs;
   std::vector<std::string> imports;
-  double time_limit = 0;
+  std::optional<int64_t> time_limit;
   std::optional<Report> baseline;
 };
 

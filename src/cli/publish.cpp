@@ -36,10 +36,9 @@ std::string digest_of(const std::vector<Job>& jobs) {
 Batch batch_for(const Invocation& invocation) {
   constexpr int kLongestTimeLimit = 7 * 24 * 3600;
   const int64_t cores = std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, kMaxWorkers);
-  const auto limit = invocation.integer("--time-limit", 1, kLongestTimeLimit);
   return {.imports = invocation.values("--import"),
           .workers = static_cast<int>(invocation.integer("--jobs", 1, kMaxWorkers).value_or(cores)),
-          .time_limit = static_cast<double>(limit.value_or(kDefaultTimeLimit))};
+          .time_limit = invocation.integer("--time-limit", 1, kLongestTimeLimit)};
 }
 
 /// Without results.

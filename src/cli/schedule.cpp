@@ -59,8 +59,8 @@ void Schedule::run_in_workers(Host& host, Batch batch) {
   if (positions_.empty()) return;
   for (const size_t position : positions_) batch.jobs.push_back(to_json(jobs_[position]));
   batch.workers = static_cast<int>(std::min<size_t>(batch.workers, positions_.size()));
-  log_debug("running {} in {}, with {} s for each job", count_of(positions_.size(), "job"),
-            count_of(batch.workers, "worker"), batch.time_limit);
+  log_debug("running {} in {}", count_of(positions_.size(), "job"),
+            count_of(batch.workers, "worker"));
   host.run_jobs(batch, *this);
 }
 

@@ -17,7 +17,6 @@ namespace shardcheck {
 /// Those of a run's `jobs` that belong to `part`.
 std::vector<size_t> positions_in(Part part, size_t jobs);
 
-inline constexpr int kDefaultTimeLimit = 300;
 inline constexpr int kMaxWorkers = 1024;
 
 /// One part of a run's jobs, and their results as they come in.

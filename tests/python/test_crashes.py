@@ -79,6 +79,23 @@ def test_a_job_goes_on_without_a_sampled_call_that_hangs():
     assert f"time limit of 3 s while running {op}.default(x=float64[2, 6])" in repr(report)
 
 
+def test_by_default_a_job_may_take_long_while_its_calls_return(monkeypatch):
+    monkeypatch.setattr("shardcheck.supervisor._STALL_SECONDS", 3)
+    calls = itertools.count()
+    op = negation(lambda x: next(calls) < 16, lambda: time.sleep(0.25))
+    report = shardcheck.run(*COMMANDS["check"](op), *FEW).require()
+    assert "left out" not in repr(report)
+
+
+def test_by_default_a_job_goes_on_without_a_call_that_stalls(monkeypatch):
+    monkeypatch.setattr("shardcheck.supervisor._STALL_SECONDS", 3)
+    op = negation(lambda x: x.dtype == torch.float64 and x.shape == (2, 6), hang)
+    for example in (torch.empty(2, 6, dtype=torch.float64), torch.empty(4)):
+        shardcheck.example(op, example)
+    report = shardcheck.run(*COMMANDS["check"](op), *FEW).require()
+    assert f"stalled for 3 s while running {op}.default(x=float64[2, 6])" in repr(report)
+
+
 def test_a_rule_whose_shards_crash_the_kernel_does_not_hold():
     op = negation(lambda x: x.numel() == 0)
     report = shardcheck.run("check", "--op", op, "--rule", "S(0) -> S(0)", *FEW)

@@ -26,7 +26,10 @@ from shardcheck.retries import Attempt
 # The method of `JobSink` to call, with the results' JSON or with the reason.
 Outcome: TypeAlias = tuple[Literal["finished", "failed", "refused"], str]
 
-# A call that takes this share of the job's time limit is taken to hang.
+# Without a time limit, a job may run for as long as it starts a call this often. A limit on the
+# whole would lose a long search's results on a busy machine.
+_STALL_SECONDS = 300
+# A call that takes this share of the limit is taken to hang.
 _HANG_SHARE = 0.1
 _LEAST_HANG_SECONDS = 0.5
 
@@ -38,7 +41,7 @@ class Setup:
     imports: tuple[str, ...]
     # To be imported before the clock starts.
     modules: tuple[str, ...]
-    time_limit: float
+    time_limit: int | None
     log_level: str = field(default_factory=_core.log_level)
 
 
@@ -63,6 +66,7 @@ def supervise(setup: Setup, caller_pid: int, caller: Connection) -> None:
 class _Supervisor:
     def __init__(self, setup: Setup, caller_pid: int) -> None:
         self._setup = setup
+        self._limit = setup.time_limit or _STALL_SECONDS
         self._caller_pid = caller_pid
         self._note = _core.Note.shared()
         self._worker: Child | None = None
@@ -85,7 +89,7 @@ class _Supervisor:
 
     def _run(self, text: str) -> Outcome:
         attempt = Attempt(text)
-        last_start = time.monotonic() + 2 * self._setup.time_limit
+        last_start = time.monotonic() + 2 * self._limit
         has_hung = False
         while True:
             try:
@@ -113,8 +117,7 @@ class _Supervisor:
         self._note.clear()
         worker = self._ready_worker()
         worker.send(attempt)
-        limit = self._setup.time_limit
-        patience = max(limit * _HANG_SHARE, _LEAST_HANG_SECONDS)
+        patience = max(self._limit * _HANG_SHARE, _LEAST_HANG_SECONDS)
         start = last_run = time.monotonic()
         runs = 0
         while not worker.is_ready(POLL_SECONDS):
@@ -123,8 +126,10 @@ class _Supervisor:
             if self._note.runs != runs:
                 runs, last_run = self._note.runs, now
             hangs = runs > 0 and now - last_run > patience
-            if now - start > limit:
-                raise _Late(f"the job passed its time limit of {limit:g} s", hangs)
+            if self._setup.time_limit and now - start > self._limit:
+                raise _Late(f"the job passed its time limit of {self._limit} s", hangs)
+            if now - last_run > self._limit:
+                raise _Late(f"the job stalled for {self._limit} s", hangs)
             if hangs and has_hung:
                 raise _Late(f"the worker hung for {patience:g} s", hangs)
         outcome: Outcome = worker.receive()
